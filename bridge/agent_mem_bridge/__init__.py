@@ -1,0 +1,1 @@
+"""The stdio relay that hosts launch. Standard library only; knows no tool."""

@@ -1,0 +1,1 @@
+"""Getting turns in: transcripts, generic events and Codex notify."""

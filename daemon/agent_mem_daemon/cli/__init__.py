@@ -1,0 +1,1 @@
+"""The agent-mem and agent-mem-daemon commands."""

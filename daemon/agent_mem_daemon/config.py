@@ -1,0 +1,87 @@
+"""config.toml: its keys, and reading and changing it. docs/configuration.md explains each key."""
+
+import os
+import tomllib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import msgspec
+from msgspec import Meta, Struct, field
+
+from agent_mem_daemon.files import replace_file
+from agent_mem_protocol.errors import Refusal
+
+Host = Literal["codex", "claude-code", "gemini-cli", "qwen-code"]
+
+
+class Section(Struct, forbid_unknown_fields=True):
+    pass
+
+
+class CaptureConfig(Section):
+    hosts: dict[Host, str] = {}  # The transcript folder of each host that is captured live.
+    exclude: list[str] = []
+
+
+class MemoryConfig(Section):
+    dormant_after_days: Annotated[int, Meta(ge=1)] = 7
+
+
+class AccessConfig(Section):
+    all_projects: bool = False
+
+
+class DaemonConfig(Section):
+    telemetry: Literal["off", "summary", "debug"] = "off"
+    ui_port: Annotated[int, Meta(ge=0, le=65535)] = 37770
+
+
+class ProjectConfig(Section):
+    sync_doc: bool = False
+    may_read: list[str] = []
+
+
+class Config(Section):
+    capture: CaptureConfig = field(default_factory=CaptureConfig)
+    memory: MemoryConfig = field(default_factory=MemoryConfig)
+    access: AccessConfig = field(default_factory=AccessConfig)
+    daemon: DaemonConfig = field(default_factory=DaemonConfig)
+    projects: dict[str, ProjectConfig] = {}
+
+
+def _parse(path: Path, text: bytes) -> Config:
+    try:
+        config = msgspec.convert(tomllib.loads(text.decode("utf-8-sig")), Config)
+    except (ValueError, msgspec.ValidationError) as error:
+        raise Refusal(f"{path}: {str(error).replace('`$.', '`')}") from None
+    for folder in [*config.capture.exclude, *config.capture.hosts.values()]:
+        if not os.path.isabs(os.path.expanduser(folder)):
+            raise Refusal(f"{path}: {folder!r} under [capture] must be absolute or start with ~")
+    return config
+
+
+def load_config(home: Path) -> Config:
+    path = home / "config.toml"
+    return _parse(path, path.read_bytes()) if path.exists() else Config()
+
+
+@contextmanager
+def editing_config(home: Path) -> Iterator[Any]:
+    """Yield the file as a tomlkit document, then save it if it changed. Comments survive.
+
+    A running daemon notices the change at its next call.
+    """
+    import tomlkit  # The daemon never needs it.
+
+    load_config(home)
+    path = home / "config.toml"
+    before = path.read_bytes().decode("utf-8-sig") if path.exists() else ""
+    document = tomlkit.parse(before)
+    yield document
+    after = tomlkit.dumps(document)
+    if after != before:
+        _parse(path, after.encode())
+        home.mkdir(mode=0o700, parents=True, exist_ok=True)
+        replace_file(path, after.encode())

@@ -1,0 +1,1 @@
+"""Wiring agent-mem into the coding agents and the login service."""

@@ -1,0 +1,1 @@
+"""A project's state, and the packs, verdicts and reports made from it."""

@@ -1,0 +1,187 @@
+"""The working set that events are folded into, one at a time. No I/O.
+
+Invariant: which items the ledger holds, and the order in which it returns them, depend only on the
+items' stored fields and the current event. So a ledger loaded from the database behaves exactly as
+one that saw every event, and incremental state equals a rebuild. Extraction must therefore keep no
+state of its own between turns, and never depend on the order of ids or of a set.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
+
+from msgspec.structs import replace
+
+from agent_mem_daemon.memory.items import Author, Basis, Item, Span, State, Status, clip
+
+# For how many events an untouched item can still be changed by inference. Open work and rules
+# have no such limit, and an explicit act reaches any item.
+CLOSED_REACH = 200
+REMARK_REACH = 2000
+REMARKS = ("decision", "note", "session_summary")
+COMMON_TERM = 48  # A term on more items than this does not single any out.
+ORDERS_PER_EVENT = 1 << 20
+
+
+class Event(NamedTuple):
+    """The turn or act being folded in."""
+
+    id: int
+    seq: int
+    day: int
+    at: int
+    session_id: int | None = None
+    branch: str | None = None
+
+
+class Change(NamedTuple):
+    item: Item
+    seq: int
+    before: State | None  # None when the item is new.
+    after: State
+    rule: str
+    evidence: Span | None
+
+
+def _last_seq(item: Item) -> int | None:
+    """The last event at which the ledger still holds the item, or None for no limit."""
+    if item.state.status != "open":
+        return item.state.seq + CLOSED_REACH
+    return item.state.seq + REMARK_REACH if item.type in REMARKS else None
+
+
+def _in_order(items: Iterable[Item]) -> list[Item]:
+    return sorted(items, key=lambda item: item.order)
+
+
+class Ledger:
+    def __init__(
+        self,
+        identify: Callable[[Span, str], int],
+        dormant_days: int,
+        head: Event | None = None,
+        items: Iterable[Item] = (),
+    ) -> None:
+        """`identify` gives the id for a new item of some type at some span."""
+        self.event = head or Event(id=0, seq=0, day=0, at=0)
+        self.changes: list[Change] = []
+        self._identify = identify
+        self._dormant_days = dormant_days
+        self._created = 0
+        self._items: dict[int, Item] = {}
+        self._open: dict[str, set[Item]] = defaultdict(set)
+        self._by_term: dict[str, set[Item]] = defaultdict(set)
+        self._by_seq: dict[int, set[Item]] = defaultdict(set)
+        for item in items:
+            self.hold(item)
+
+    def begin(self, event: Event) -> None:
+        """Move on to the next event, whose `seq` is one more than the last."""
+        new_day = event.day > self.event.day
+        self.event, self._created = event, 0
+        for reach in (CLOSED_REACH, REMARK_REACH):
+            for item in list(self._by_seq.get(event.seq - reach - 1, ())):
+                if (_last_seq(item) or event.seq) < event.seq:
+                    self._release(item)
+        if new_day:
+            for item in self.open(*self._open):
+                if item.expires and event.day - item.state.day >= self._dormant_days:
+                    self.update(item, "dormancy", status="dormant", at=item.state.at)
+
+    def get(self, item_id: int) -> Item | None:
+        return self._items.get(item_id)
+
+    def open(self, *types: str) -> list[Item]:
+        """Open items of these types, oldest first. Work can run to thousands: prefer `matching`."""
+        return _in_order(item for kind in types for item in self._open.get(kind, ()))
+
+    def recent(self, events: int) -> list[Item]:
+        """Items of any status made or touched by this event or the last `events`, oldest first."""
+        seqs = range(self.event.seq - events, self.event.seq + 1)
+        return _in_order(item for seq in seqs for item in self._by_seq.get(seq, ()))
+
+    def matching(self, terms: Iterable[str]) -> list[Item]:
+        """Items of any status that share an uncommon term, or else all known ones; oldest first."""
+        holders = sorted((self._by_term[term] for term in terms if term in self._by_term), key=len)
+        if holders and len(holders[0]) > COMMON_TERM:
+            return _in_order(set.intersection(*holders))[-COMMON_TERM:]
+        return _in_order({item for items in holders if len(items) <= COMMON_TERM for item in items})
+
+    def frequency(self, term: str) -> int:
+        return len(self._by_term.get(term, ()))
+
+    def add(
+        self,
+        kind: str,
+        summary: str,
+        span: Span,
+        *,
+        author: Author,
+        basis: Basis,
+        rule: str,
+        terms: Iterable[str] = (),
+        memo: str = "",
+        status: Status = "open",
+        asked: bool = False,
+        at: int | None = None,
+        item_id: int | None = None,
+    ) -> Item:
+        """Create an item. `asked` says that the user asked for it in this turn."""
+        event = self.event
+        self._created += 1
+        item = Item(
+            id=item_id or self._identify(span, kind),
+            type=kind,
+            summary=clip(summary),
+            author=author,
+            basis=basis,
+            rule=rule,
+            span=span,
+            session_id=event.session_id,
+            branch=event.branch,
+            created_at=event.at,
+            order=event.seq * ORDERS_PER_EVENT + self._created,
+            terms=frozenset(terms),
+            memo=memo,
+            state=State(status, event.seq, event.day, at or event.at, event.id if asked else None),
+        )
+        self.hold(item)
+        self.changes.append(Change(item, event.seq, None, item.state, rule, span))
+        return item
+
+    def update(self, item: Item, rule: str, evidence: Span | None = None, **fields: Any) -> None:
+        """Set fields of the item's `State`. With none it is a touch, which puts off dormancy."""
+        event, before = self.event, item.state
+        if fields.get("status", before.status) != before.status:
+            fields = {"hint": None, "replaced_by": None, "settled_by": None, **fields}
+        if item.id in self._items:
+            self._release(item)
+        item.state = replace(
+            before, **{"at": event.at, **fields, "seq": event.seq, "day": event.day}
+        )
+        self.hold(item)
+        self.changes.append(Change(item, event.seq, before, item.state, rule, evidence))
+
+    def hold(self, item: Item) -> None:
+        """Take a stored item into the working set, if it is within reach."""
+        if (_last_seq(item) or self.event.seq) < self.event.seq:
+            return
+        self._items[item.id] = item
+        self._by_seq[item.state.seq].add(item)
+        if item.state.status == "open":
+            self._open[item.type].add(item)
+        for term in item.terms:
+            self._by_term[term].add(item)
+
+    def _release(self, item: Item) -> None:
+        del self._items[item.id]
+        self._open[item.type].discard(item)
+        _discard(self._by_seq, item.state.seq, item)
+        for term in item.terms:
+            _discard(self._by_term, term, item)
+
+
+def _discard(index: dict[Any, set[Item]], key: object, item: Item) -> None:
+    index[key].discard(item)
+    if not index[key]:
+        del index[key]

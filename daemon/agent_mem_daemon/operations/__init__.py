@@ -1,0 +1,1 @@
+"""The method table. Tools, commands and HTTP routes are views of it."""

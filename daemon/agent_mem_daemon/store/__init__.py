@@ -1,0 +1,1 @@
+"""SQLite: the record, and the tables derived from it."""
