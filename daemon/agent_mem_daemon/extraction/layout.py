@@ -1,0 +1,106 @@
+"""Markdown as lines of prose with exact offsets. Code, quotations and logs are left out."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+Shape = Literal["heading", "entry", "row", "paragraph"]
+
+_FENCE = re.compile(r"[ \t]*(?:[-*+] |\d{1,3}[.)] )?(`{3,}(?=[^`]*$)|~{3,})")
+_MARKER = re.compile(
+    r"(?P<indent>[ \t\u3000]*)(?:(?P<hashes>#{1,6})[ \t]+)?"
+    r"(?P<bullet>[-*+•–][ \t]+|[・●◦]\s?"
+    r"|(?:\*\*)?[(（]?(?P<number>\d{1,3})(?:[.)](?:\*\*)?[ \t]+|[、）．]\s?|\.(?=[\u3040-\u9fff])))?"
+    r"(?:\[(?P<box>[ xX])\][ \t]+)?"
+)
+_BOLD_LINE = re.compile(r"(?:\W{1,3} )?(?:\*\*[^*]{1,80}\*\*|__[^_]{1,80}__|【[^】]{1,40}】)[:：]?")
+_PASTED_TAG = re.compile(r"<([a-z][\w-]{0,30})(?: [^<>]{0,200})?>$")
+_NOT_PROSE = re.compile(
+    r"""[>$⎿│┌└├╭╰]|//|/\*|<!--|@@|\+\+\+|[-=*_─━]{3}[-=*_─━ ]*$|\|[-:| ]+$
+    |\[?\d{4}-\d\d-\d\d[T ]\d\d:|\[?\d\d:\d\d:\d\d|\[?(?:ERROR|WARN(?:ING)?|INFO|DEBUG|FAIL(?:ED)?)\b
+    |at\ \S{1,200}\ \(|File\ "|Traceback\ |npm\ (?:ERR|WARN)|E\ {3}|[\w.]{0,60}(?:Error|Exception):
+    |[\w./\\-]{1,200}:\d+:|"[^"]{1,80}":\ |[{}\]<]""",
+    re.VERBOSE,
+)
+_TRIPLE_QUOTE = '"""'
+
+
+@dataclass(slots=True)
+class Line:
+    text: str  # Without its bullet, number or hashes.
+    start: int
+    shape: Shape
+    indent: int = 0
+    number: int | None = None
+    ticked: bool | None = None  # None without a checkbox.
+    lead: "Line | None" = None  # The heading, lead-in or outer entry that it stands under.
+
+    @property
+    def introduces(self) -> bool:
+        return self.shape == "heading" or self.text.rstrip("*_").endswith((":", "："))
+
+
+def prose_lines(text: str) -> list[Line]:
+    lines: list[Line] = []
+    heading: Line | None = None
+    lead_in: Line | None = None
+    outer: list[Line] = []
+    for raw, offset in _unfenced(text):
+        line = _parse(raw, offset, in_list=bool(outer))
+        if line is None:
+            continue
+        if line.shape == "heading":
+            heading, lead_in, outer = line, None, []
+        elif line.shape == "paragraph" and not (outer and line.indent):
+            follows = lead_in is not None and lead_in is lines[-1] and lead_in.introduces
+            line.lead = lead_in if follows else heading
+            if outer:  # A paragraph after a list has left that list's section.
+                line.lead = heading = None
+            lead_in, outer = line, []
+        else:
+            while outer and outer[-1].indent >= line.indent:
+                outer.pop()
+            introduced = lead_in is not None and (lead_in.introduces or heading is None)
+            line.lead = outer[-1] if outer else lead_in if introduced else heading
+            outer.append(line)
+        lines.append(line)
+    return lines
+
+
+def _unfenced(text: str) -> Iterator[tuple[str, int]]:
+    offset, closer = 0, ""
+    for raw in text.split("\n"):
+        start, offset = offset, offset + len(raw) + 1
+        bare = raw.strip()
+        if closer:
+            if bare.startswith(closer) or bare.endswith(closer):
+                closer = ""
+        elif fence := _FENCE.match(raw):
+            closer = fence[1]
+        elif tag := _PASTED_TAG.match(bare):
+            closer = f"</{tag[1]}>"
+        elif bare.count(_TRIPLE_QUOTE) == 1:
+            closer = _TRIPLE_QUOTE
+        elif bare:
+            yield raw.rstrip(), start
+
+
+def _parse(raw: str, offset: int, in_list: bool) -> Line | None:
+    marker = _MARKER.match(raw)
+    assert marker is not None  # Every part of the pattern is optional.
+    body = raw[marker.end() :]
+    indent = len(marker["indent"].expandtabs(4))
+    listed = bool(marker["bullet"] or marker["box"])
+    if not body or _NOT_PROSE.match(body) or (indent >= 4 and not listed and not in_list):
+        return None
+    shape: Shape = "paragraph"
+    if marker["hashes"] or (not listed and _BOLD_LINE.fullmatch(body) and body[-3] not in ".!。"):
+        shape = "heading"
+    elif listed:
+        shape = "entry"
+    elif body.startswith("|"):
+        shape = "row"
+    number = int(marker["number"]) if marker["number"] else None
+    ticked = marker["box"] != " " if marker["box"] else None
+    return Line(body, offset + marker.end(), shape, indent, number, ticked)
