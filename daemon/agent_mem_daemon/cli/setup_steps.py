@@ -1,0 +1,169 @@
+"""The steps of `agent-mem setup`, and what it tells the person about them."""
+
+import os
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+
+import click
+
+from agent_mem_daemon.cli.common import Failure
+from agent_mem_daemon.config import editing_config, load_config
+from agent_mem_daemon.hosts import wiring
+from agent_mem_daemon.hosts.catalog import HOST_NAMES, transcript_root
+from agent_mem_daemon.hosts.login_service import login_service
+from agent_mem_daemon.hosts.settings_file import SettingsFile
+from agent_mem_protocol.errors import Refusal
+
+_NO_HOST = f"""\
+No coding agent was found on PATH or by its folder (looked for {", ".join(HOST_NAMES)}).
+Name one with --host, get another's configuration with --print, or try `agent-mem smoke`."""
+
+_PRIVACY = """
+Your prompts, the agents' replies, commands and edited paths are kept in {home},
+with recognised secrets removed. agent-mem sends nothing anywhere. But what an agent
+recalls goes to that agent's model, even when it was first said to another agent.
+Keep a project out with --exclude DIR.
+"""
+
+
+class Setup:
+    """One run. A step that fails is reported and sets `incomplete`; the others go on."""
+
+    def __init__(self, home: Path, *, with_service: bool, dry_run: bool) -> None:
+        self.incomplete = False
+        self._home = home
+        self._service = login_service(home) if with_service else None
+        self._dry_run = dry_run
+        self._connect: Callable[[str, SettingsFile], None] = partial(wiring.connect, home=home)
+
+    def add(self, hosts: list[str], excluded: Sequence[str], *, ask: bool) -> None:
+        folders = [os.path.realpath(os.path.expanduser(folder)) for folder in excluded]
+        folders = list(dict.fromkeys([*load_config(self._home).capture.exclude, *folders]))
+        if not hosts:
+            click.echo(_NO_HOST)
+        hosts = self._announce(hosts, folders)
+        if self._dry_run:
+            click.echo("Dry run: nothing was changed, and no history was read.")
+            return
+        if hosts and ask:
+            _ask_consent()
+        hosts = self._register(hosts)
+        self._turn_capture_on(hosts, folders)
+        if hosts:
+            self._import_history(hosts)
+            self._install_service()
+            click.echo(f"Set up: {', '.join(hosts)}. Restart any that is running.")
+            click.echo(
+                "`agent-mem doctor` checks the wiring; `agent-mem setup --remove` undoes it."
+            )
+
+    def remove(self, hosts: list[str]) -> None:
+        for host in hosts:
+            for path in wiring.settings_paths(host):
+                with self._step(f"{host}: left alone"):
+                    self._disconnect(host, path)
+        captured = load_config(self._home).capture.hosts
+        for host in filter(captured.__contains__, hosts):
+            click.echo(f"{host}: turn capture off")
+            if not self._dry_run:
+                with editing_config(self._home) as config:
+                    del config["capture"]["hosts"][host]
+        if self._service and self._service.path.exists() and set(captured) <= set(hosts):
+            click.echo(f"Remove the login service, {self._service.path}")
+            if not self._dry_run:
+                self._service.uninstall()
+        outcome = "Dry run: nothing was changed" if self._dry_run else "Done"
+        click.echo(f"{outcome}. What was remembered stays in {self._home}.")
+
+    def _announce(self, hosts: list[str], excluded: list[str]) -> list[str]:
+        """Say what will be changed and read. Return the hosts whose settings can be edited."""
+        usable = []
+        for host in hosts:
+            with self._editing(host):
+                edits = wiring.pending_edits(host, self._connect)
+                click.echo(host if edits else f"{host} (its settings are already right)")
+                for file in edits:
+                    click.echo(f"  {'change' if file.path.exists() else 'create'}  {file.path}")
+                click.echo(f"  read    {transcript_root(host)} (all history, then each new turn)")
+                usable.append(host)
+        for folder in excluded:
+            exists = os.path.isdir(os.path.expanduser(folder))
+            click.echo(f"Excluded: {folder}{'' if exists else ' (no such folder at present)'}")
+        if usable:
+            if self._service and not self._service.is_current():
+                click.echo(f"Login service, if there is a service manager: {self._service.path}")
+            click.echo(_PRIVACY.format(home=self._home))
+        return usable
+
+    def _register(self, hosts: list[str]) -> list[str]:
+        registered = []
+        for host in hosts:
+            with self._editing(host):
+                # Read afresh: a running host may have saved its settings during the question.
+                for file in wiring.pending_edits(host, self._connect):
+                    file.save()
+                registered.append(host)
+        return registered
+
+    def _turn_capture_on(self, hosts: list[str], excluded: list[str]) -> None:
+        """One write, so that a running daemon never sees the hosts without the exclusions."""
+        present = load_config(self._home).capture
+        roots = {host: str(transcript_root(host)) for host in hosts}
+        with editing_config(self._home) as config:
+            for folder in excluded:
+                if folder not in present.exclude:
+                    config.setdefault("capture", {}).setdefault("exclude", []).append(folder)
+            for host, root in roots.items():
+                if (host, root) not in present.hosts.items():
+                    config.setdefault("capture", {}).setdefault("hosts", {})[host] = root
+
+    def _import_history(self, hosts: list[str]) -> None:
+        from agent_mem_daemon.cli.transfer import import_history
+
+        with self._step("History was not imported", "Run `agent-mem import` once that is mended."):
+            result = import_history(hosts)
+            skipped = (
+                f", {result['skipped']} unreadable records skipped" if result["skipped"] else ""
+            )
+            click.echo(f"History: {result['turns_added']} turns added{skipped}.")
+
+    def _install_service(self) -> None:
+        if self._service is None:
+            return
+        try:
+            self._service.install()
+        except (Refusal, OSError) as error:
+            click.echo(str(error))  # Everything works without the service.
+        else:
+            click.echo("The daemon starts at login.")
+
+    def _disconnect(self, host: str, path: Path) -> None:
+        file = SettingsFile(path)
+        wiring.disconnect(host, file)
+        if file.changed:
+            click.echo(f"{host}: take agent-mem out of {path}")
+            if not self._dry_run:
+                file.save()
+
+    @contextmanager
+    def _editing(self, host: str) -> Iterator[None]:
+        remedy = f"Mend it and run setup again, or see `agent-mem setup --print {host}`."
+        with self._step(f"{host}: left alone", remedy):
+            yield
+
+    @contextmanager
+    def _step(self, outcome: str, remedy: str = "") -> Iterator[None]:
+        try:
+            yield
+        except (Refusal, OSError) as error:
+            self.incomplete = True
+            click.echo(f"{outcome}: {error}. {remedy}".rstrip(), err=True)
+
+
+def _ask_consent() -> None:
+    if not (sys.stdin and sys.stdin.isatty()):
+        raise Failure("there is no terminal to ask on, so nothing was changed. Agree with --yes.")
+    click.confirm("Go ahead?", abort=True)

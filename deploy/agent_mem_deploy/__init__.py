@@ -1,0 +1,1 @@
+"""Templates of the login service, filled in by agent_mem_daemon.hosts.login_service."""
