@@ -1,4 +1,8 @@
-"""The error that every surface shows as it is."""
+"""Errors that every surface shows as they are."""
+
+# JSON-RPC codes of our own, outside the reserved range.
+REFUSED_CODE = 1
+UNAVAILABLE_CODE = 2
 
 
 class Refusal(Exception):

@@ -1,0 +1,3 @@
+from agent_mem_bridge.main import main
+
+raise SystemExit(main())

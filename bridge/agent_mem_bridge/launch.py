@@ -1,0 +1,62 @@
+"""Starting the daemon when there is none."""
+
+import os
+import subprocess
+import sys
+import time
+
+from agent_mem_bridge.connection import Connection, try_connect
+from agent_mem_protocol import locks
+from agent_mem_protocol.errors import Unavailable
+
+PATIENCE = 30.0
+# The daemon outlives its starter, so it takes none of a host's keys or settings along.
+_INHERITED = (
+    *("HOME", "PATH", "LANG", "LC_ALL", "LC_CTYPE", "PYTHONPATH", "PYTHONUSERBASE"),
+    *("USERPROFILE", "SYSTEMROOT", "APPDATA", "TEMP", "LD_LIBRARY_PATH"),
+)
+
+
+def connect_or_start(home: str) -> Connection:
+    deadline = time.monotonic() + PATIENCE
+    while time.monotonic() < deadline:
+        if connection := try_connect(home):
+            return connection
+        turn = locks.acquire(home, locks.START_LOCK)
+        if turn is not None:
+            try:
+                if not locks.daemon_is_alive(home):
+                    start(home)
+                    continue
+            finally:
+                os.close(turn)
+        time.sleep(0.01)
+    raise Unavailable("the daemon does not listen; run `agent-mem-daemon restart`")
+
+
+def start(home: str, python: str = sys.executable) -> None:
+    """Return once the daemon listens, which it signals by closing its stderr."""
+    with spawn(home, python, subprocess.PIPE) as starter:
+        complaint = starter.communicate()[1].decode(errors="replace").strip()
+    if complaint and not locks.daemon_is_alive(home):
+        raise Unavailable(f"the daemon could not start: {complaint.splitlines()[-1]}")
+
+
+def spawn(
+    home: str, python: str = sys.executable, stderr: int = subprocess.DEVNULL
+) -> "subprocess.Popen[bytes]":
+    """The process forks again at once, so the daemon is nobody's descendant."""
+    flags = 0
+    if sys.platform == "win32":
+        # Not DETACHED_PROCESS: a virtual environment's launcher would then open a console.
+        flags = subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP
+    return subprocess.Popen(
+        [python, "-P", "-m", "agent_mem_daemon.server", "--home", home, "--detach"],
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.DEVNULL,
+        stderr=stderr,
+        cwd=os.path.abspath(os.sep),
+        env={name: os.environ[name] for name in _INHERITED if name in os.environ},
+        start_new_session=True,
+        creationflags=flags,
+    )

@@ -1,0 +1,43 @@
+"""Codex's `notify` payload as a generic event. The bridge and the HTTP API share it."""
+
+import time
+from typing import Any
+
+from agent_mem_protocol.redaction import redact
+
+SPOOL = "spool"  # The folder where turns wait while the daemon cannot take them.
+MOST_SPOOLED = 10_000
+
+_TITLE_PROMPT = "Generate a concise, single-line task title"
+
+
+def notify_event(payload: dict[str, Any]) -> dict[str, Any] | None:
+    """The redacted event, or None if the payload is no turn of the person's."""
+    fields = {name.replace("-", "_"): value for name, value in payload.items()}
+    # The list is cumulative over the thread: only the last message is this turn's.
+    messages = fields.get("input_messages") or [""]
+    prompt = message_text(messages[-1] if isinstance(messages, list) else messages)
+    if fields.get("type") != "agent-turn-complete" or prompt.startswith(_TITLE_PROMPT):
+        return None
+    now = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
+    return {
+        "runtime": "codex",
+        "session_id": fields.get("thread_id") or "unknown-session",
+        "turn_id": fields.get("turn_id") or f"unknown-{time.time_ns()}",
+        "timestamp": fields.get("timestamp") or fields.get("emitted_at") or now,
+        "cwd": fields.get("cwd"),
+        "project_key": fields.get("project_key"),
+        "model": fields.get("model") or fields.get("model_name"),
+        "input_messages": [redact(prompt)],
+        "assistant_message": redact(message_text(fields.get("last_assistant_message"))),
+        # Sub-agents send none, but neither do older versions of Codex.
+        "metadata": {"client": fields.get("client")},
+    }
+
+
+def message_text(message: object) -> str:
+    if isinstance(message, dict):
+        return message_text(message.get("text") or message.get("content"))
+    if isinstance(message, list):
+        return "\n".join(map(message_text, message))
+    return message if isinstance(message, str) else ""
