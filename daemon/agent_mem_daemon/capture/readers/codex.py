@@ -1,0 +1,317 @@
+"""Codex's rollout files, which record most things twice: as a model item and as an event."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+from msgspec import Raw, Struct, field
+from msgspec.json import Decoder
+
+from agent_mem_daemon.capture.readers.calls import text_of
+from agent_mem_daemon.capture.readers.codex_tools import CodexTools
+from agent_mem_daemon.capture.readers.conversation import REWIND_REACH, ConversationReader
+from agent_mem_daemon.capture.readers.markup import inside, without
+from agent_mem_protocol.jsontext import decode
+
+_BOOKKEEPING = re.compile(r"world_state|token_usage_record|inter_agent_communication\w*")
+_IDLE_ITEM = re.compile(
+    r"additional_tools|agent_message|compaction\w*|context_compaction|ghost_snapshot|reasoning"
+    r"|\w+_(call|output)"
+)
+_CONTEXT = re.compile(
+    r"environment_context|user_(instructions|shell_command|action)|turn_aborted|hook_prompt|skill"
+    r"|subagent_notification|codex_\w+|recommended_plugins|goal_context|heartbeat|INSTRUCTIONS"
+)
+_ANY_CONTEXT = re.compile(rf"{_CONTEXT.pattern}|[a-z]+(_[a-z]+)+")
+_MACHINE_TEXT = (
+    "# AGENTS.md instructions",
+    "Another language model started to solve this problem",
+    "Warning: apply_patch was requested via",
+    "Warning: The maximum number of unified exec",
+    "<image",
+    "</image>",
+)
+_IDE_WRAPPER = re.compile(r"# (Context from my IDE|Files mentioned by|Selected text|In app brow)")
+_IDE_REQUEST = re.compile(r"^##? My request(?: for Codex)?:", re.MULTILINE)
+_TIME_ORDERED_ID = re.compile(r"[0-9a-f]{8}-[0-9a-f]{4}-7")
+_NULL = Raw(b"null")
+
+
+class _Text(Struct):
+    text: str | None = None
+
+
+class _Provenance(Struct):
+    content_item_kinds: list[str] | None = None
+
+
+class _Payload(Struct):
+    """The fields that are read, from every kind of payload and item."""
+
+    type: str = ""
+    id: Any = None
+    call_id: Any = None
+    turn_id: Any = None
+    role: Any = None
+    phase: Any = None
+    name: Any = None
+    status: Any = None
+    message: Any = None
+    text: Any = None
+    last_agent_message: Any = None
+    content: list[_Text] | str | None = None
+    provenance: _Provenance | None = field(
+        name="internal_chat_message_metadata_passthrough", default=None
+    )
+    arguments: Any = None
+    input: Any = None
+    action: Any = None
+    output: Raw = _NULL
+    command: Any = None
+    cwd: Any = None
+    model: Any = None
+    exit_code: int | None = None
+    success: Any = None
+    changes: dict[str, Raw] | None = None
+    started_at_ms: int | None = None
+    num_turns: int = 0
+    item: "_Payload | None" = None
+    # A thread's header.
+    session_id: Any = None
+    parent_thread_id: Any = None
+    forked_from_id: Any = None
+    source: Any = None
+    git: Any = None
+    history_mode: Any = None
+    subagent_history_start_ordinal: int | None = None
+
+    @property
+    def texts(self) -> list[str]:
+        if isinstance(self.content, str):
+            return [self.content]
+        return [part.text or "" for part in self.content or ()]
+
+
+class _Metadata(Struct):
+    compaction_output: bool | None = None
+
+
+class _Record(Struct):
+    type: str
+    payload: _Payload
+    timestamp: str | None = None
+    ordinal: int | None = None
+    metadata: _Metadata | None = None
+
+
+_RECORD = Decoder(_Record)
+_OUTPUT: Decoder[str | list[_Text] | None] = Decoder(str | list[_Text] | None)
+
+
+def typed_text(text: str, context: re.Pattern[str] = _CONTEXT) -> str:
+    """What the person typed, out of a message in the user's role."""
+    text = without(context, text)
+    if text.startswith(_MACHINE_TEXT):
+        return ""
+    return _IDE_REQUEST.split(text, maxsplit=1)[-1].strip() if _IDE_WRAPPER.match(text) else text
+
+
+def _dig(value: object, *keys: str) -> object:
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
+
+
+class CodexReader(ConversationReader):
+    host = "codex"
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(path)
+        self._tools = CodexTools(self.conversation)
+        self._thread = ""
+        self._first_ordinal = 0
+        self._is_fork = False
+        self._is_approver = False  # The thread in which a model reviews requests for approval.
+        self._inherited = False  # These records are a copy of the parent thread's.
+        self._task = ""
+        self._task_has_turn = False
+        self._prompts = 0
+        self._unpaired: str | None = None  # The kind of record whose twin has yet to come.
+
+    @staticmethod
+    def recognises(record: dict[str, Any]) -> bool:
+        kinds = ("session_meta", "response_item", "event_msg", "turn_context")
+        return record.get("type") in kinds and "payload" in record
+
+    def read(self, line: bytes) -> None:
+        if self._is_approver:
+            return
+        record: _Record = decode(line, _RECORD)
+        payload = record.payload
+        if record.ordinal is not None and record.ordinal < self._first_ordinal:
+            return
+        if payload.type in ("token_count", "reasoning") or _BOOKKEEPING.fullmatch(record.type):
+            return
+        self.conversation.set_time(record.timestamp)
+        if record.type == "session_meta":
+            self._read_header(payload)
+        elif payload.type in ("task_started", "turn_started"):
+            self._start_task(text_of(payload.turn_id))
+        elif not self._inherited and not (record.metadata and record.metadata.compaction_output):
+            self._read_activity(record.type, payload)
+
+    def _read_activity(self, kind: str, payload: _Payload) -> None:
+        conversation = self.conversation
+        if kind == "response_item":
+            self._read_model_item(payload)
+        elif kind == "event_msg":
+            self._read_event(payload)
+        elif kind == "turn_context":
+            conversation.confirm()
+            conversation.cwd = text_of(payload.cwd) or conversation.cwd
+            conversation.model = text_of(payload.model) or conversation.model
+            if (task := text_of(payload.turn_id)) and not self._task:
+                self._start_task(task)
+        elif kind != "compacted":
+            raise ValueError("unknown record")
+        elif conversation.draft and conversation.draft in text_of(payload.message):
+            conversation.say("")  # It was the summary.
+
+    def _read_header(self, header: _Payload) -> None:
+        conversation, thread = self.conversation, text_of(header.id)
+        if not self._thread:
+            self._thread = thread
+            self._first_ordinal = header.subagent_history_start_ordinal or 0
+            self._is_fork = bool(header.forked_from_id)
+            self._is_approver = _dig(header.source, "subagent", "other") == "guardian"
+            self._tools.has_items = header.history_mode == "paginated"
+            spawner = _dig(header.source, "subagent", "thread_spawn", "parent_thread_id")
+            parent = text_of(header.parent_thread_id) or text_of(spawner)
+            conversation.delegated = bool(parent or _dig(header.source, "subagent"))
+            root = text_of(header.session_id) or parent if parent else thread
+            conversation.session = (parent if root == thread else "") or root or self.path.stem
+        if thread == self._thread:
+            conversation.cwd = text_of(header.cwd) or conversation.cwd
+            conversation.branch = text_of(_dig(header.git, "branch")) or conversation.branch
+
+    def _start_task(self, task: str) -> None:
+        """A task without a prompt (a compaction, a wake-up) continues the turn before it."""
+        self._task, self._task_has_turn, self._unpaired = task, False, None
+        ordered = _TIME_ORDERED_ID.match(task) and _TIME_ORDERED_ID.match(self._thread)
+        self._inherited = bool(self._is_fork and ordered and task[:13] < self._thread[:13])
+        if self.conversation.delegated and task and not self._inherited:
+            self._begin("")
+
+    def _begin(self, text: str) -> None:
+        turn_id = self._task or f"{self.conversation.now}-{self._prompts}"
+        self.conversation.begin(turn_id, text, (str(self._prompts),))
+        self._task_has_turn = bool(self._task)
+        self._tools.new_turn()
+
+    def _read_prompt(self, text: str, kind: str) -> None:
+        if not text:
+            return
+        if self._unpaired not in (None, kind):
+            self._unpaired = None
+            return
+        self._unpaired = kind
+        if self._task_has_turn:
+            self.conversation.add_prompt(text)
+        else:
+            self._begin(text)
+        self._prompts += 1
+
+    def _need_turn(self) -> None:
+        """The agent acts, so any prompt has been recorded in all its forms."""
+        self._unpaired = None
+        if self.conversation.started_at is None:
+            self._begin("")
+
+    def _read_reply(self, text: str, phase: object) -> None:
+        self._need_turn()
+        if plan := inside("proposed_plan", text):
+            self.conversation.propose(plan)
+            text = text.partition("<proposed_plan>")[0] + text.partition("</proposed_plan>")[2]
+        if phase == "commentary":
+            self.conversation.work()
+        elif text.strip() or plan:
+            self.conversation.say(text)
+
+    def _read_model_item(self, item: _Payload) -> None:
+        call_id = text_of(item.call_id)
+        if item.type == "message":
+            if item.role == "assistant":
+                self._read_reply("".join(item.texts), item.phase)
+            elif item.role == "user":
+                self._read_user_item(item)
+        elif item.type in ("function_call", "custom_tool_call"):
+            self._need_turn()
+            self._tools.call(call_id, text_of(item.name), text_of(item.arguments or item.input))
+        elif item.type == "local_shell_call":
+            self._need_turn()
+            self.conversation.work()
+            folder = _dig(item.action, "working_directory")
+            self._tools.run(call_id, _dig(item.action, "command"), folder)
+        elif item.type in ("function_call_output", "custom_tool_call_output"):
+            if self._tools.wants_output(call_id):
+                output = _Payload(content=decode(bytes(item.output), _OUTPUT))
+                self._tools.output(call_id, "\n".join(output.texts))
+        elif not _IDLE_ITEM.fullmatch(item.type):
+            raise ValueError("unknown item")
+
+    def _read_user_item(self, item: _Payload) -> None:
+        texts = item.texts
+        kinds = item.provenance.content_item_kinds if item.provenance else None
+        if kinds and len(kinds) == len(texts):
+            typed = [typed_text(t) for t, k in zip(texts, kinds, strict=True) if k == "user.text"]
+        else:
+            # Codex keeps adding kinds of context. A prompt that looks like one has an event too.
+            typed = [typed_text(text, _ANY_CONTEXT) and typed_text(text) for text in texts]
+        if any(text.startswith("<turn_aborted>") for text in texts):
+            self.conversation.interrupt()
+        self.conversation.confirm()
+        self._read_prompt("\n\n".join(filter(None, typed)), "item")
+
+    def _read_event(self, event: _Payload) -> None:
+        """Events are a stream for user interfaces, of ever more kinds: the rest are ignored."""
+        if event.type == "item_completed" and event.item:
+            self._read_completed(event.item, event.started_at_ms)
+        elif event.type == "user_message":
+            self._read_prompt(typed_text(text_of(event.message)), "event")
+        elif event.type == "agent_message":
+            self._read_reply(text_of(event.message), event.phase)
+        elif event.type in ("task_complete", "turn_complete", "turn_aborted"):
+            self._end_task(event)
+        elif event.type == "exec_command_end":
+            self._tools.exited(text_of(event.call_id), event.exit_code)
+        elif event.type == "patch_apply_end":
+            self._tools.changed(text_of(event.call_id), [*(event.changes or ())], event.success)
+        elif event.type == "thread_rolled_back":
+            first = max(self._prompts - min(event.num_turns, REWIND_REACH), 0)
+            for prompt in range(first, self._prompts):
+                if self.conversation.rewind(str(prompt)):
+                    self._prompts = prompt
+                    break
+
+    def _end_task(self, event: _Payload) -> None:
+        if event.type == "turn_aborted":
+            self.conversation.interrupt()
+        elif not self.conversation.draft and (last := text_of(event.last_agent_message)):
+            self._read_reply(last, None)
+        self.conversation.end()
+        self._task, self._task_has_turn, self._unpaired = "", False, None
+
+    def _read_completed(self, item: _Payload, since: int | None) -> None:
+        item_id = text_of(item.id)
+        if item.type == "UserMessage":
+            self._read_prompt("\n\n".join(filter(None, map(typed_text, item.texts))), "event")
+        elif item.type == "AgentMessage":
+            self._read_reply("".join(item.texts), item.phase)
+        elif item.type == "Plan":
+            self.conversation.propose(text_of(item.text))
+        elif item.type == "FileChange":
+            self._tools.changed(item_id, [*(item.changes or ())], item.status == "completed")
+        elif item.type == "CommandExecution":
+            if not self.conversation.knows_call(item_id):
+                self._tools.run(item_id, item.command, item.cwd, since)
+            self._tools.exited(item_id, None if item.status == "declined" else item.exit_code)

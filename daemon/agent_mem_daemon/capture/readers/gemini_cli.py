@@ -1,0 +1,177 @@
+"""Gemini CLI's transcripts: a log in which a message is written again whenever it changes.
+
+Older versions kept one JSON document instead, with the same messages in a list.
+"""
+
+from pathlib import Path
+from typing import Any
+
+from msgspec import Raw, Struct, field
+from msgspec.json import Decoder
+
+from agent_mem_daemon.capture.readers import genai
+from agent_mem_daemon.capture.readers.calls import text_of
+from agent_mem_daemon.capture.readers.conversation import ConversationReader
+from agent_mem_daemon.capture.readers.gemini_folder import mentioned_folder, registered_folder
+from agent_mem_daemon.capture.readers.markup import inside
+from agent_mem_protocol.jsontext import decode
+
+_MACHINE_TEXT = (
+    "System: ",
+    "This is the Gemini CLI. We are setting up the context",
+    "Here is the user's editor context",
+    "Here is a summary of changes in the user's editor",
+    "I ran the following shell command:",
+    "A previously backgrounded execution has completed",
+    "Background execution update:",
+)
+
+
+class _ToolCall(Struct):
+    id: str = ""
+    name: str = ""
+    args: genai.Arguments | None = None
+    status: str = ""
+    timestamp: str | None = None
+    result: genai.Content = None
+
+
+class _Update(Struct):
+    messages: list[Raw] = []
+
+
+class _Record(Struct, rename="camel"):
+    """A header, a message or an operation."""
+
+    session_id: str | None = None
+    project_hash: str | None = None
+    kind: str | None = None
+    directories: list[str] = []
+    messages: list[Raw] = []
+    id: str = ""
+    type: str | None = None
+    timestamp: str | None = None
+    model: str | None = None
+    content: genai.Content = None
+    display_content: genai.Content = None
+    tool_calls: list[_ToolCall] | None = None
+    update: _Update | None = field(name="$set", default=None)
+    patch: Raw = field(name="$patch", default=Raw())
+    rewind_to: str | None = field(name="$rewindTo", default=None)
+
+
+_RECORD = Decoder(_Record)
+
+
+class GeminiCliReader(ConversationReader):
+    host = "gemini-cli"
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(path)
+        self._project_hash = ""
+        self._seen: set[str] = set()  # The open turn's messages.
+        self._latest = ""
+        self._after_summary = False
+        self._in_list = False
+
+    @staticmethod
+    def recognises(record: dict[str, Any]) -> bool:
+        return "sessionId" in record and "projectHash" in record
+
+    def read(self, line: bytes) -> None:
+        record: _Record = decode(line, _RECORD)
+        if record.type is None and record.session_id:
+            self._read_header(record)
+        conversation = self.conversation
+        if conversation.cwd is None and self._project_hash:
+            conversation.cwd = mentioned_folder(line, self._project_hash)
+        if record.type is not None:
+            self._read_message(record)
+        elif record.rewind_to is not None:
+            conversation.rewind(record.rewind_to)
+        elif record.session_id or record.update:
+            self._read_list(record.update.messages if record.update else record.messages)
+        elif not record.patch:  # A patch edits what the model remembers, not what happened.
+            raise ValueError("unknown record")
+
+    def _read_list(self, messages: list[Raw]) -> None:
+        if self._in_list:
+            raise ValueError("a list of messages inside another")
+        self._in_list = True
+        for message in messages:
+            self.feed(bytes(message))
+        self._in_list = False
+
+    def _read_header(self, header: _Record) -> None:
+        conversation = self.conversation
+        self._project_hash = header.project_hash or ""
+        conversation.delegated = header.kind == "subagent"
+        under_parent = conversation.delegated and self.path.parent.parent.name == "chats"
+        conversation.session = self.path.parent.name if under_parent else header.session_id or ""
+        folder = conversation.cwd or registered_folder(self.path, self._project_hash)
+        conversation.cwd = folder or next(iter(header.directories), None)
+
+    def _read_message(self, message: _Record) -> None:
+        conversation = self.conversation
+        conversation.set_time(message.timestamp)
+        if conversation.now < (conversation.started_at or 0) and self._is_repeat(message):
+            return
+        parts = genai.parts_of(message.content)
+        if message.type == "user":
+            if message.id not in self._seen:
+                self._read_user(message, parts)
+        elif message.type == "gemini":
+            self._read_agent(message, parts)
+        elif message.type not in ("info", "error", "warning"):
+            raise ValueError("unknown message")
+        elif genai.said_text(parts).startswith("Request cancelled"):
+            conversation.interrupt()
+        self._seen.add(message.id)
+
+    def _is_repeat(self, message: _Record) -> bool:
+        """Whether a message older than the open turn is a copy, and not a clock set back."""
+        return self._in_list or bool(message.tool_calls) or self.conversation.began(message.id)
+
+    def _read_user(self, message: _Record, parts: list[genai.Part]) -> None:
+        if any(part.function_response for part in parts):
+            return
+        self._after_summary = "<state_snapshot>" in genai.said_text(parts[:1])
+        text = genai.typed_text(genai.parts_of(message.display_content) or parts)
+        if text.startswith("User steering update:"):
+            self.conversation.add_prompt(inside("user_input", text))
+        elif text and not text.startswith(_MACHINE_TEXT) and not self._after_summary:
+            self.conversation.begin(message.id, text, [message.id])
+            self._seen.clear()
+
+    def _read_agent(self, message: _Record, parts: list[genai.Part]) -> None:
+        conversation = self.conversation
+        if self._after_summary and not message.model:
+            self._after_summary = False  # The host acknowledges the summary in the model's name.
+            return
+        if conversation.started_at is None:
+            conversation.begin(message.id, "")
+        conversation.model = message.model or conversation.model
+        if message.id not in self._seen:
+            self._latest = message.id
+        if message.id == self._latest:
+            conversation.work()
+            if not message.tool_calls and not any(part.function_call for part in parts):
+                conversation.say(genai.said_text(parts))
+        for call in message.tool_calls or ():
+            self._read_call(call)
+
+    def _read_call(self, call: _ToolCall) -> None:
+        conversation, given = self.conversation, call.args or genai.Arguments()
+        conversation.set_time(call.timestamp)
+        if not conversation.knows_call(call.id):
+            conversation.call(call.id, genai.events_of(conversation, call.name, given))
+        if call.status not in ("success", "error", "cancelled"):
+            return
+        exit_code = None
+        if call.name == genai.SHELL and call.status != "cancelled" and not given.is_background:
+            answers = (part.function_response for part in genai.parts_of(call.result))
+            exit_code = next((genai.exit_code(answer) for answer in answers if answer), None)
+        conversation.result(call.id, call.status == "success", exit_code)
+        if call.name == "complete_task" and call.status == "success":
+            values = given.result.values() if isinstance(given.result, dict) else [given.result]
+            conversation.say("\n\n".join(filter(None, map(text_of, values))))
