@@ -14,10 +14,11 @@ from pathlib import Path
 from support.agent import Agent
 
 SCRIPTS = sysconfig.get_path("scripts")
+NO_SERVICE_MANAGER = str(Path(__file__).parents[1] / "rig" / "no_service_manager")
 
 
 def scratch_environment(home):
-    path = [SCRIPTS, *(p for p in os.environ["PATH"].split(os.pathsep) if p != SCRIPTS)]
+    path = dict.fromkeys([NO_SERVICE_MANAGER, SCRIPTS, *os.environ["PATH"].split(os.pathsep)])
     environment = {"PATH": os.pathsep.join(path), "HOME": str(home), "LANG": "C.UTF-8"}
     if sys.platform == "win32":
         environment |= {"USERPROFILE": str(home), "SYSTEMROOT": os.environ["SYSTEMROOT"]}

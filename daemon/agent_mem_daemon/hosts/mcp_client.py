@@ -36,8 +36,9 @@ class McpClient:
                 case {"error": {"message": message}}:
                     raise Refusal(f"{method} failed: {message}")
         self._errors.seek(0)
-        last_words = self._errors.read().decode(errors="replace").strip().splitlines()[-1:]
-        raise Refusal(": ".join([f"no answer to {method}", *last_words]))
+        said = self._errors.read().decode(errors="replace").strip()
+        cause = said.splitlines()[-1:] if said.startswith("Traceback") else said.splitlines()[:1]
+        raise Refusal(": ".join([f"no answer to {method}", *cause]))
 
     def call(self, tool: str, /, **arguments: Any) -> Any:
         """The structured answer of a tool."""

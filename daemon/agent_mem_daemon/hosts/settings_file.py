@@ -80,7 +80,7 @@ class SettingsFile:
         is_crlf = 0 < self._text.count("\r\n") == self._text.count("\n")
         try:
             before = self._text.replace("\r\n", "\n") if is_crlf else self._text
-            text = self._format.update(before, self.data)
+            text: str = self._format.update(before, self.data)
             is_faithful = self._format.parse(text) == self.data
         except ValueError:
             is_faithful = False

@@ -58,7 +58,11 @@ def _assign(table: Any, keys: Keys, value: Any) -> None:
 def _append_table(text: str, keys: Keys, value: Any) -> str:
     for key in reversed(keys):
         value = {key: value}
-    return text + ("\n" if text else "") + tomlkit.dumps(value)
+    table = tomlkit.dumps(value)
+    if not text:
+        return table
+    # Ending as the file did lets `_cut_table` restore it exactly.
+    return f"{text}\n{table}" if text.endswith("\n") else f"{text}\n\n{table.rstrip()}"
 
 
 def _cut_table(text: str, keys: Keys) -> str:

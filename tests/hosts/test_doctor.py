@@ -1,0 +1,102 @@
+"""`agent-mem doctor` and `agent-mem smoke`."""
+
+import json
+import sys
+
+import pytest
+
+
+@pytest.fixture
+def settings(user):
+    """Qwen Code's settings file, after a successful set-up."""
+    user.run("agent-mem", "setup", "--yes", "--no-service", "--host", "qwen-code")
+    return user.home / ".qwen" / "settings.json"
+
+
+def problems(user):
+    done = user.run("agent-mem", "doctor", "--json", check=False)
+    report = json.loads(done.stdout)
+    found = {check["subject"]: check for check in report["checks"] if check["status"] == "problem"}
+    assert done.returncode == bool(found) and report["ok"] == (not found)
+    assert all(check["fix"] for check in found.values())
+    return found
+
+
+def change_entry(settings, **changes):
+    data = json.loads(settings.read_text())
+    data["mcpServers"]["agent-mem"] |= changes
+    settings.write_text(json.dumps(data))
+
+
+def test_a_sound_set_up_passes_though_another_host_was_left_out(user, settings):
+    (user.home / ".codex").mkdir()
+
+    report = user.run("agent-mem", "doctor").stdout
+
+    assert "qwen-code handshake: the bridge offers 7 tools" in report
+    assert "codex settings: the bridge is not registered" in report
+
+
+@pytest.mark.parametrize(
+    ("damage", "detail"),
+    [
+        (lambda path: path.write_text("{}"), "not registered"),
+        (lambda path: change_entry(path, command="/gone/agent-mem-bridge"), "cannot be run"),
+        (lambda path: change_entry(path, args=["--home", "elsewhere"]), "elsewhere"),
+        (lambda path: path.write_text(path.read_text().replace("mem_get", "x")), "approvals"),
+    ],
+    ids=["no-entry", "moved-launcher", "other-home", "lost-approval"],
+)
+def test_broken_wiring_is_found_and_the_printed_fix_mends_it(user, settings, damage, detail):
+    damage(settings)
+
+    [problem] = problems(user).values()
+    assert detail in problem["detail"]
+
+    user.run(*problem["fix"].split("`")[1].split(), "--yes")
+    assert problems(user) == {}
+
+
+def test_a_malformed_file_is_named(user, settings):
+    settings.write_text("{")
+    assert str(settings) in problems(user)["qwen-code settings"]["detail"]
+
+
+def test_the_handshake_goes_through_the_configured_command(user, settings):
+    change_entry(settings, args=["--response-mode", "text", "--no-such-flag"])
+    assert "--no-such-flag" in problems(user)["qwen-code handshake"]["detail"]
+
+
+def test_capture_that_is_off_is_a_problem(user, settings):
+    user.configure("")
+    assert "qwen-code capture" in problems(user)
+
+
+def test_a_transcript_in_an_unknown_format_is_a_problem(user, settings):
+    chats = user.home / ".qwen" / "projects" / "shop" / "chats"
+    chats.mkdir(parents=True)
+    (chats / "a.jsonl").write_text('{"v2": {"speaker": "person", "words": "hello"}}\n' * 30)
+    user.run("agent-mem", "import", "--host", "qwen-code", check=False)
+
+    assert "format may have changed" in problems(user)["qwen-code capture"]["fix"]
+
+
+def test_a_bad_config_and_a_damaged_database_are_named(user, shop, settings):
+    user.say(shop, "Pending: count the stock")
+    user.run("agent-mem-daemon", "stop")
+    [database] = user.data.glob("*.db")
+    database.write_bytes(b"not a database" * 1000)
+    assert "database" in problems(user)
+
+    user.configure("[captur]")
+    assert "captur" in problems(user)["config"]["detail"]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="TMPDIR is a POSIX variable")
+def test_smoke_hands_work_over_and_leaves_nothing_behind(user, tmp_path):
+    user.env["TMPDIR"] = str(tmp_path)
+
+    shown = user.run("agent-mem", "smoke").stdout
+
+    assert "write the refund migration" in shown and "passed" in shown
+    assert list(user.home.iterdir()) == list(tmp_path.iterdir()) == []

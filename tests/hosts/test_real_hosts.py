@@ -1,0 +1,118 @@
+"""The main job in the real Codex, Claude Code, Gemini CLI and Qwen Code, with a scripted model."""
+
+import json
+import time
+import tomllib
+
+import pytest
+
+from rig.gemini_qwen import GEMINI_SETTINGS
+from rig.play import PROGRAMS, SHELL, play, why_unavailable
+
+LEFT_BEHIND = {
+    "codex": "write the refund migration",
+    "claude-code": "translate the invoice footer",
+    "gemini-cli": "rotate the warehouse certificate",
+    "qwen-code": "benchmark the coupon parser",
+}
+FAILING_TEST = """\
+import unittest
+
+from cart import TOTAL
+
+
+class CartTest(unittest.TestCase):
+    def test_total(self):
+        self.assertEqual(TOTAL, 42)
+"""
+
+
+@pytest.fixture(autouse=True)
+def real_hosts(user):
+    if reason := why_unavailable():
+        pytest.skip(reason)
+    (user.home / ".gemini").mkdir()
+    (user.home / ".gemini" / "settings.json").write_text(json.dumps(GEMINI_SETTINGS))
+
+
+def set_up(user, *hosts):
+    user.run("agent-mem", "setup", "--yes", "--no-service", *(f"--host={h}" for h in hosts))
+
+
+def test_work_left_in_each_host_reaches_all_four(user, shop):
+    set_up(user, *PROGRAMS)
+    for host, task in LEFT_BEHIND.items():
+        play(host, user, shop, "Where do we stand?", reply=f"Pending: {task}")
+
+    for host in PROGRAMS:
+        [pack] = play(host, user, shop, "What is next?", [("mem_context_pack", {})])["results"]
+        assert [task for task in LEFT_BEHIND.values() if task not in pack] == [], host
+    assert user.json("doctor")["ok"]
+
+
+@pytest.mark.parametrize("host", PROGRAMS)
+def test_tools_load_up_front_and_only_harmless_ones_are_approved(user, shop, host):
+    set_up(user, host)
+    servers = {
+        "codex": ".codex/config.toml",
+        "claude-code": ".claude.json",
+        "gemini-cli": ".gemini/settings.json",
+        "qwen-code": ".qwen/settings.json",
+    }
+    file = user.home / servers[host]
+    file.write_text(file.read_text().replace('"text"', '"text", "--profile", "full"'))
+    with user.agent(shop) as agent:
+        kept = agent.call("mem_note_create", text="Invoices are numbered by year")["id"]
+
+    calls = [("mem_note_create", {"text": "Refunds need two signatures"})]
+    if host != "gemini-cli":  # Headless, Gemini does not even offer a tool that needs approval.
+        calls.append(("mem_forget", {"ids": [kept]}))
+    first_request = play(host, user, shop, "Tidy up.", calls)["first_request"]
+
+    assert "known_pack_hash" in first_request, "the tools' schemas were deferred"
+    if host == "gemini-cli":
+        assert "mcp_agent-mem_mem_forget" not in first_request
+    remembered = user.run("agent-mem", "search", "refunds invoices", cwd=shop).stdout
+    assert "Refunds need two signatures" in remembered
+    assert "Invoices are numbered by year" in remembered
+
+
+def test_a_codex_turn_that_arrives_by_notify_and_by_transcript_is_one_turn(user, shop):
+    pasted = user.run("agent-mem", "setup", "--print", "codex").stdout
+    assert tomllib.loads(pasted)["notify"][1] == "notify"
+    (user.home / ".codex").mkdir()
+    (user.home / ".codex" / "config.toml").write_text(pasted)
+    user.run("agent-mem-daemon", "start")
+
+    with user.agent(shop) as agent:
+        play("codex", user, shop, "Price the walnut desk", reply="Pending: order the hinges")
+        # Capture is still off, so only notify can have brought this.
+        deadline = time.monotonic() + 30
+        while not agent.open_summaries():
+            assert time.monotonic() < deadline, "notify brought nothing"
+            time.sleep(0.1)
+        set_up(user, "codex")
+
+        assert agent.open_summaries() == ["order the hinges"]
+        assert len(agent.call("mem_search", query="walnut")["results"]) == 1
+
+
+@pytest.mark.parametrize("host", PROGRAMS)
+def test_the_completion_check_sees_test_runs_of_the_turn_in_progress(user, shop, host):
+    set_up(user, host)
+    (shop / "cart.py").write_text("TOTAL = 1\n")
+    (shop / "test_cart.py").write_text(FAILING_TEST)
+    calls = [
+        (SHELL, "python -m unittest"),
+        ("mem_completion_check", {}),
+        (SHELL, "echo 'TOTAL = 42' > cart.py"),
+        (SHELL, "python -m unittest"),
+        ("mem_completion_check", {}),
+    ]
+
+    results = play(host, user, shop, "Pending: correct the cart total", calls, "Fixed.")["results"]
+
+    before, after = results[1], results[4]
+    assert "verification_failed" in before
+    assert "verification_failed" not in after
+    assert "correct the cart total" in after

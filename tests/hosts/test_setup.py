@@ -1,0 +1,308 @@
+"""`agent-mem setup`, run as a person runs it."""
+
+import codecs
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tomllib
+from pathlib import Path
+
+import pytest
+
+from agent_mem_daemon.hosts import json_edit
+from agent_mem_daemon.hosts.catalog import HOST_NAMES
+from agent_mem_daemon.hosts.wiring import APPROVED_TOOLS
+from support.user import SCRIPTS
+
+posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs links, modes or a pty")
+SAMPLES = Path(__file__).parents[1] / "data" / "samples"
+SETTINGS = {
+    ".codex/config.toml": """\
+# my settings
+notify = ["/opt/my tools/ding", "--loud"]  # keep this
+
+[mcp_servers.docs]
+command = "docs-server"
+
+# for slow days
+[profiles.careful]
+model = "gpt-5.5"
+""",
+    ".claude.json": '{\n  "numStartups": 7,\n  "name": "Zoë \\ud83d",\n  "cost": 1.10\n}',
+    ".claude/settings.json": '{\n  "permissions": {\n    "allow": ["Bash(ls)"]\n  }\n}\n',
+    ".gemini/settings.json": """\
+// my settings
+{
+    "mcpServers": {
+        "docs": {"httpUrl": "https://example.com/mcp"} // keep this
+    }
+    /* "theme": "dark" */
+}
+""",
+    ".qwen/settings.json": '{"$version": 4}',
+}
+SERVER_FILES = [name for name in SETTINGS if name != ".claude/settings.json"]
+
+
+def write_settings(user, encode=str.encode):
+    for name, text in SETTINGS.items():
+        (user.home / name).parent.mkdir(exist_ok=True)
+        (user.home / name).write_bytes(encode(text))
+
+
+def setup(user, *flags, check=True):
+    return user.run("agent-mem", "setup", "--yes", "--no-service", *flags, check=check)
+
+
+def read(path):
+    text = path.read_text(encoding="utf-8-sig")
+    return tomllib.loads(text) if path.suffix == ".toml" else json_edit.parse(text)
+
+
+def entry(path):
+    return read(path)["mcp_servers" if path.suffix == ".toml" else "mcpServers"]["agent-mem"]
+
+
+def host_files(user):
+    paths = (path for path in user.home.rglob("*") if user.data not in path.parents)
+    return {path: path.read_bytes() for path in paths if path.is_file()}
+
+
+def captured_hosts(user):
+    return read(user.data / "config.toml")["capture"].get("hosts", {})
+
+
+def write_history(user, folder):
+    """A real Claude Code transcript, moved to `folder`."""
+    text = (SAMPLES / "claude-code" / "transcript.jsonl").read_text(encoding="utf-8")
+    path = user.home / ".claude" / "projects" / "shop" / "session.jsonl"
+    path.parent.mkdir(parents=True)
+    path.write_text(text.replace("/home/dev/shop", folder.as_posix()), encoding="utf-8")
+
+
+@pytest.mark.parametrize(
+    "encode",
+    [str.encode, lambda text: codecs.BOM_UTF8 + text.replace("\n", "\r\n").encode()],
+    ids=["plain", "bom-crlf"],
+)
+def test_pitfall_32_second_run_changes_nothing_and_remove_restores_every_byte(user, encode):
+    write_settings(user, encode)
+    original = host_files(user)
+
+    setup(user)
+    first = host_files(user)
+    for name in SERVER_FILES:
+        assert entry(user.home / name)["args"] == ["--response-mode", "text"]
+    codex = first[user.home / ".codex/config.toml"]
+    assert codex.startswith(original[user.home / ".codex/config.toml"])
+    assert codex.count(b"\r\n") in (0, codex.count(b"\n"))
+    assert b"// keep this" in first[user.home / ".gemini/settings.json"]
+    assert list(captured_hosts(user)) == list(HOST_NAMES)
+
+    written = {path: path.stat().st_mtime_ns for path in [*first, user.data / "config.toml"]}
+    setup(user)
+    assert {path: path.stat().st_mtime_ns for path in written} == written
+
+    setup(user, "--remove")
+    assert host_files(user) == original
+    assert captured_hosts(user) == {}
+
+
+@pytest.mark.parametrize(
+    ("host", "name", "content"),
+    [
+        ("codex", ".codex/config.toml", b"[mcp_servers\n"),
+        ("codex", ".codex/config.toml", b'[mcp_servers.agent-mem]\ncommand = "another-tool"\n'),
+        ("claude-code", ".claude/settings.json", b'{"permissions": {"allow": "all"}}'),
+        ("claude-code", ".claude.json", b"[]"),
+        ("gemini-cli", ".gemini/settings.json", b'{"a": 1,}'),
+        ("qwen-code", ".qwen/settings.json", b'{"mcpServers": []}'),
+        ("qwen-code", ".qwen/settings.json", "{}".encode("utf-16")),
+    ],
+)
+def test_pitfall_32_a_malformed_file_is_named_and_left_while_others_proceed(
+    user, host, name, content
+):
+    write_settings(user)
+    (user.home / name).write_bytes(content)
+
+    done = setup(user, check=False)
+
+    assert done.returncode == 1
+    assert str(user.home / name) in done.stderr and "Traceback" not in done.stderr
+    assert (user.home / name).read_bytes() == content
+    assert set(captured_hosts(user)) == set(HOST_NAMES) - {host}
+    setup(user, "--remove", check=False)
+    assert (user.home / name).read_bytes() == content
+    assert captured_hosts(user) == {}
+
+
+@posix_only
+def test_pitfall_32_the_launcher_is_the_link_that_upgrades_keep(user):
+    links = user.home / "my tools"
+    links.mkdir()
+    (links / "agent-mem-bridge").symlink_to(Path(SCRIPTS, "agent-mem-bridge"))
+    user.env["PATH"] = f"{links}:{user.env['PATH']}"
+
+    setup(user, "--host", "codex")
+
+    assert entry(user.home / ".codex/config.toml")["command"] == str(links / "agent-mem-bridge")
+
+
+def test_pitfall_32_a_stale_entry_is_mended_and_keeps_the_users_options(user):
+    path = user.home / ".qwen" / "settings.json"
+    path.parent.mkdir()
+    flags = ["--profile", "full", "--response-mode=verbose"]
+    stale = {"command": "/old/agent-mem-bridge", "args": ["--home", "/old", *flags], "timeout": 5}
+    path.write_text(json.dumps({"mcpServers": {"agent-mem": stale}}))
+
+    setup(user, "--host", "qwen-code")
+
+    assert Path(entry(path)["command"]).parent == Path(SCRIPTS)
+    assert entry(path)["args"] == flags
+    assert entry(path)["timeout"] == 5
+
+
+@posix_only
+def test_links_and_permissions_survive(user):
+    kept = user.home / "dotfiles" / "codex.toml"
+    kept.parent.mkdir()
+    kept.write_text('model = "a"\n')
+    kept.chmod(0o664)
+    link = user.home / ".codex" / "config.toml"
+    link.parent.mkdir()
+    link.symlink_to(kept)
+
+    setup(user, "--host", "codex")
+
+    assert link.is_symlink() and entry(kept)
+    assert kept.stat().st_mode & 0o777 == 0o664
+
+
+def test_the_approved_tools_are_the_core_profile_and_none_is_destructive(user, shop):
+    with user.agent(shop) as agent:
+        tools = agent.request("tools/list")["result"]["tools"]
+
+    assert {tool["name"] for tool in tools} == set(APPROVED_TOOLS)
+    for hints in (tool["annotations"] for tool in tools):
+        # Codex's own rule for skipping approval.
+        assert hints.get("readOnlyHint") or not (hints["destructiveHint"] or hints["openWorldHint"])
+
+
+def test_moved_folders_are_followed_and_a_moved_home_is_an_argument(user):
+    moved = user.home / "else where"
+    variables = ["CODEX_HOME", "CLAUDE_CONFIG_DIR", "GEMINI_CLI_HOME", "QWEN_HOME"]
+    for name in [*variables, "QWEN_RUNTIME_DIR", "AGENT_MEM_HOME"]:
+        user.env[name] = str(moved / name)
+
+    setup(user, *(f"--host={host}" for host in HOST_NAMES))
+
+    for name in [
+        "CODEX_HOME/config.toml",
+        "CLAUDE_CONFIG_DIR/.claude.json",
+        "GEMINI_CLI_HOME/.gemini/settings.json",
+        "QWEN_HOME/settings.json",
+    ]:
+        assert entry(moved / name)["args"][-2:] == ["--home", str(moved / "AGENT_MEM_HOME")]
+    assert read(moved / "AGENT_MEM_HOME/config.toml")["capture"]["hosts"] == {
+        "codex": str(moved / "CODEX_HOME/sessions"),
+        "claude-code": str(moved / "CLAUDE_CONFIG_DIR/projects"),
+        "gemini-cli": str(moved / "GEMINI_CLI_HOME/.gemini/tmp"),
+        "qwen-code": str(moved / "QWEN_RUNTIME_DIR/projects"),
+    }
+    assert list(user.home.iterdir()) == [moved]
+
+
+@pytest.mark.parametrize(("flags", "status"), [(["--dry-run"], 0), ([], 2)])
+def test_without_consent_it_only_says_what_it_would_do(user, flags, status):
+    write_settings(user)
+    original = host_files(user)
+
+    done = user.run("agent-mem", "setup", "--exclude", "private", *flags, check=False)
+
+    assert done.returncode == status
+    assert str(user.home / ".codex" / "sessions") in done.stdout
+    assert "goes to that agent's model" in done.stdout
+    assert ("--yes" in done.stderr) == bool(status)
+    assert host_files(user) == original and not user.data.exists()
+
+
+@posix_only
+@pytest.mark.parametrize("answer", [b"y\n", b"\n"])
+def test_on_a_terminal_it_asks_and_the_default_is_no(user, answer):
+    keyboard, terminal = os.openpty()
+    with open(keyboard, "wb", buffering=0) as keys, open(terminal, "rb") as stdin:
+        keys.write(answer)
+        command = ["agent-mem", "setup", "--no-service", "--host", "codex"]
+        subprocess.run(command, stdin=stdin, env=user.env, capture_output=True, timeout=60)
+
+    assert (user.home / ".codex").exists() == user.data.exists() == (answer == b"y\n")
+
+
+def test_history_is_imported_once(user, shop):
+    write_history(user, shop)
+
+    assert "History: 3 turns added" in setup(user, "--host", "claude-code").stdout
+    assert "History: 0 turns added" in setup(user, "--host", "claude-code").stdout
+
+
+def test_an_excluded_folder_is_never_imported(user, shop):
+    write_history(user, shop)
+
+    done = setup(user, "--host", "claude-code", "--exclude", "code")
+
+    assert read(user.data / "config.toml")["capture"]["exclude"] == [str(shop.parent)]
+    assert "History: 0 turns added" in done.stdout
+
+
+def test_removing_one_host_leaves_the_others_and_a_dry_run_leaves_all(user):
+    write_settings(user)
+    setup(user)
+    before = host_files(user)
+
+    setup(user, "--remove", "--dry-run")
+    assert host_files(user) == before and len(captured_hosts(user)) == 4
+
+    setup(user, "--remove", "--host", "codex")
+    assert set(captured_hosts(user)) == set(HOST_NAMES) - {"codex"}
+    assert entry(user.home / ".claude.json")
+
+
+def test_remove_takes_out_a_pasted_notify(user):
+    path = user.home / ".codex" / "config.toml"
+    path.parent.mkdir()
+    path.write_text('model = "a"\n' + user.run("agent-mem", "setup", "--print", "codex").stdout)
+    assert read(path)["notify"] == [entry(path)["command"], "notify"]
+
+    setup(user, "--remove")
+
+    assert read(path) == {"model": "a"}
+
+
+def test_with_no_host_it_says_so_and_writes_nothing(user):
+    user.env["PATH"] = ""
+
+    done = user.run(shutil.which("agent-mem"), "setup")
+
+    assert "No coding agent was found" in done.stdout
+    assert list(user.home.iterdir()) == []
+
+
+@pytest.mark.parametrize(
+    ("host", "table"),
+    [
+        ("qwen-code", "mcpServers"),
+        ("kimi-code", "mcpServers"),
+        ("cursor", "mcpServers"),
+        ("opencode", "mcp"),
+        ("vscode", "servers"),
+    ],
+)
+def test_print_gives_a_whole_document_and_changes_nothing(user, host, table):
+    done = user.run("agent-mem", "setup", "--print", host)
+
+    command = json.loads(done.stdout)[table]["agent-mem"]["command"]
+    assert Path(command[0] if host == "opencode" else command).is_file()
+    assert list(user.home.iterdir()) == []

@@ -1,0 +1,8 @@
+#!/bin/sh
+# Install the pinned hosts into the folder $1, with the Node 22 and npm that are on PATH.
+set -eu
+npm install --prefix "$1" --no-audit --no-fund --no-package-lock --loglevel error \
+    @openai/codex@0.177.3 \
+    @anthropic-ai/claude-code@2.1.358 \
+    @google/gemini-cli@0.72.0 \
+    @qwen-code/qwen-code@0.24.4

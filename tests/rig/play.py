@@ -1,0 +1,94 @@
+"""Play one scripted turn in any of the four real hosts, inside a loopback-only namespace.
+
+`play` runs this module under isolate.sh, so that a test's own process stays outside.
+"""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+from rig import codex_claude, gemini_qwen
+
+ISOLATE = Path(__file__).with_name("isolate.sh")
+PROGRAMS = {"codex": "codex", "claude-code": "claude", "gemini-cli": "gemini", "qwen-code": "qwen"}
+SHELL = "shell"  # Stands for each host's own shell tool.
+
+
+def hosts_path():
+    """The only folders that hosts are taken from: never the developer's own PATH."""
+    return os.environ.get("AGENT_MEM_TEST_HOSTS", "")
+
+
+def why_unavailable():
+    if not hosts_path():
+        return "AGENT_MEM_TEST_HOSTS does not name the folders of the hosts; see docs/setup.md"
+    if sys.platform != "linux" or subprocess.run([ISOLATE, "true"], capture_output=True).returncode:
+        return "no loopback-only network namespace can be made here"
+    return None
+
+
+def play(host, user, project, prompt, calls=(), reply="Noted."):
+    """The model makes `calls`, pairs of tool and arguments, then replies.
+
+    Returns the tool results that it was sent (`results`) and its first request (`first_request`).
+    """
+    assert shutil.which(PROGRAMS[host], path=hosts_path()), f"{host} is not in {hosts_path()}"
+    script = [host, str(user.home), str(project), prompt, list(calls), reply]
+    done = subprocess.run(
+        [ISOLATE, sys.executable, "-m", __name__, json.dumps(script)],
+        cwd=Path(__file__).parents[1],
+        env=user.env | {"PATH": os.pathsep.join([hosts_path(), user.env["PATH"]])},
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stderr
+    return json.loads(done.stdout)
+
+
+def _play_codex_or_claude(host, home, project, prompt, calls, reply):
+    if host == "codex":
+        run, shell, key = codex_claude.run_codex, "exec_command", "cmd"
+        shell_flags = ["--sandbox", "danger-full-access"]
+    else:
+        run, shell, key = codex_claude.run_claude, "Bash", "command"
+        shell_flags = ["--allowedTools", "Bash"]
+    steps = [
+        codex_claude.Call(shell, {key: given}) if tool == SHELL else codex_claude.Call(tool, given)
+        for tool, given in calls
+    ]
+    flags = shell_flags if _uses_shell(calls) else []
+    turn = run(home, project, prompt, [*steps, codex_claude.Say(reply)], args=flags)
+    assert not turn.returncode and not turn.script_errors, (turn.script_errors, turn.stderr)
+    return {"results": turn.tool_results, "first_request": json.dumps(turn.sent[0])}
+
+
+def _play_gemini_or_qwen(host, home, project, prompt, calls, reply):
+    run = gemini_qwen.run_gemini if host == "gemini-cli" else gemini_qwen.run_qwen
+    steps = [
+        gemini_qwen.Call("run_shell_command", {"command": given})
+        if tool == SHELL
+        else gemini_qwen.Call(tool, given)
+        for tool, given in calls
+    ]
+    approval = "yolo" if _uses_shell(calls) else "default"
+    turn = run(home, project, prompt, [*steps, gemini_qwen.Say(reply)], approval=approval).check()
+    first = next(request for request in turn.requests if not request.is_side_job)
+    return {"results": turn.last.tool_results, "first_request": json.dumps(first.body)}
+
+
+def _uses_shell(calls):
+    """Any other turn runs with the host's default approvals."""
+    return any(tool == SHELL for tool, _ in calls)
+
+
+def _main():
+    host, home, project, *script = json.loads(sys.argv[1])
+    player = _play_codex_or_claude if host in ("codex", "claude-code") else _play_gemini_or_qwen
+    print(json.dumps(player(host, Path(home), Path(project), *script)))
+
+
+if __name__ == "__main__":
+    _main()
