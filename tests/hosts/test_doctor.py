@@ -57,6 +57,28 @@ def test_broken_wiring_is_found_and_the_printed_fix_mends_it(user, settings, dam
     assert problems(user) == {}
 
 
+@pytest.mark.parametrize(
+    ("host", "name", "text", "cause"),
+    [
+        ("qwen-code", ".qwen/settings.json", '{"mcp": {"allowed": []}}', "mcp.allowed"),
+        ("gemini-cli", ".gemini/settings.json", '{"mcp": {"excluded": ["agent-mem"]}}', "excluded"),
+        ("claude-code", ".claude/settings.json", "{} // mine", "has comments"),
+        (
+            "codex",
+            ".codex/config.toml",
+            '[mcp_servers.agent-mem]\ncommand = "agent-mem-bridge"\nenabled = false\n',
+            "disabled",
+        ),
+    ],
+)
+def test_a_users_setting_that_shuts_the_bridge_out_is_kept_and_named(user, host, name, text, cause):
+    (user.home / name).parent.mkdir()
+    (user.home / name).write_text(text)
+
+    assert cause in user.run("agent-mem", "setup", "--yes", "--no-service", "--host", host).stdout
+    assert cause in problems(user)[f"{host} settings"]["detail"]
+
+
 def test_a_malformed_file_is_named(user, settings):
     settings.write_text("{")
     assert str(settings) in problems(user)["qwen-code settings"]["detail"]

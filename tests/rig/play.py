@@ -76,6 +76,7 @@ def _play_gemini_or_qwen(host, home, project, prompt, calls, reply):
     approval = "yolo" if _uses_shell(calls) else "default"
     turn = run(home, project, prompt, [*steps, gemini_qwen.Say(reply)], approval=approval).check()
     first = next(request for request in turn.requests if not request.is_side_job)
+    assert "Policy file" not in turn.stderr, turn.stderr
     return {"results": turn.last.tool_results, "first_request": json.dumps(first.body)}
 
 

@@ -88,6 +88,8 @@ class Setup:
                 for file in edits:
                     click.echo(f"  {'change' if file.path.exists() else 'create'}  {file.path}")
                 click.echo(f"  read    {transcript_root(host)} (all history, then each new turn)")
+                for obstacle, fix in wiring.obstacles(host):
+                    click.echo(f"  warning {obstacle}: {fix}")
                 usable.append(host)
         for folder in excluded:
             exists = os.path.isdir(os.path.expanduser(folder))

@@ -110,9 +110,9 @@ def _check_entry(host: str, home: Path, entry: Json, run_setup: str) -> Iterator
     chosen_home = option_value(entry.get("args") or [], "--home") or variables.get("AGENT_MEM_HOME")
     bridge_home = find_home(chosen_home or default_home())
 
-    if entry.get("enabled") is False:
-        yield Finding("problem", subject, "the server is disabled", f"set enabled = true in {path}")
-    elif not shutil.which(entry["command"]):
+    for detail, fix in wiring.obstacles(host):
+        yield Finding("problem", subject, detail, fix)
+    if not shutil.which(entry["command"]):
         yield Finding("problem", subject, f"{entry['command']} cannot be run", run_setup)
     elif bridge_home != str(home):
         yield Finding("problem", subject, f"the bridge uses {bridge_home}, not {home}", run_setup)

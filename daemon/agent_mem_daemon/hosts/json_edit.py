@@ -27,6 +27,10 @@ def parse(text: str) -> Any:
     return json.loads(bare) if bare.strip() else {}
 
 
+def has_comments(text: str) -> bool:
+    return _blank_comments(text) != text
+
+
 def update(text: str, wanted: dict[str, Any]) -> str:
     """`text` with the few edits that make it parse as `wanted`."""
     if not _blank_comments(text).strip():

@@ -70,6 +70,10 @@ class SettingsFile:
             keys = () if parent else keys[:-1]
 
     @property
+    def has_json_comments(self) -> bool:
+        return json_edit.has_comments(self._text)
+
+    @property
     def changed(self) -> bool:
         return bool(self.data != self._format.parse(self._text))
 

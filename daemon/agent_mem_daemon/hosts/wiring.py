@@ -1,6 +1,7 @@
 """What agent-mem adds to each host's settings, and how it takes that out again."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
@@ -27,8 +28,8 @@ APPROVED_TOOLS = (
 )
 _ALLOW_RULES = [f"mcp__{SERVER}__{tool}" for tool in APPROVED_TOOLS]
 _GEMINI_RULE = {
-    "mcpName": SERVER,
-    "toolName": list(APPROVED_TOOLS),
+    # Full names: given mcpName and short ones, Gemini warns that mem_search is a typo.
+    "toolName": [f"mcp_{SERVER}_{tool}" for tool in APPROVED_TOOLS],
     "decision": "allow",
     "priority": 100,
 }
@@ -79,7 +80,7 @@ def connect(host: str, file: SettingsFile, home: Path) -> None:
     if file.path != _approvals_file(host) or host == "codex":
         return
     if host == "gemini-cli":
-        file.data.setdefault("rule", [_GEMINI_RULE])
+        file.data["rule"] = [_GEMINI_RULE]  # The whole file is agent-mem's.
     else:
         allowed = file.strings("permissions", "allow")
         missing = [rule for rule in _ALLOW_RULES if rule not in allowed]
@@ -116,6 +117,26 @@ def disconnect(host: str, file: SettingsFile) -> None:
             file.table("permissions")["allow"] = others
         elif allowed:
             file.delete("permissions", "allow")
+
+
+def obstacles(host: str) -> Iterator[tuple[str, str]]:
+    """The user's own settings that keep the host from using the bridge, each with its fix."""
+    servers = SettingsFile(servers_file(host))
+    if host == "codex":
+        if servers.get(*_entry_keys(host), "enabled") is False:
+            yield f"{SERVER} is disabled in {servers.path}", "set enabled = true there"
+    elif host == "claude-code":
+        for path in settings_paths(host):
+            if SettingsFile(path).has_json_comments:
+                yield f"Claude Code rejects {path}, which has comments", "delete the comments"
+    else:
+        allowed, excluded = (servers.strings("mcp", key) for key in ("allowed", "excluded"))
+        # An empty list allows every server in Gemini CLI, and none in Qwen Code.
+        is_limited = allowed or (host == "qwen-code" and servers.get("mcp", "allowed") == [])
+        if is_limited and not any(fnmatchcase(SERVER, name) for name in allowed):
+            yield f"mcp.allowed in {servers.path} shuts the bridge out", f'add "{SERVER}" to it'
+        if SERVER in excluded:
+            yield f"mcp.excluded in {servers.path} shuts the bridge out", f'take "{SERVER}" off it'
 
 
 def pending_edits(host: str, edit: Callable[[str, SettingsFile], None]) -> list[SettingsFile]:
