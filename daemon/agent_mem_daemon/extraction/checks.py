@@ -1,0 +1,70 @@
+"""A check: which tool looked at what. And when one check's pass answers for another."""
+
+import posixpath
+import re
+
+from msgspec import Struct
+
+from agent_mem_daemon.extraction.check_tools import IMPLIES, Kind
+
+_PLAIN_SCRIPTS = ("test", "build", "lint", "types")
+
+
+class Check(Struct, frozen=True, array_like=True):
+    tool: str
+    kind: Kind
+    is_script: bool
+    is_javascript: bool
+    targets: tuple[str, ...]  # Resolved paths. A run that names none has its folder.
+    filters: tuple[tuple[str, str], ...] = ()  # Options that leave something out.
+    extras: tuple[str, ...] = ()  # Options that check more.
+
+    def covers(self, other: "Check") -> bool:
+        """Whether this check looks at everything that the other does."""
+        return (
+            self._does_work_of(other)
+            and set(other.extras) <= set(self.extras)
+            and all(any(_admits(own, its) for its in other.filters) for own in self.filters)
+            and all(any(self._reaches(own, its) for own in self.targets) for its in other.targets)
+        )
+
+    def _does_work_of(self, other: "Check") -> bool:
+        if self.is_script and self.is_javascript and not other.is_javascript:
+            return False
+        if self.tool == other.tool or other.tool in IMPLIES.get(self.tool, ()):
+            return True
+        if self.is_script and self.tool in _PLAIN_SCRIPTS and self.kind == other.kind:
+            # `make test` runs the project's test tool, but perhaps not `test:e2e`.
+            return not other.is_script or self.kind != "test"
+        if self.is_script and self.kind == "mixed" and ":" not in self.tool:
+            return other.kind in ("lint", "types")
+        # A package's `test` script is nearly always one tool; its `lint` is often several.
+        is_one_tool = other.is_script and other.tool in ("test", "types") and other.is_javascript
+        return is_one_tool and self.is_javascript and not self.is_script and self.kind == other.kind
+
+    def _reaches(self, own: str, its: str) -> bool:
+        folder, name = posixpath.split(own)
+        is_whole_suite = self.kind == "test" and name in ("test", "tests", "spec")
+        return is_within(its, own) or (is_whole_suite and its == folder)
+
+
+def _admits(own: tuple[str, str], its: tuple[str, str]) -> bool:
+    """Whether one filter lets through all that another does, as `-run 'A|B'` does for `-run A`."""
+    if own[0] != its[0] or own[0] not in ("-run", "-k", "-t"):
+        return own == its
+    return set(re.split(r"\|| or ", its[1])) <= set(re.split(r"\|| or ", own[1]))
+
+
+def is_within(path: str, folder: str) -> bool:
+    return path == folder or path.startswith(folder.rstrip("/") + "/")
+
+
+def resolve(folder: str, path: str) -> str:
+    """A path in one spelling, whatever system it came from. The disk is never asked."""
+    path = path.replace("\\", "/")
+    if re.match(r"[A-Za-z]:/", path):
+        path = f"/{path[0].lower()}{path[2:]}"
+    if path == "~" or path.startswith("~/"):
+        home = re.match(r"(/[a-z])?/(home|Users)/[^/]+|/root", folder)
+        path = (home[0] if home else "/~") + path[1:]
+    return posixpath.normpath(posixpath.join(folder, path))

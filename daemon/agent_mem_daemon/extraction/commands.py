@@ -1,0 +1,285 @@
+"""The checks in a command line, and what its exit code says about each."""
+
+import posixpath
+import re
+from collections.abc import Collection, Iterator
+from typing import NamedTuple
+
+from agent_mem_daemon.extraction import check_tools as known
+from agent_mem_daemon.extraction.check_tools import Tool
+from agent_mem_daemon.extraction.checks import Check, resolve
+from agent_mem_daemon.extraction.shell import Outcome, Simple, simple_commands
+
+MAX_WRAPPERS = 8
+MAX_WORDS = 200
+
+# Not found, not executable, interrupted or killed; npm without a package.json; cmd's "not found".
+_NO_VERDICT = (126, 127, 129, 130, 137, 141, 143, 254, 9009)
+_ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
+_QUANTITY = re.compile(r"[\d.]+[smh]?|true|false|auto")
+_PROGRAM_SUFFIX = re.compile(r"\.(exe|cmd|bat)$|(?<=.)@.*|(?<=python)[\d.]+(\.exe)?$")
+_SCRIPT_SUFFIX = re.compile(r"\.(sh|bash|ps1|py|[cm]?[jt]s|rb)$")
+_WORKSPACE = re.compile(r"^(-w|--workspace)(?==|$)")
+_PYTHON_TEST = re.compile(r"(test_\w+|\w+_tests?|tests?)\.py")
+_OTHER_TEST = re.compile(r".+[._](test|spec)\.([cm]?[jt]s|rb|sh)|test[_-].+\.([cm]?[jt]s|rb|sh)")
+
+
+class Run(NamedTuple):
+    check: Check
+    outcome: Outcome
+    text: str  # The command as written, with its wrappers.
+    folder: str
+
+
+class _Call(NamedTuple):
+    tool: Tool
+    arguments: list[str]
+    folder: str
+
+
+def check_runs(line: str, exit_code: int | None, folder: str) -> list[Run]:
+    """The checks about which a command line, run in this resolved folder, shows something."""
+    if exit_code is None or exit_code in _NO_VERDICT or -64 <= exit_code < 0:
+        return []
+    runs = _runs(line, "failed" if exit_code else "passed", folder, 0)
+    return [
+        run
+        for run in runs
+        if run.outcome != "unknown" and exit_code not in known.MISUSE.get(run.check.tool, ())
+    ]
+
+
+def _runs(line: str, outcome: Outcome, start: str, depth: int) -> list[Run]:
+    found = [
+        (command, _runs_of(command, _folder_after(start, command.moves), depth))
+        for command in simple_commands(line, outcome)
+    ]
+    suspects = [runs for command, runs in found if command.outcome == "suspect"]
+    # A chain that ends in a check has not passed it. In `pytest && git push` the tests may have.
+    blames = not suspects or bool(suspects[-1])
+    return [run for _, runs in found for run in runs if blames or run.outcome != "suspect"]
+
+
+def _folder_after(start: str, moves: tuple[str, ...]) -> str:
+    folder = previous = start
+    for move in moves[-MAX_WRAPPERS:]:
+        # A computed folder is most often the repository's root.
+        target = previous if move == "-" else start if "$" in move else resolve(folder, move)
+        folder, previous = target, folder
+    return folder
+
+
+def _runs_of(command: Simple, folder: str, depth: int) -> list[Run]:
+    words, folder = _unwrap(command.words[:MAX_WORDS], folder)
+    if words and _program(words[0]) in known.SHELLS and depth < MAX_WRAPPERS:
+        flag = next((n for n, w in enumerate(words) if re.fullmatch(r"-\w*c|-Command", w)), 0)
+        if flag:
+            script = f"set {' '.join(words[1 : flag + 1])}\n{''.join(words[flag + 1 : flag + 2])}"
+            return _runs(script, command.outcome, folder, depth + 1)
+    if not words or known.NOT_A_RUN.intersection(words):
+        return []
+    calls = list(_calls(words, folder))
+    outcome = "suspect" if command.outcome == "failed" and len(calls) > 1 else command.outcome
+    return [Run(_check(call), outcome, command.text, call.folder) for call in calls]
+
+
+def _program(word: str) -> str:
+    return _PROGRAM_SUFFIX.sub("", re.split(r"[/\\]", word)[-1])
+
+
+def _match(words: list[str], names: Collection[str]) -> tuple[str, list[str]]:
+    """The longest of these names that the command starts with, and the words after it."""
+    if words[:1] == ["cargo"] and words[1:2] and words[1].startswith("+"):
+        words = [words[0], *words[2:]]
+    for length in (3, 2, 1):
+        if words and (name := " ".join([_program(words[0]), *words[1:length]])) in names:
+            return name, words[length:]
+    return "", words
+
+
+def _skip_options(words: list[str], valued: Collection[str], folder: str) -> tuple[list[str], str]:
+    rest = iter(words)
+    for word in rest:
+        option, equals, value = word.partition("=")
+        if option in known.FOLDER_OPTIONS and option not in valued:
+            folder = resolve(folder, value if equals else next(rest, "."))
+        elif word in valued:
+            next(rest, None)
+        elif not (word.startswith("-") or _ASSIGNMENT.match(word) or _QUANTITY.fullmatch(word)):
+            return [word, *rest], folder
+    return [], folder
+
+
+def _unwrap(words: list[str], folder: str) -> tuple[list[str], str]:
+    words, folder = _skip_options(words, (), folder)
+    for _ in range(MAX_WRAPPERS):
+        wrapper, rest = _match(words, known.WRAPPERS)
+        if wrapper:
+            if rest[:1] in (["-c"], ["-"]):  # The program is given inline.
+                return [], folder
+            if wrapper.startswith("mise") and "--" in rest:
+                rest = rest[rest.index("--") :]
+            words, folder = _skip_options(rest, known.WRAPPERS[wrapper], folder)
+            if wrapper in ("pdm run", "hatch run", "pixi run") and words and _script(words[0]):
+                words = words if words[0] in known.TOOLS else ["task", *words]
+            continue
+        wrapper, rest = _match(words, known.CONTAINER_WRAPPERS)
+        if not wrapper:
+            break
+        words = _skip_options(rest, known.CONTAINER_OPTIONS, folder)[0][1:]
+    return words, folder
+
+
+def _calls(words: list[str], folder: str) -> Iterator[_Call]:
+    program = _program(words[0])
+    name, arguments = _match(words, known.TOOLS)
+    tool = known.TOOLS.get(name)
+    if tool and (not tool.needs or tool.needs.intersection(arguments)):
+        if name.startswith("unittest"):
+            arguments = [word if "/" in word else _module_path(word) for word in arguments]
+        yield _Call(tool, arguments, folder)
+    elif program in known.PACKAGE_MANAGERS or (program == "node" and "--run" in words[:2]):
+        yield from _package_calls(words, folder)
+    elif program in known.TASK_RUNNERS or program in known.BUILD_SYSTEMS:
+        yield from _task_calls(program, words[1:], folder)
+    elif program in known.SHELLS or program in known.INTERPRETERS:
+        if "-n" not in words[:2]:  # Only its syntax is read.
+            yield from _file_calls(*_skip_options(words[1:], (), folder))
+    else:
+        yield from _file_calls(words, folder)
+
+
+def _module_path(word: str) -> str:
+    return word if word.startswith(("-", ".")) else word.removesuffix(".py").replace(".", "/")
+
+
+def _script(name: str, is_javascript: bool = False) -> Tool | None:
+    """What a project's own script does, by its name."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", ":", name).lower()
+    spaced = re.sub(r"type[-_:]?check|check[-_:]types?", "types", spaced)
+    parts = [part for part in re.split(r"[-_:./]", spaced) if part not in ("", "run", "all", "fix")]
+    kinds = [known.SCRIPT_KINDS[part] for part in parts if part in known.SCRIPT_KINDS]
+    if not kinds or known.CHORES.intersection(parts):
+        return None
+    kind = "lint" if {"format", "fmt"}.intersection(parts) else kinds[0]
+    is_plain = parts in (["tests"], ["runtests"], ["tsc"])
+    return Tool(
+        kind if is_plain else ":".join(parts),
+        kind,
+        filters=frozenset(("-t", "-k", "-g", "-m")),
+        is_script=True,
+        is_javascript=is_javascript,
+    )
+
+
+def _package_calls(words: list[str], folder: str) -> Iterator[_Call]:
+    program, rest = _program(words[0]), iter(words[1:])
+    packages: list[str] = []
+    runs_script = False
+    for word in rest:
+        option, equals, value = word.partition("=")
+        selects = option in ("--filter", "-F", "--workspace", "workspace")
+        if selects or (option == "-w" and program == "npm"):
+            packages += ["--filter", value if equals else next(rest, "")]
+        elif option in known.FOLDER_OPTIONS:
+            folder = resolve(folder, value if equals else next(rest, "."))
+        elif word in ("run", "run-script", "--run"):
+            runs_script = True
+        elif word not in ("exec", "dlx", "x") and not word.startswith("-"):
+            command = ["test" if word == "t" else word, *rest, *packages]
+            script = _script(command[0], True) if runs_script or word != "ci" else None
+            if _match(command, known.TOOLS)[0] or _SCRIPT_SUFFIX.search(word):
+                yield from _calls(command, folder)
+            elif script:
+                yield _Call(script, [_WORKSPACE.sub("-F", given) for given in command[1:]], folder)
+            return
+
+
+def _task_calls(program: str, words: list[str], folder: str) -> Iterator[_Call]:
+    """One call for each task that is a check: `make lint test`, `mvn clean verify`."""
+    own = words[: words.index("--")] if "--" in words else words
+    if program.endswith("make") and "-n" in own:
+        return
+    tasks: list[str] = []
+    arguments: list[str] = []
+    rest = iter(own)
+    for word in rest:
+        if word in known.FOLDER_OPTIONS:
+            folder = resolve(folder, next(rest, "."))
+        elif word in known.FILTERS or word in known.VALUED or word == "-x":
+            arguments += ["--exclude" if word == "-x" else word, next(rest, "")]
+        elif _ASSIGNMENT.match(word):
+            arguments += [] if word.startswith(("V=", "VERBOSE=")) else ["--only", word]
+        elif word.startswith("-") or "/" in word or _QUANTITY.fullmatch(word):
+            arguments.append(word)
+        else:
+            tasks.append(word)
+    system = known.BUILD_SYSTEMS.get(program)
+    for task in tasks or (["build"] if program.endswith("make") else []):
+        module, _, name = task.rpartition(":") if system else ("", "", task)
+        builds = name == "all" or (system == "mvn" and name in ("package", "install"))
+        if tool := _script("build" if builds else name):
+            tool = tool._replace(name=f"{system} {name}", is_script=False) if system else tool
+            scope = [module.strip(":").replace(":", "/")] if module else []
+            yield _Call(tool, [*scope, *arguments, *words[len(own) :]], folder)
+
+
+def _file_calls(words: list[str], folder: str) -> Iterator[_Call]:
+    """A test file run directly, or a script such as `./run_tests.sh`."""
+    path = words[0].replace("\\", "/") if words else ""
+    name = posixpath.basename(path)
+    stem = "ci" if path.endswith("ci/run") else _SCRIPT_SUFFIX.sub("", name)
+    if _PYTHON_TEST.fullmatch(name):
+        yield _Call(known.TOOLS["pytest"], [path], folder)
+    elif _OTHER_TEST.fullmatch(name):
+        is_javascript = name.endswith("s")
+        tool = known.TOOLS["node"] if is_javascript else Tool("test file", "test")
+        yield _Call(tool, [path], folder)
+    elif stem != path and not path.startswith(("/bin/", "/usr/")) and (script := _script(stem)):
+        parts = re.split(r"[-_.]", stem.lower())
+        if all(part in known.SCRIPT_KINDS or part in known.SCRIPT_FILLERS for part in parts):
+            yield _Call(script, words[1:], folder)
+
+
+def _check(call: _Call) -> Check:
+    """Options that are not known to change what is checked are cosmetic."""
+    tool, rest = call.tool, iter(call.arguments)
+    paths: set[str] = set()
+    filters: set[tuple[str, str]] = set()
+    extras: set[str] = set()
+    for word in rest:
+        option, equals, value = word.partition("=")
+        if option in tool.filters or option in known.FILTERS:
+            same = "--filter" if option == "-F" else option
+            filters.add((same, value if equals else next(rest, "")))
+        elif option in known.WIDENING_VALUES:
+            extras.add(value if equals else next(rest, ""))
+        elif option in known.NARROWING:
+            filters.add((option, ""))
+        elif option in known.WIDENING:
+            extras.add(option)
+        elif word in known.VALUED:
+            next(rest, None)
+        elif word and not word.startswith("-") and not _QUANTITY.fullmatch(word.strip(".") or "/"):
+            paths.add(word)
+    if tool.name == "tsc":
+        filters = {given for given in filters if given[1] not in (".", "tsconfig.json")}
+    targets = {_target(tool, call.folder, path) for path in paths or ["."]}
+    return Check(
+        tool.name,
+        tool.kind,
+        tool.is_script,
+        tool.is_javascript,
+        tuple(sorted(targets)),
+        tuple(sorted(filters)),
+        tuple(sorted(extras)),
+    )
+
+
+def _target(tool: Tool, folder: str, path: str) -> str:
+    """A path in which whatever is part of something else lies below it."""
+    target = resolve(folder, re.sub(r"::|:(?=\d+$)|\[", "/", re.sub(r"\.py(?=::|$)", "", path)))
+    if target.endswith("/..."):
+        return target.removesuffix("/...") or "/"
+    # A Go package does not include the packages below it.
+    return f"{target}/*.go" if tool.name.startswith("go ") else target
