@@ -26,6 +26,7 @@ _MACHINE_TEXT = (
     "Caveat: The messages below were generated",
     "This session is being continued from a previous",
     "Stop hook feedback:",
+    "Operation stopped by hook:",
     "Unknown skill: ",
     "Unknown slash command: ",
 )
@@ -238,8 +239,9 @@ class ClaudeCodeReader(ConversationReader):
         self._uses.clear()
         if all(task.status in ("completed", "cancelled") for task in self._tasks.values()):
             self._tasks.clear()
-        for anchor in sorted(anchors):
-            self.conversation.rewind(anchor)
+        if not self.conversation.began(record.uuid):  # A record written twice undoes nothing.
+            for anchor in sorted(anchors):
+                self.conversation.rewind(anchor)
         self._locate(record)
         if record.plan_content:
             # The host wrote this prompt, around a plan that the agent wrote in another session.

@@ -31,8 +31,12 @@ _MACHINE_TEXT = (
     "<image",
     "</image>",
 )
-_IDE_WRAPPER = re.compile(r"# (Context from my IDE|Files mentioned by|Selected text|In app brow)")
+_IDE_WRAPPER = re.compile(
+    r"##? (Context from my IDE|Files mentioned by|Selected text|In app browser|Code review guid)"
+)
 _IDE_REQUEST = re.compile(r"^##? My request(?: for Codex)?:", re.MULTILINE)
+_CITATIONS = re.compile("oai-mem-citation")
+_APP_DIRECTIVE = re.compile(r"^::(git-[a-z-]+|archive[a-z-]*|inbox-item)\{.*\}$", re.MULTILINE)
 _TIME_ORDERED_ID = re.compile(r"[0-9a-f]{8}-[0-9a-f]{4}-7")
 _NULL = Raw(b"null")
 
@@ -235,7 +239,7 @@ class CodexReader(ConversationReader):
         if phase == "commentary":
             self.conversation.work()
         elif text.strip() or plan:
-            self.conversation.say(text)
+            self.conversation.say(_APP_DIRECTIVE.sub("", without(_CITATIONS, text)))
 
     def _read_model_item(self, item: _Payload) -> None:
         call_id = text_of(item.call_id)

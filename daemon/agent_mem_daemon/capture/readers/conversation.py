@@ -32,34 +32,35 @@ class _OpenTurn:
     prompts: list[str]
     calls: Calls = field(default_factory=Calls)
     proposal: str = ""
-    reports: list[str] = field(default_factory=list)
-    answer: str = ""
+    answers: list[str] = field(default_factory=list)
     draft: str = ""  # The final reply, unless a tool call follows it.
     ended: bool = False
     changed: bool = True
+    has_spoken: bool = False
 
-    def confirm_draft(self) -> None:
-        if self.draft and self.draft != self.answer:
-            if len(self.answer) >= REPORT_CHARS:
-                self.reports.append(self.answer)
-            self.answer = self.draft
-        self.draft = ""
+    @property
+    def is_worth_keeping(self) -> bool:
+        """Once true it stays true, so narration that was taken for a reply is always corrected."""
+        return self.has_spoken or any(self.prompts) or bool(self.calls.events)
+
+    def replies(self) -> list[str]:
+        """The final replies, if the draft turns out to be one."""
+        if self.draft in ("", *self.answers[-1:]):
+            return self.answers
+        return [*(answer for answer in self.answers if len(answer) >= REPORT_CHARS), self.draft]
 
     def as_turn(self) -> Turn:
-        settled = _OpenTurn(self.head, 0, [], reports=[*self.reports])
-        settled.answer, settled.draft = self.answer, self.draft
-        settled.confirm_draft()
         return replace(
             self.head,
             active_at=self.active_at,
             user="\n\n".join(filter(None, self.prompts)),
-            reply="\n\n".join(filter(None, [self.proposal, *settled.reports, settled.answer])),
+            reply="\n\n".join(filter(None, [self.proposal, *self.replies()])),
             events=[*self.calls.events],
             ended=self.ended or bool(self.draft),
         )
 
     def is_resent_as(self, text: str) -> bool:
-        if self.answer or self.draft or self.proposal or len(self.prompts) != 1:
+        if self.replies() or self.proposal or len(self.prompts) != 1:
             return False
         earlier = self.prompts[0]
         return bool(earlier) and text.startswith(earlier) and not text[len(earlier) :][:1].isalnum()
@@ -132,11 +133,13 @@ class Conversation:
         """Text that is the final reply unless the agent goes on. No text withdraws the last."""
         if turn := self._touch():
             turn.draft = text.strip()
+            turn.has_spoken |= bool(turn.draft)
 
     def propose(self, plan: str) -> None:
         """A plan put to the person. It replaces the one before."""
         if turn := self._touch():
             turn.proposal = plan.strip()
+            turn.has_spoken |= bool(turn.proposal)
 
     def work(self) -> None:
         """The agent goes on, so what it has just said was narration."""
@@ -150,7 +153,7 @@ class Conversation:
 
     def end(self) -> None:
         if turn := self._open:
-            turn.confirm_draft()
+            turn.answers, turn.draft = turn.replies(), ""
             turn.ended = turn.changed = True
 
     def interrupt(self) -> None:
@@ -199,10 +202,10 @@ class Conversation:
     def take(self, at_end: bool) -> tuple[list[Turn], list[Turn]]:
         turns, retracted = list(self._closed.values()), self._retracted
         self._closed, self._retracted = {}, []
-        if at_end and self._open and self._open.changed:
+        if at_end and self._open and self._open.changed and self._open.is_worth_keeping:
             self._open.changed = False
             turns.append(self._open.as_turn())
-        return [turn for turn in turns if turn.user or turn.reply or turn.events], retracted
+        return turns, retracted
 
     def _touch(self) -> _OpenTurn | None:
         if turn := self._open:
@@ -215,7 +218,8 @@ class Conversation:
         if turn := self._open:
             turn.calls.abandon(turn.active_at)
             turn.ended = True
-            self._closed[turn.head.turn] = turn.as_turn()
+            if turn.is_worth_keeping:
+                self._closed[turn.head.turn] = turn.as_turn()
 
     def _retract(self, head: Turn) -> None:
         self._closed.pop(head.turn, None)

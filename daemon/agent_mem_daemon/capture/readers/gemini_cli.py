@@ -3,6 +3,7 @@
 Older versions kept one JSON document instead, with the same messages in a list.
 """
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +26,7 @@ _MACHINE_TEXT = (
     "A previously backgrounded execution has completed",
     "Background execution update:",
 )
+_PLAN_FILE = re.compile(r"(^|[/\\])plans[/\\][^/\\]+\.md$")
 
 
 class _ToolCall(Struct):
@@ -71,8 +73,11 @@ class GeminiCliReader(ConversationReader):
         self._project_hash = ""
         self._seen: set[str] = set()  # The open turn's messages.
         self._latest = ""
-        self._after_summary = False
         self._in_list = False
+        self._sent: set[int] = set()  # Hashes of what each prompt sent to the model.
+        self._last_prompt = ("", "")  # As shown, and as sent.
+        self._maybe_copy: _Record | None = None
+        self._plan = ""
 
     @staticmethod
     def recognises(record: dict[str, Any]) -> bool:
@@ -91,7 +96,9 @@ class GeminiCliReader(ConversationReader):
             conversation.rewind(record.rewind_to)
         elif record.session_id or record.update:
             self._read_list(record.update.messages if record.update else record.messages)
-        elif not record.patch:  # A patch edits what the model remembers, not what happened.
+        elif record.patch:  # It edits what the model remembers, not what happened.
+            self._maybe_copy = None
+        else:
             raise ValueError("unknown record")
 
     def _read_list(self, messages: list[Raw]) -> None:
@@ -101,6 +108,8 @@ class GeminiCliReader(ConversationReader):
         for message in messages:
             self.feed(bytes(message))
         self._in_list = False
+        if messages:
+            self._maybe_copy = None
 
     def _read_header(self, header: _Record) -> None:
         conversation = self.conversation
@@ -114,8 +123,9 @@ class GeminiCliReader(ConversationReader):
     def _read_message(self, message: _Record) -> None:
         conversation = self.conversation
         conversation.set_time(message.timestamp)
-        if conversation.now < (conversation.started_at or 0) and self._is_repeat(message):
-            return
+        is_older = conversation.now < (conversation.started_at or 0)
+        if is_older and (self._in_list or message.tool_calls):
+            return  # Part of an earlier turn, written again.
         parts = genai.parts_of(message.content)
         if message.type == "user":
             if message.id not in self._seen:
@@ -128,26 +138,40 @@ class GeminiCliReader(ConversationReader):
             conversation.interrupt()
         self._seen.add(message.id)
 
-    def _is_repeat(self, message: _Record) -> bool:
-        """Whether a message older than the open turn is a copy, and not a clock set back."""
-        return self._in_list or bool(message.tool_calls) or self.conversation.began(message.id)
-
     def _read_user(self, message: _Record, parts: list[genai.Part]) -> None:
-        if any(part.function_response for part in parts):
+        if any(part.function_response for part in parts) or self.conversation.began(message.id):
             return
-        self._after_summary = "<state_snapshot>" in genai.said_text(parts[:1])
-        text = genai.typed_text(genai.parts_of(message.display_content) or parts)
-        if text.startswith("User steering update:"):
-            self.conversation.add_prompt(inside("user_input", text))
-        elif text and not text.startswith(_MACHINE_TEXT) and not self._after_summary:
-            self.conversation.begin(message.id, text, [message.id])
-            self._seen.clear()
+        sent = genai.typed_text(parts)
+        shown = genai.typed_text(genai.parts_of(message.display_content))
+        if sent.startswith("User steering update:"):
+            self.conversation.add_prompt(inside("user_input", sent))
+        elif not (shown or sent) or sent.startswith(_MACHINE_TEXT):
+            self.conversation.confirm()
+        elif shown and shown == self._last_prompt[0] and sent != self._last_prompt[1]:
+            self.conversation.confirm()  # A hook's reason for going on, shown as the prompt was.
+        elif hash(sent) in self._sent:
+            # Compaction writes the messages that it keeps again, under new ids. Only an answer
+            # from a model shows that the person has repeated a prompt.
+            self._maybe_copy = message
+        else:
+            self._begin(message)
+
+    def _begin(self, prompt: _Record) -> None:
+        sent = genai.typed_text(genai.parts_of(prompt.content))
+        shown = genai.typed_text(genai.parts_of(prompt.display_content)) or sent
+        self.conversation.set_time(prompt.timestamp)
+        self.conversation.begin(prompt.id, shown, [prompt.id])
+        self._sent.add(hash(sent))
+        self._last_prompt, self._maybe_copy, self._seen = (shown, sent), None, {prompt.id}
 
     def _read_agent(self, message: _Record, parts: list[genai.Part]) -> None:
         conversation = self.conversation
-        if self._after_summary and not message.model:
-            self._after_summary = False  # The host acknowledges the summary in the model's name.
+        if not message.model and isinstance(message.content, list):
+            self._maybe_copy = None  # The host wrote this in the model's name.
             return
+        if self._maybe_copy and message.id not in self._seen:
+            self._begin(self._maybe_copy)
+            conversation.set_time(message.timestamp)
         if conversation.started_at is None:
             conversation.begin(message.id, "")
         conversation.model = message.model or conversation.model
@@ -172,6 +196,15 @@ class GeminiCliReader(ConversationReader):
             answers = (part.function_response for part in genai.parts_of(call.result))
             exit_code = next((genai.exit_code(answer) for answer in answers if answer), None)
         conversation.result(call.id, call.status == "success", exit_code)
-        if call.name == "complete_task" and call.status == "success":
+        if call.status == "success":
+            self._read_words(call.name, given)
+
+    def _read_words(self, tool: str, given: genai.Arguments) -> None:
+        """A plan and a sub-agent's answer travel in tool calls."""
+        if tool == "write_file" and _PLAN_FILE.search(text_of(given.file_path)):
+            self._plan = text_of(decode(bytes(given.content)))
+        elif tool == "exit_plan_mode":
+            self.conversation.propose(self._plan)
+        elif tool == "complete_task":
             values = given.result.values() if isinstance(given.result, dict) else [given.result]
-            conversation.say("\n\n".join(filter(None, map(text_of, values))))
+            self.conversation.say("\n\n".join(filter(None, map(text_of, values))))

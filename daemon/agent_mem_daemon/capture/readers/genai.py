@@ -36,6 +36,7 @@ class Arguments(Struct):
     directory: Any = None
     is_background: Any = None
     file_path: Any = None
+    content: Raw = Raw(b"null")
     todos: Any = None
     plan: Any = None
     result: Any = None

@@ -1,0 +1,165 @@
+import pytest
+
+from readers.feeding import CWD, activity, chained, read
+
+
+def user(content, **fields):
+    return {"type": "user", "message": {"content": content}, **fields}
+
+
+def says(text, model="opus", **fields):
+    content = [{"type": "text", "text": text}]
+    return {"type": "assistant", "message": {"model": model, "content": content}, **fields}
+
+
+def uses(tool, call="c", **given):
+    content = [{"type": "tool_use", "id": call, "name": tool, "input": given}]
+    return {"type": "assistant", "message": {"content": content}}
+
+
+def gets(text="", call="c", error=False, **outcome):
+    block = {"type": "tool_result", "tool_use_id": call, "content": text, "is_error": error}
+    return user([block], toolUseResult=outcome)
+
+
+def transcript(*records):
+    return read("claude-code", chained(records, sessionId="s", cwd=CWD, gitBranch="main"))
+
+
+INTERRUPTED = user("[Request interrupted by user]")
+NOTIFIED = user(
+    "<task-notification><tool-use-id>c</tool-use-id>"
+    '<summary>Background command "tests" failed with exit code 2</summary></task-notification>'
+)
+
+
+@pytest.mark.parametrize(
+    ("content", "typed"),
+    [
+        ("<ide_opened_file>a.py</ide_opened_file>Fix it", "Fix it"),
+        ("Fix it\n<system-reminder>Be brief</system-reminder>", "Fix it"),
+        ("Why is <system-reminder>x</system-reminder> shown?", None),
+        ("<div>Sale</div> is not centred", None),
+        ("<command-args>a b</command-args><command-name>ship</command-name>", "/ship a b"),
+        ("half an emoji \ud83d", "half an emoji \ufffd"),
+    ],
+)
+def test_only_what_was_typed_is_kept(content, typed):
+    assert transcript(user(content), says("Yes")).talk == [(typed or content, "Yes")]
+
+
+def test_local_commands_and_placeholders_leave_nothing():
+    result = transcript(
+        user("Hello"),
+        says("Hi"),
+        user("<command-name>/model</command-name>"),
+        user("<local-command-stdout>Set model</local-command-stdout>"),
+        user("<bash-input>ls</bash-input>"),
+        says("No response requested.", model="<synthetic>"),
+    )
+    assert result.talk == [("Hello", "Hi")]
+
+
+def test_narration_is_no_reply():
+    (turn,) = transcript(user("Go"), says("First the tests."), uses("Bash", command="pytest")).turns
+    assert (turn.reply, turn.ended, activity(turn)) == ("", False, [("pytest", None)])
+
+
+def test_words_sent_during_a_turn_are_kept():
+    queued = {"type": "queued_command", "prompt": "And the docs", "commandMode": "prompt"}
+    refusal = "The user doesn't want to proceed. To tell you how, the user said:\nNever use rm"
+    (turn,) = transcript(
+        user("Go"),
+        uses("Bash", command="rm x"),
+        gets(refusal, error=True),
+        {"type": "attachment", "attachment": queued},
+    ).turns
+    assert turn.user == "Go\n\nNever use rm\n\nAnd the docs"
+    assert activity(turn) == [("rm x", None)]
+
+
+@pytest.mark.parametrize(
+    ("results", "exit_code"),
+    [
+        ([gets("Exit code 9 is mentioned")], 0),
+        ([gets("Exit code 2\nboom", error=True)], 2),
+        ([gets("Exit code 137\n[Request interrupted by user for tool use]", error=True)], None),
+        ([gets(interrupted=True)], None),
+        ([gets(backgroundTaskId="b")], None),
+        ([gets(backgroundTaskId="b"), says("Waiting"), NOTIFIED], 2),
+    ],
+)
+def test_exit_codes(results, exit_code):
+    (turn,) = transcript(user("Go"), uses("Bash", command="make"), *results).turns
+    assert activity(turn) == [("make", exit_code)]
+
+
+def test_a_command_called_with_edits_comes_after_those_that_succeeded():
+    (turn,) = transcript(
+        user("Go"),
+        uses("Edit", "1", file_path="a.py"),
+        uses("Edit", "2", file_path="b.py"),
+        uses("Bash", "3", command="pytest") | {"cwd": f"{CWD}/api"},
+        gets(call="1"),
+        gets(call="2", error=True),
+        gets(call="3"),
+    ).turns
+    assert activity(turn) == ["a.py", (f"cd {CWD}/api && pytest", 0)]
+    assert turn.events[0].at < turn.events[1].at
+
+
+def test_a_report_survives_a_later_notification():
+    report = "The total is fixed. " * 20 + "The docs are left."
+    result = transcript(user("Go"), says(report), NOTIFIED, says("That was the old run."))
+    assert result.talk == [("Go", f"{report}\n\nThat was the old run.")]
+
+
+def test_tasks_are_rebuilt_into_whole_plans():
+    _, second = transcript(
+        user("Plan"),
+        *(uses("TaskCreate", subject="Fix"), gets("Task #1 created")),
+        *(uses("TaskCreate", subject="Ship"), gets("Task #2 created")),
+        user("Go"),
+        *(uses("TaskUpdate", taskId="9", status="completed"), gets(success=False)),
+        *(uses("TaskUpdate", taskId=2, status="deleted"), gets()),
+    ).turns
+    assert activity(second) == [{"Fix": "pending", "Ship": "cancelled"}]
+
+
+@pytest.mark.parametrize(("refused", "reply"), [(False, "# Plan\n\nDone"), (True, "Done")])
+def test_a_plan_is_part_of_the_reply_unless_refused(refused, reply):
+    steps = uses("ExitPlanMode", plan="# Plan"), gets(error=refused), says("Done")
+    assert transcript(user("Go"), *steps).talk == [("Go", reply)]
+
+
+def test_a_plan_carried_into_a_new_session_is_not_the_persons_words():
+    prompt = user("Implement the following plan:\n\n# Plan", planContent="# Plan")
+    assert transcript(prompt, says("Done")).talk == [("", "# Plan\n\nDone")]
+
+
+def test_a_rewind_retracts_the_abandoned_branch():
+    result = transcript(
+        *(user("One"), says("1", uuid="fork")),
+        *(user("Two", uuid="two"), says("2"), user("Three", uuid="three"), says("3")),
+        user("Two again", parentUuid="fork"),
+    )
+    assert result.talk == [("One", "1"), ("Two again", "")]
+    assert result.retracted == ["three", "two"]
+
+
+def test_a_resent_prompt_replaces_the_aborted_one_and_keeps_its_edits():
+    edit = uses("Write", file_path="a.py"), gets()
+    result = transcript(user("Go"), *edit, says("Now I"), INTERRUPTED, user("Go, gently"))
+    assert (result.talk, result.retracted) == ([("Go, gently", "")], ["r0"])
+    assert activity(result.turns[0]) == ["a.py"]
+
+
+def test_an_answered_prompt_can_be_repeated():
+    result = transcript(user("Go"), says("1"), user("Go", parentUuid=None), says("2"))
+    assert result.talk == [("Go", "1"), ("Go", "2")]
+
+
+def test_a_sub_agents_narration_is_withdrawn():
+    records = user("Look"), says("First the file."), uses("Read", file_path="a.py")
+    (turn,) = transcript(*(record | {"isSidechain": True} for record in records)).turns
+    assert (turn.reply, turn.ended) == ("", False)

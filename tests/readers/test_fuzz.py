@@ -1,0 +1,64 @@
+"""Real files with wrong values, lost lines and cut lines. `read` holds the invariants."""
+
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from agent_mem_daemon.capture.readers.registry import detect
+from readers.feeding import TRANSCRIPTS, read
+
+ODD_VALUES = [
+    *(
+        None,
+        True,
+        0,
+        -1,
+        1.5,
+        10**30,
+        float("inf"),
+        "",
+        " ",
+        "\0",
+        "\ud83d",
+        "<a_b>",
+        "{",
+        "x" * 999,
+    ),
+    *([], [None], [[]], ["x"], [{}], {}, {"type": []}, {"text": 1}, "9999-12-31T23:59:59-23:59"),
+]
+
+
+def places(value):
+    """Every container and key inside a JSON value."""
+    if isinstance(value, dict | list):
+        for key in list(value) if isinstance(value, dict) else range(len(value)):
+            yield value, key
+            yield from places(value[key])
+
+
+def mutated(lines, random):
+    records = [json.loads(line) for line in lines]
+    for _ in range(random.randint(1, 30)):
+        holder, key = random.choice([*places(random.choice(records))])
+        donor, donor_key = random.choice([*places(random.choice(records))])
+        value = random.choice([donor[donor_key], random.choice(ODD_VALUES)])
+        holder[key] = json.loads(json.dumps(value))
+    changed = [json.dumps(record).encode() for record in records]
+    for _ in range(random.randint(0, 4)):
+        line = changed.pop(random.randrange(len(changed)))
+        kept = random.choice([line, line[: random.randrange(len(line) + 1)], line + b"\xff"])
+        changed.insert(random.randrange(len(changed)), kept)
+    return changed
+
+
+@pytest.mark.parametrize("host", sorted({path.parent.name for path in TRANSCRIPTS}))
+@given(random=st.randoms(use_true_random=True))
+def test_a_damaged_file_gives_valid_turns(host, random):
+    path = random.choice([path for path in TRANSCRIPTS if path.parent.name == host])
+    lines = mutated(path.read_bytes().splitlines(), random)
+    detect(lines[:3])
+    for turn in read(host, lines).turns:
+        assert turn.session and turn.turn
+        assert 0 < turn.started_at <= turn.active_at
