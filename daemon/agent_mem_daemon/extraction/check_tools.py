@@ -2,7 +2,7 @@
 
 from typing import Literal, NamedTuple
 
-Kind = Literal["test", "build", "lint", "types", "mixed"]
+Kind = Literal["test", "e2e", "build", "lint", "types", "mixed"]
 
 
 def _words(text: str) -> frozenset[str]:
@@ -29,7 +29,8 @@ def _tools(kind: Kind, spellings: str, filters: str = "", needs: str = "") -> di
 
 _JAVASCRIPT = {
     **_tools("test", "jest, vitest|vitest run, mocha, ava, tap, jasmine, bun test", "-t -g"),
-    **_tools("test", "playwright test, cypress run, ng test, react-scripts test", "-g"),
+    **_tools("test", "ng test, react-scripts test"),
+    **_tools("e2e", "playwright test, cypress run", "-g"),
     **_tools("test", "node", needs="--test"),
     **_tools("types", "tsc|tsgo|vue-tsc", "-p"),
     **_tools("types", "svelte-check, astro check, flow check"),
@@ -138,7 +139,8 @@ VALUED = _words(
 )
 
 SCRIPT_KINDS: dict[str, Kind] = {
-    **dict.fromkeys(("test", "tests", "runtests", "spec", "e2e", "pytest", "coverage"), "test"),
+    **dict.fromkeys(("test", "tests", "runtests", "spec", "pytest", "coverage"), "test"),
+    **dict.fromkeys(("e2e", "playwright", "cypress"), "e2e"),
     **dict.fromkeys(("lint", "eslint", "clippy", "vet"), "lint"),
     **dict.fromkeys(("typecheck", "types", "tsc", "mypy"), "types"),
     **dict.fromkeys(("build", "compile", "assemble"), "build"),

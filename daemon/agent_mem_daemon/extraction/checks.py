@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from agent_mem_daemon.extraction.check_tools import IMPLIES, Kind
 
-_PLAIN_SCRIPTS = ("test", "build", "lint", "types")
+_PLAIN_SCRIPTS = ("test", "e2e", "build", "lint", "types")
 
 
 class Check(Struct, frozen=True, array_like=True):
@@ -34,12 +34,12 @@ class Check(Struct, frozen=True, array_like=True):
         if self.tool == other.tool or other.tool in IMPLIES.get(self.tool, ()):
             return True
         if self.is_script and self.tool in _PLAIN_SCRIPTS and self.kind == other.kind:
-            # `make test` runs the project's test tool, but perhaps not `test:e2e`.
-            return not other.is_script or self.kind != "test"
+            # `make test` runs the project's test tool, but perhaps not `test:slow`.
+            return not other.is_script or self.kind in ("lint", "types")
         if self.is_script and self.kind == "mixed" and ":" not in self.tool:
             return other.kind in ("lint", "types")
         # A package's `test` script is nearly always one tool; its `lint` is often several.
-        is_one_tool = other.is_script and other.tool in ("test", "types") and other.is_javascript
+        is_one_tool = other.tool in ("test", "e2e", "types") and other.is_javascript
         return is_one_tool and self.is_javascript and not self.is_script and self.kind == other.kind
 
     def _reaches(self, own: str, its: str) -> bool:

@@ -29,6 +29,7 @@ class Run(NamedTuple):
     outcome: Outcome
     text: str  # The command as written, with its wrappers.
     folder: str
+    is_one_of_several: bool  # As each task is in `make lint test`.
 
 
 class _Call(NamedTuple):
@@ -42,11 +43,9 @@ def check_runs(line: str, exit_code: int | None, folder: str) -> list[Run]:
     if exit_code is None or exit_code in _NO_VERDICT or -64 <= exit_code < 0:
         return []
     runs = _runs(line, "failed" if exit_code else "passed", folder, 0)
-    return [
-        run
-        for run in runs
-        if run.outcome != "unknown" and exit_code not in known.MISUSE.get(run.check.tool, ())
-    ]
+    if any(exit_code in known.MISUSE.get(run.check.tool, ()) for run in runs):
+        return []
+    return [run for run in runs if run.outcome != "unknown"]
 
 
 def _runs(line: str, outcome: Outcome, start: str, depth: int) -> list[Run]:
@@ -79,20 +78,22 @@ def _runs_of(command: Simple, folder: str, depth: int) -> list[Run]:
     if not words or known.NOT_A_RUN.intersection(words):
         return []
     calls = list(_calls(words, folder))
-    outcome = "suspect" if command.outcome == "failed" and len(calls) > 1 else command.outcome
-    return [Run(_check(call), outcome, command.text, call.folder) for call in calls]
+    several = len(calls) > 1
+    outcome = "suspect" if command.outcome == "failed" and several else command.outcome
+    return [Run(_check(call), outcome, command.text, call.folder, several) for call in calls]
 
 
 def _program(word: str) -> str:
-    return _PROGRAM_SUFFIX.sub("", re.split(r"[/\\]", word)[-1])
+    return _PROGRAM_SUFFIX.sub("", word.rpartition("/")[2].rpartition("\\")[2])
 
 
 def _match(words: list[str], names: Collection[str]) -> tuple[str, list[str]]:
     """The longest of these names that the command starts with, and the words after it."""
     if words[:1] == ["cargo"] and words[1:2] and words[1].startswith("+"):
         words = [words[0], *words[2:]]
+    program = _program(words[0]) if words else ""
     for length in (3, 2, 1):
-        if words and (name := " ".join([_program(words[0]), *words[1:length]])) in names:
+        if (name := " ".join([program, *words[1:length]])) in names:
             return name, words[length:]
     return "", words
 
@@ -162,7 +163,8 @@ def _script(name: str, is_javascript: bool = False) -> Tool | None:
     if not kinds or known.CHORES.intersection(parts):
         return None
     kind = "lint" if {"format", "fmt"}.intersection(parts) else kinds[0]
-    is_plain = parts in (["tests"], ["runtests"], ["tsc"])
+    kind = "e2e" if "e2e" in kinds else kind
+    is_plain = parts in (["tests"], ["runtests"], ["tsc"], ["test", "e2e"])
     return Tool(
         kind if is_plain else ":".join(parts),
         kind,

@@ -6,6 +6,7 @@ although it ran in the middle of it. Of two events at one time, the one folded i
 
 import posixpath
 import re
+from collections.abc import Iterator
 from hashlib import blake2s
 from typing import NamedTuple
 
@@ -18,7 +19,7 @@ from agent_mem_daemon.memory.ledger import Ledger
 from agent_mem_daemon.turns import Command, Edit, Turn, activity_lines
 
 PASSES_KEPT = 64  # On each branch.
-COMMAND_CHARS = 150
+COMMAND_CHARS = 120
 
 # Stands for every run whose exit code was hidden. It covers no real check.
 _MASKED = Check("", "mixed", False, False, ())
@@ -68,6 +69,16 @@ def _shown(path: str, cwd: str) -> str:
     return path.removeprefix(cwd.rstrip("/") + "/")
 
 
+def _spans(runs: list[Run], line: str, whole: Span) -> Iterator[Span]:
+    """An item's id comes from its span, so each run of a line starts at a place of its own."""
+    start = -1
+    for run in runs:
+        found = line.find(run.text, start + 1)
+        start = max(found, start + 1)
+        end = whole.start + found + len(run.text) if found >= 0 else whole.end
+        yield Span(whole.source_id, whole.part, whole.start + start, end)
+
+
 class _Evidence:
     """The open evidence on the turn's branch, while the turn is folded in."""
 
@@ -92,14 +103,8 @@ class _Evidence:
         }
 
     def command(self, event: Command, moment: _Moment) -> None:
-        start, end = moment.span.start, moment.span.end
-        searched = 0
-        for run in check_runs(event.command, event.exit_code, self._cwd):
-            # An item's id comes from its span, so each check of a line needs a span of its own.
-            found = event.command.find(run.text, searched)
-            stop = start + found + len(run.text) if found >= 0 else end
-            searched = max(found, searched) + 1
-            span = Span(moment.span.source_id, "activity", min(start + searched - 1, stop), stop)
+        runs = check_runs(event.command, event.exit_code, self._cwd)
+        for run, span in zip(runs, _spans(runs, event.command, moment.span), strict=True):
             if not any(_in_project(target, self._cwd) for target in run.check.targets):
                 continue
             if run.outcome in ("passed", "masked"):
@@ -168,7 +173,8 @@ class _Evidence:
 
     def _name(self, run: Run, verdict: str) -> str:
         place = "" if run.folder == self._cwd else f" in {clip(_shown(run.folder, self._cwd), 40)}"
-        return f"`{clip(run.text, COMMAND_CHARS)}`{place} {verdict}"
+        task = f" ({clip(run.check.tool, 20)})" if run.is_one_of_several else ""
+        return f"`{clip(run.text, COMMAND_CHARS)}`{task}{place} {verdict}"
 
     def _term(self, check: Check) -> str:
         """No sentence holds this term, so nothing that is said can close a failure."""

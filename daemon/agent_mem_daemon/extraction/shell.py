@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Literal, NamedTuple
 
 Outcome = Literal[
@@ -13,7 +14,7 @@ Outcome = Literal[
     "unknown",  # It may not have run at all.
 ]
 
-MAX_CHARS = 20_000
+MAX_TOKENS = 2000
 MAX_NESTING = 16
 
 _TOKEN = re.compile(
@@ -25,6 +26,7 @@ _TOKEN = re.compile(
                   | \\[^\n] | [^\s;&|()<>\\] )++ )""",
     re.VERBOSE | re.DOTALL,
 )
+_ROW = re.compile(r"[^\n]*\n|[^\n]+")
 # A backslash before a letter is kept: that is a Windows path.
 _QUOTING = re.compile(r"""'([^']*)'|"((?:[^"\\]|\\.)*+)"|\\([^\w.])""", re.DOTALL)
 _OPENERS = ("if", "for", "while", "until", "case")
@@ -69,9 +71,10 @@ _Pipeline = list[_Node]
 
 def simple_commands(line: str, outcome: Outcome) -> list[Simple]:
     """Each command of a line that had this outcome as a whole."""
-    if len(line) > MAX_CHARS:
-        line, outcome = line[:MAX_CHARS], "unknown"
-    return list(_judge_list(_parse(_tokens(line), _Node(";"), 0), outcome))
+    tokens = list(islice(_tokens(line), MAX_TOKENS + 1))
+    if len(tokens) > MAX_TOKENS:
+        return []
+    return list(_judge_list(_parse(iter(tokens), _Node(";"), 0), outcome))
 
 
 def _tokens(line: str) -> Iterator[tuple[str, bool]]:
@@ -91,9 +94,17 @@ def _tokens(line: str) -> Iterator[tuple[str, bool]]:
             after_redirect = False
         elif match["word"] or match["operator"]:
             yield match[0], bool(match["word"])
-        while match[0] == "\n" and heredocs:
-            end = re.compile(rf"^\t*{heredocs.pop(0)}$", re.MULTILINE).search(line, position)
-            position = end.end() if end else len(line)
+        if match[0] == "\n":
+            position, heredocs = _skip_heredocs(line, position, heredocs), []
+
+
+def _skip_heredocs(line: str, position: int, ends: list[str]) -> int:
+    for end in ends:
+        while row := _ROW.match(line, position):
+            position = row.end()
+            if row[0].strip() == end:
+                break
+    return position
 
 
 def _parse(tokens: Iterator[tuple[str, bool]], outer: _Node, depth: int) -> list[_Node]:
