@@ -17,6 +17,7 @@ _DECORATION = re.compile(r"^[\W_]+|[\W_]{1,8}$")
 class Labelled(NamedTuple):
     kind: str
     text: str
+    line: Line
     start: int
     end: int
 
@@ -94,4 +95,4 @@ def _value(kind: str, line: Line, start: int, end: int) -> Labelled:
     if kind != "decision" and (stop := _SENTENCE_END.search(line.text, start, end)):
         end = stop.start()
     value = line.text[start:end].rstrip(" *;,|；，、")
-    return Labelled(kind, plain(value), line.start + start, line.start + start + len(value))
+    return Labelled(kind, plain(value), line, line.start + start, line.start + start + len(value))

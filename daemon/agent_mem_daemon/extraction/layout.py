@@ -17,12 +17,14 @@ _MARKER = re.compile(
 _BOLD_LINE = re.compile(r"(?:\W{1,3} )?(?:\*\*[^*]{1,80}\*\*|__[^_]{1,80}__|【[^】]{1,40}】)[:：]?")
 _PASTED_TAG = re.compile(r"<([a-z][\w-]{0,30})(?: [^<>]{0,200})?>$")
 _NOT_PROSE = re.compile(
-    r"""[>$⎿│┌└├╭╰]|//|/\*|<!--|@@|\+\+\+|[-=*_─━]{3}[-=*_─━ ]*$|\|[-:| ]+$
+    r"""[>$❯⎿│┌└├╭╰]|::\w|`[★─]|//|/\*|<!--|@@|\+\+\+|[-=*_─━]{3}[-=*_─━ ]*$|\|[-:| ]+$
     |\[?\d{4}-\d\d-\d\d[T ]\d\d:|\[?\d\d:\d\d:\d\d|\[?(?:ERROR|WARN(?:ING)?|INFO|DEBUG|FAIL(?:ED)?)\b
     |at\ \S{1,200}\ \(|File\ "|Traceback\ |npm\ (?:ERR|WARN)|E\ {3}|[\w.]{0,60}(?:Error|Exception):
     |[\w./\\-]{1,200}:\d+:|"[^"]{1,80}":\ |[{}\]<]""",
     re.VERBOSE,
 )
+_INLINE_NUMBER = re.compile(r"(?<=[\s:：,，;；、])[(（]?(\d)(?:[.)] |[）、])(?=[^\d\s])")
+_LONGEST_ENUMERATION = 1000
 _TRIPLE_QUOTE = '"""'
 
 
@@ -64,8 +66,31 @@ def prose_lines(text: str) -> list[Line]:
             introduced = lead_in is not None and (lead_in.introduces or heading is None)
             line.lead = outer[-1] if outer else lead_in if introduced else heading
             outer.append(line)
-        lines.append(line)
+        lines += _enumerated(line)
     return lines
+
+
+def _enumerated(line: Line) -> list[Line]:
+    """ "Three things: 1. x 2. y 3. z" as a lead-in and its entries. Any other line as it is."""
+    if "2" not in line.text or line.shape in ("heading", "row"):
+        return [line]
+    marks = list(_INLINE_NUMBER.finditer(line.text, 0, _LONGEST_ENUMERATION))
+    first = 1 if line.number is None else line.number + 1
+    numbers = [int(mark[1]) for mark in marks]
+    if (
+        not marks
+        or numbers[-1] < 2
+        or first > 2
+        or numbers != list(range(first, first + len(marks)))
+    ):
+        return [line]
+    text, lines = line.text, [line]
+    line.text = text[: marks[0].start()].rstrip()
+    lead = line if line.number is None else line.lead
+    for mark, end in zip(marks, [*(each.start() for each in marks[1:]), len(text)], strict=True):
+        entry = text[mark.end() : end].rstrip()
+        lines.append(Line(entry, line.start + mark.end(), "entry", 0, int(mark[1]), None, lead))
+    return [each for each in lines if each.text]
 
 
 def _unfenced(text: str) -> Iterator[tuple[str, int]]:

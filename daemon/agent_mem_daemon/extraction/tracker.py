@@ -1,11 +1,17 @@
 """Folds one turn into the ledger."""
 
-from agent_mem_daemon.extraction.labels import Labelled, labelled
-from agent_mem_daemon.extraction.layout import prose_lines
+from agent_mem_daemon.extraction.asks import Ask, track_prompt
+from agent_mem_daemon.extraction.declared import track_declared_work
+from agent_mem_daemon.extraction.evidence import track_evidence
+from agent_mem_daemon.extraction.leftovers import track_leftovers
+from agent_mem_daemon.extraction.objective import set_objective, track_objective
+from agent_mem_daemon.extraction.outcomes import Outcome
 from agent_mem_daemon.extraction.plans import track_plan
-from agent_mem_daemon.extraction.terms import matching_terms
-from agent_mem_daemon.extraction.wording import identity
-from agent_mem_daemon.memory.items import WORK, Author, Span, clip
+from agent_mem_daemon.extraction.prompt import Prompt, read_prompt
+from agent_mem_daemon.extraction.recorder import Recorder
+from agent_mem_daemon.extraction.remarks import record_claim, record_offers, record_result
+from agent_mem_daemon.extraction.reply import Reply, read_reply
+from agent_mem_daemon.extraction.standing import track_decisions, track_rules, track_user_rules
 from agent_mem_daemon.memory.ledger import Ledger
 from agent_mem_daemon.turns import Turn
 
@@ -13,45 +19,39 @@ EXTRACTOR_VERSION = 1
 
 
 def track(ledger: Ledger, turn: Turn) -> None:
-    for line in prose_lines(turn.user):
-        for found in labelled(line) or ():
-            _record(ledger, found, "user", Span(ledger.event.id, "user", found.start, found.end))
+    """Call once for each turn, after `ledger.begin`."""
+    recorder = Recorder(ledger)
+    # A sub-agent's prompt was written by its parent, and its report is not the last word.
+    prompt = Prompt() if turn.delegated else read_prompt(turn.user, turn.reply)
+    reply = read_reply(turn.reply, turn.user, prompt.only_asks)
+    if turn.delegated:
+        reply = Reply([each for each in reply.findings if each.basis == "labelled"])
+
+    track_objective(recorder, prompt)
+    track_user_rules(recorder, prompt)
+    track_declared_work(recorder, prompt.findings, "user")
+    asks = track_prompt(recorder, prompt)
     track_plan(ledger, turn)
-    for line in prose_lines(turn.reply):
-        for found in labelled(line) or ():
-            _record(ledger, found, "agent", Span(ledger.event.id, "reply", found.start, found.end))
+
+    for found in reply.of("objective")[-1:]:
+        set_objective(recorder, found, "agent")
+    track_rules(recorder, reply.of("constraint"), "agent")
+    track_decisions(recorder, prompt, reply)
+    track_declared_work(recorder, reply.findings, "agent")
+    if turn.reply.strip() and not turn.delegated:
+        _track_reply(recorder, turn, prompt, reply, asks)
+    track_evidence(ledger, turn)
 
 
-def _record(ledger: Ledger, found: Labelled, author: Author, span: Span) -> None:
-    terms, key = matching_terms(found.text), identity(clip(found.text))
-    branch = ledger.event.branch
-    same = [
-        item
-        for item in ledger.matching(terms)
-        if identity(item.summary) == key and (branch is None or item.branch in (None, branch))
-    ]
-    finished = found.kind == "completed_item"
-    if finished:
-        closing = [item for item in same if item.type in WORK and item.state.status == "open"]
-        for item in closing:
-            ledger.update(item, "label_done", span, status="done")
-        if closing:
-            return
-    for item in same:
-        if item.type == found.kind and item.state.status in ("open", "dismissed"):
-            ledger.update(item, "restated", span)
-            return
-    goals = ledger.open("objective") if found.kind == "objective" else []
-    new = ledger.add(
-        found.kind,
-        found.text,
-        span,
-        author=author,
-        basis="labelled",
-        rule="label",
-        terms=terms,
-        status="done" if finished else "open",
-    )
-    for goal in goals:
-        if branch is None or goal.branch in (None, branch):
-            ledger.update(goal, "new_objective", span, status="superseded", replaced_by=new.id)
+def _track_reply(
+    recorder: Recorder, turn: Turn, prompt: Prompt, reply: Reply, asks: list[Ask]
+) -> None:
+    outcome = Outcome(recorder, turn, prompt, reply, track_leftovers(recorder, reply, asks))
+    outcome.withdraw()
+    outcome.clear_blockers()
+    outcome.settle_asks(asks)
+    outcome.close_reported()
+    if outcome.worked and not outcome.closed_something:
+        record_result(recorder, reply)
+    record_claim(recorder, reply)
+    record_offers(recorder, reply)

@@ -1,0 +1,220 @@
+"""What a reply finishes.
+
+Finished work is seldom reported in the words that asked for it. So the main evidence is the shape of
+the exchange: the user asked for an item, the agent worked, and did not say that it is still open.
+"""
+
+from agent_mem_daemon.extraction.asks import Ask
+from agent_mem_daemon.extraction.halves import settle
+from agent_mem_daemon.extraction.prompt import Prompt
+from agent_mem_daemon.extraction.recorder import TRACKED_WORK, Recorder, Terms
+from agent_mem_daemon.extraction.reply import Reply
+from agent_mem_daemon.extraction.sentences import Sentence
+from agent_mem_daemon.memory.items import DOD, Item, Span
+from agent_mem_daemon.turns import Edit, Turn
+
+_MOST_STATEMENTS = 40
+_SEPARATE_REQUESTS = ("request_listed", "request_series", "offer_accepted")
+_STEM_CHARS = 5
+
+
+class Outcome:
+    def __init__(
+        self, recorder: Recorder, turn: Turn, prompt: Prompt, reply: Reply, kept: set[Item]
+    ) -> None:
+        self._recorder, self._prompt, self._reply, self._kept = recorder, prompt, reply, kept
+        self._reply_length = len(turn.reply)
+        self._told = reply.told
+        self.closed_something = False
+        edited = any(isinstance(event, Edit) for event in turn.events)
+        reported = bool(reply.results or reply.of("completed_item"))
+        talks = prompt.only_asks or reply.asks_back or not reply.statements
+        self._held_back = (reply.idle or prompt.holds) and not edited
+        self.worked = not self._held_back and (edited or reported or not talks)
+
+    def withdraw(self) -> None:
+        recorder = self._recorder
+        for found in self._reply.of("drop"):
+            items = [
+                item
+                for item in recorder.related(found.terms, TRACKED_WORK)
+                if recorder.alike(item.terms, found.terms) and item.basis != "stated"
+            ]
+            item = recorder.closest(found.terms, items)
+            # Only the user can call off what the user asked for.
+            if item and (item.author == "agent" or self._prompt.of("drop")):
+                settle(recorder, item, "dropped", "withdrawn", "agent", found.sentence, found.terms)
+
+    def clear_blockers(self) -> None:
+        recorder, reply = self._recorder, self._reply
+        provided, cleared = self._prompt.of("provision", "confirmation"), reply.of("cleared")
+        if not reply.statements or not (provided or cleared):
+            return
+        signs = frozenset().union(*(each.terms for each in provided + cleared))
+        nearby = dict.fromkeys(recorder.recent + recorder.related(signs, ("blocker",)))
+        blockers = [item for item in nearby if item.type == "blocker" and self._may_close(item)]
+        for item in blockers:
+            named = recorder.shared(item.terms, signs)
+            echoed = recorder.shared(item.terms, self._told)
+            if item.basis == "stated" or not recorder.is_recent(item):
+                sure = recorder.share(item.terms, signs) >= 0.5 and self.worked
+            else:
+                only = len(blockers) == 1 and self._is_about_the_blocker(item, bool(cleared))
+                sure = (
+                    only
+                    or (named >= 0.7 and named + echoed >= 1.3)
+                    or (bool(provided) and echoed >= 2)
+                )
+            if sure and (self.worked or cleared):
+                self._close(item, "blocker_cleared", cleared[0].sentence if cleared else None)
+
+    def _is_about_the_blocker(self, item: Item, cleared: bool) -> bool:
+        """Whether "try again" or "she added us" can only mean the one open blocker."""
+        provided = self._prompt.of("provision")
+        if not provided or self._reply.of("blocker") and not cleared:
+            return False
+        fresh = self._recorder.event.seq - item.state.seq == 1
+        return cleared or fresh or len(provided[0].terms) <= 3
+
+    def settle_asks(self, asks: list[Ask]) -> None:
+        asks = [ask for ask in asks if self._may_close(ask.item)]
+        named = [ask for ask in asks if ask.named]
+        skipped = self._passed_over(named)
+        for ask in named:
+            if self._is_waiting(ask):
+                # A hint that points at the user's own words marks it as awaiting their answer.
+                if self._reply.asks_back and not self._held_back:
+                    self._recorder.hint(ask.item, "user", ask.by.sentence)
+            elif ask not in skipped:
+                self._close(ask.item, "request_answered", asked=ask.by.terms)
+        if self.worked:
+            self._settle_vague([ask for ask in asks if not ask.named], named)
+
+    def _is_waiting(self, ask: Ask) -> bool:
+        """The reply talks about the item, but does nothing about it."""
+        item, recorder = ask.item, self._recorder
+        if self.worked:
+            return item.type == "blocker" and recorder.share(item.terms, self._told) < 0.3
+        if not recorder.is_new(item) or ask.by.kind == "recurrence":
+            return True
+        if self._held_back:
+            return ask.by.rule in ("complaint", "request_listed", "offer_accepted")
+        return self._reply.asks_back and (
+            ask.by.rule == "offer_accepted" or not ask.by.sentence.has("chore")
+        )
+
+    def _passed_over(self, asks: list[Ask]) -> list[Ask]:
+        """Of several things asked for at once, one that the reply never mentions was not done."""
+        if len(asks) < 2 or any(each.has("everything") for each in self._reply.statements[:3]):
+            return []
+        reported = [self._is_reported(ask, asks) for ask in asks]
+        if not any(reported):
+            return []
+        last = max(index for index, told in enumerate(reported) if told)
+        skipped = []
+        for index, ask in enumerate(asks):
+            item = ask.item
+            if self._recorder.is_new(item):
+                # Agents work in order, so the early steps of a sentence were only reworded.
+                reworded = item.rule == "request_series" and index < last
+                minor = ask.by.sentence.has("chore") or self._recorder.weight(item.terms) < 1
+                if item.rule not in _SEPARATE_REQUESTS or reworded or minor:
+                    continue
+            if not reported[index]:
+                skipped.append(ask)
+        return skipped
+
+    def _is_reported(self, ask: Ask, siblings: list[Ask]) -> bool:
+        others = frozenset().union(*(each.item.terms for each in siblings if each is not ask))
+        own = ask.item.terms - others or ask.item.terms
+        echoed = self._echoed(own)
+        return self._recorder.weight(echoed) >= 1 or self._recorder.share(own, echoed) >= 0.25
+
+    def _echoed(self, terms: Terms) -> Terms:
+        """The terms that the reply repeats, if only in part ("adv" for "advantage")."""
+        stems = {term[:_STEM_CHARS] for term in self._told}
+        return frozenset(
+            term
+            for term in terms
+            if term[:_STEM_CHARS] in stems or (term[6:] and term[:3] in stems)
+        )
+
+    def _settle_vague(self, asks: list[Ask], named: list[Ask]) -> None:
+        """Of the items that the message may have meant, the reply shows which it did."""
+        recorder = self._recorder
+        asks = [ask for ask in asks if ask.item.basis != "stated" and ask.item.type != "blocker"]
+        resolved = any(not recorder.is_new(ask.item) for ask in named)
+        best = max(
+            asks,
+            key=lambda ask: recorder.shared(ask.item.terms, self._told | ask.by.terms),
+            default=None,
+        )
+        for ask in asks:
+            item, sentence = ask.item, ask.by.sentence
+            echoed = self._echoed(item.terms)
+            evidence = recorder.weight(echoed) + recorder.shared(item.terms, ask.by.terms)
+            points_back = sentence.has("back_reference") and (evidence >= 0.7 or len(asks) == 1)
+            chosen = (
+                ask is best
+                and not resolved
+                and (points_back or (sentence.has("definite") and evidence >= 2))
+            )
+            beyond = recorder.weight(echoed - ask.by.terms)
+            if chosen or (beyond >= 1 and recorder.share(item.terms, echoed) >= 0.35):
+                self._close(item, "request_answered")
+
+    def close_reported(self) -> None:
+        """Items that nobody asked for in this turn, but that the reply describes as done."""
+        recorder, reply = self._recorder, self._reply
+        acted = self.worked and not self._prompt.only_asks
+        for sentence in (reply.statements if acted else reply.results)[:_MOST_STATEMENTS]:
+            for item in recorder.related(sentence.terms, TRACKED_WORK):
+                if not self._may_close(item) or (recorder.is_new(item) and item.type not in DOD):
+                    continue
+                if sentence.has("claim", "negation", "hypothetical", "intention"):
+                    continue
+                common = recorder.shared(item.terms, sentence.terms)
+                part = recorder.share(item.terms, sentence.terms)
+                if self.worked and self._is_enough(item, sentence, common, part):
+                    self._close(item, "reported_done", sentence)
+                elif common >= 1.5 and part >= 0.3 and item.state.hint is None:
+                    recorder.hint(item, "agent", sentence)
+
+    def _is_enough(self, item: Item, sentence: Sentence, common: float, part: float) -> bool:
+        recorder = self._recorder
+        in_reply = recorder.share(item.terms, self._told)
+        if item.type in DOD:
+            return (
+                in_reply >= 0.6
+                and not self._reply.of("pending_item", "blocker")
+                and item.basis != "stated"
+            )
+        if item.basis != "inferred" and _numbers_differ(item.terms, sentence.terms):
+            return False
+        if item.basis == "stated" or not recorder.is_recent(item):
+            return part >= 0.8 and sentence.has("finished")
+        if item.basis != "inferred" and not sentence.has("finished"):
+            return False
+        return (part >= 0.6 and common >= 1) or (common >= 2 and in_reply >= 0.5)
+
+    def _may_close(self, item: Item) -> bool:
+        return item.state.status == "open" and item not in self._kept
+
+    def _close(
+        self, item: Item, rule: str, why: Sentence | None = None, asked: Terms = frozenset()
+    ) -> None:
+        recorder = self._recorder
+        sentences = (self._reply.results or self._reply.statements)[:_MOST_STATEMENTS]
+        why = why or max(sentences, key=lambda each: len(item.terms & each.terms), default=None)
+        if why is None:  # The whole answer was code or a quotation.
+            whole = Span(recorder.event.id, "reply", 0, self._reply_length)
+            recorder.ledger.update(item, rule, whole, status="done")
+        elif recorder.is_new(item):
+            recorder.update(item, rule, "agent", why, status="done")
+        else:
+            self.closed_something = True
+            settle(recorder, item, "done", rule, "agent", why, self._told | asked)
+
+
+def _numbers_differ(item: Terms, sentence: Terms) -> bool:
+    return any(term.isdigit() and term not in sentence for term in item)

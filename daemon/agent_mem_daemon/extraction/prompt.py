@@ -1,0 +1,181 @@
+"""Judges each sentence that the user wrote."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from agent_mem_daemon.extraction.findings import Finding, antecedent, finding, from_label
+from agent_mem_daemon.extraction.labels import labelled
+from agent_mem_daemon.extraction.layout import Line
+from agent_mem_daemon.extraction.sentences import Message, Sentence
+
+# Beyond these a message is a pasted plan or specification: one request, however many its bullets.
+_DOCUMENT_HEADINGS = 2
+_DOCUMENT_LINES = 30
+_DOCUMENT_CHARS = 2500
+# Prose is read only this far. Labels are read to the end.
+_MOST_SENTENCES = 60
+_DOCUMENT_SENTENCES = 6
+_NUMBER = re.compile(r"(?<![\d.])(\d\d?)(?:\s?[-–~〜]\s?(\d\d?))?(?!\d|\.\d)")
+_REPLIES = ("assent", "resume", "confirmation", "provision")
+
+
+@dataclass(slots=True)
+class Prompt:
+    findings: list[Finding] = field(default_factory=list)
+    sentences: list[Sentence] = field(default_factory=list)
+    holds: bool = False  # "Don't change anything yet."
+    is_document: bool = False
+
+    @property
+    def only_asks(self) -> bool:
+        """Whether it is a question and calls for no work."""
+        return bool(self.of("question")) and not self.of("request", "assent", "resume", "selection")
+
+    def of(self, *kinds: str) -> list[Finding]:
+        return [each for each in self.findings if each.kind in kinds]
+
+
+def read_prompt(text: str, reply: str) -> Prompt:
+    message = Message(text, reply)
+    prompt = Prompt(is_document=_is_document(message.lines))
+    for line in message.lines:
+        lead = message.lead(line)
+        if lead and _introduces_paste(lead):
+            continue
+        if (labels := labelled(line)) is not None:
+            prompt.findings += [from_label(message, label) for label in labels]
+        elif line.shape != "row" and _is_worth_reading(prompt, lead):
+            for sentence in message.sentences(line)[:_MOST_SENTENCES]:
+                if not prompt.sentences and sentence.has("recap"):
+                    return Prompt([finding("resume", "recap", sentence)])
+                prompt.sentences.append(sentence)
+                prompt.findings += _judge(sentence, lead, prompt)
+    return prompt
+
+
+def numbers_in(sentence: Sentence) -> set[int]:
+    """The list entries that "1 and 3", "2-4" or "the second" picks."""
+    digits = {
+        number
+        for first, last in _NUMBER.findall(sentence.said)
+        for number in range(int(first), int(last or first) + 1)
+    }
+    ordinals = sentence.language.ordinals
+    return digits or {number for word, number in ordinals.items() if word in sentence.said}
+
+
+def _is_document(lines: list[Line]) -> bool:
+    return (
+        len(lines) > _DOCUMENT_LINES
+        or sum(line.shape == "heading" for line in lines) >= _DOCUMENT_HEADINGS
+        or sum(len(line.text) for line in lines) > _DOCUMENT_CHARS
+    )
+
+
+def _is_worth_reading(prompt: Prompt, lead: Sentence | None) -> bool:
+    if prompt.is_document and not (lead and _lists_rules(lead)):
+        return len(prompt.sentences) < _DOCUMENT_SENTENCES
+    return len(prompt.sentences) < _MOST_SENTENCES
+
+
+def _introduces_paste(lead: Sentence) -> bool:
+    if lead.line.shape == "heading" or not lead.line.introduces:
+        return False
+    return lead.has("pasted_section") and not lead.has("request")
+
+
+def _lists_rules(lead: Sentence) -> bool:
+    return lead.line.introduces and len(lead.text) < 30 and lead.has("rule_section")
+
+
+def _judge(sentence: Sentence, lead: Sentence | None, prompt: Prompt) -> Iterator[Finding]:
+    shape = sentence.line.shape
+    if shape == "heading":
+        yield finding("title", "title", sentence)
+    elif shape != "entry":
+        for clause in sentence.split("prompt_break"):
+            if clause.has("hold"):
+                prompt.holds = True
+            else:
+                yield from _judge_clause(clause, sentence.is_question)
+    elif sentence.opens_line:
+        yield from _judge_entry(sentence, lead, prompt.is_document)
+    elif sentence.has("rule"):
+        yield _rule(sentence)
+
+
+def _judge_entry(sentence: Sentence, lead: Sentence | None, in_document: bool) -> Iterator[Finding]:
+    line = sentence.line
+    is_detail = line.lead is not None and line.lead.shape == "entry"
+    if line.ticked or is_detail or not sentence.terms:
+        return
+    if lead and _lists_rules(lead):
+        yield finding("constraint", "rule_list", sentence)
+    elif sentence.has("rule") and (sentence.has("lasting") or not sentence.has("request")):
+        yield _rule(sentence)
+    elif in_document:
+        return
+    elif lead and lead.has("criteria_section"):
+        yield finding("session_dod", "criteria_list", sentence)
+    elif sentence.has("drop"):
+        yield finding("drop", "user_drop", sentence)
+    elif not sentence.has("question", "inquiry", "confirmation"):
+        yield finding("request", "request_listed", sentence)
+
+
+def _rule(clause: Sentence) -> Finding:
+    leans = len(clause.terms) < 2 or clause.said.startswith(("it ", "they "))
+    return finding("constraint", "rule", clause, antecedent(clause) if leans else None)
+
+
+def _judge_clause(clause: Sentence, asks: bool) -> Iterator[Finding]:
+    if clause.has("selection") and numbers_in(clause):
+        yield finding("drop" if clause.has("drop") else "selection", "selection", clause)
+    elif clause.has("question", "inquiry") or (asks and not clause.has("request")):
+        yield finding("question", "question", clause)
+    elif act := _standing_act(clause):
+        yield finding(*act, clause, antecedent(clause))
+        if act[0] == "drop" and clause.has("choice"):
+            yield finding("decision", "user_choice", clause)
+    elif clause.has("rule") and (clause.terms or clause.before):
+        yield _rule(clause)
+        # "Add search without touching the schema" is a request as well as a rule.
+        if clause.before is None and clause.has("request"):
+            yield finding("request", "request", clause)
+    else:
+        yield from (finding(cue, cue, clause) for cue in _REPLIES if clause.has(cue))
+        yield from _judge_request(clause)
+
+
+def _standing_act(clause: Sentence) -> tuple[str, str] | None:
+    if clause.has("criterion"):
+        return "session_dod", "criterion"
+    if clause.has("rule_lifted"):
+        return "rule_lifted", "rule_lifted"
+    if clause.has("defer") and not clause.has("hypothetical", "lasting"):
+        return "deferral", "request_deferred"
+    if clause.has("drop"):
+        return "drop", "user_drop"
+    if clause.has("recurrence") and not clause.has("rule"):
+        return "recurrence", "recurrence"
+    return None
+
+
+def _judge_request(clause: Sentence) -> Iterator[Finding]:
+    if clause.has("choice") and clause.terms and len(clause.text) < 160:
+        yield finding("decision", "user_choice", clause)
+    if clause.has("request", "back_reference"):
+        if clause.has("hypothetical") and not clause.has("assent") and clause.before:
+            return
+        steps = clause.split("series_break")
+        if len(steps) > 1 and all(step.terms for step in steps):
+            yield from (finding("request", "request_series", step) for step in steps)
+        elif clause.terms or not clause.has("assent", "resume", "provision"):
+            further = clause.before is not None and (clause.continues or clause.has("addition"))
+            rule = "request_series" if further else "request"
+            yield finding("request", rule, clause, antecedent(clause))
+    elif clause.has("complaint"):
+        yield finding("request", "complaint", clause)
+    elif not clause.has(*_REPLIES):
+        yield finding("remark", "remark", clause)

@@ -1,0 +1,40 @@
+"""What is kept of a reply besides open work: its main result, a claim of completion, and offers."""
+
+from agent_mem_daemon.extraction.findings import finding
+from agent_mem_daemon.extraction.recorder import TRACKED_WORK, Recorder
+from agent_mem_daemon.extraction.reply import Reply
+
+_MOST_OFFERS = 10
+_FEWEST_TERMS = 3
+
+
+def record_result(recorder: Recorder, reply: Reply) -> None:
+    decided = {each.sentence for each in reply.of("decision")}
+    for sentence in reply.results:
+        if sentence in decided or len(sentence.terms) < _FEWEST_TERMS:
+            continue
+        if not sentence.has("anaphor") and sentence.line.shape != "row":
+            found = finding("completed_item", "result", sentence)
+            recorder.add("completed_item", found, "agent", status="done")
+            return
+
+
+def record_claim(recorder: Recorder, reply: Reply) -> None:
+    for found in reply.of("completion_claim")[:1]:
+        recorder.add("completion_claim", found, "agent", status="done")
+
+
+def record_offers(recorder: Recorder, reply: Reply) -> None:
+    """Keep what the next message may accept with "yes" or pick by number."""
+    offers = reply.of("offer")
+    taken = {each.sentence.line.start for each in reply.of(*TRACKED_WORK, "offer")}
+    choices = [
+        finding("offer", "numbered", each)
+        for each in reply.numbered[:_MOST_OFFERS]
+        if each.line.start not in taken and each not in reply.results
+    ]
+    invites = reply.asks_back or reply.idle or bool(offers) or len(choices) > len(reply.results)
+    for found in (choices if invites else []) + offers[-_MOST_OFFERS:]:
+        found.terms = frozenset()
+        # Not open: an offer is no work until it is accepted, and needs no closing if it never is.
+        recorder.add("offer", found, "agent", status="dropped")

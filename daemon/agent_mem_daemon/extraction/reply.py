@@ -1,0 +1,242 @@
+"""Judges each sentence of the agent's final reply."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from agent_mem_daemon.extraction.classifier import Context, scores
+from agent_mem_daemon.extraction.findings import Finding, antecedent, finding, from_label, trimmed
+from agent_mem_daemon.extraction.labels import labelled
+from agent_mem_daemon.extraction.layout import Line
+from agent_mem_daemon.extraction.sections import announced, by_structure, section
+from agent_mem_daemon.extraction.sentences import Message, Sentence
+from agent_mem_daemon.memory.items import SUMMARY_CHARS
+
+# Log odds above which a clause counts.
+_OPEN_ABOVE = -0.7
+_DECISION_ABOVE = -1.0
+# A long reply is mostly a review or an explanation, full of problems that are nobody's task.
+_SHORT_REPLY_CHARS = 800
+_DOUBT_PER_CHAR = 1.5 / 1000
+_MOST_DOUBT = 2.5
+# Only this many lines at each end of a reply are read as prose. Labels are read everywhere.
+_EDGE_LINES = 40
+_MOST_SENTENCES = 30
+_CLOSING_SHARE = 0.5
+
+_OPEN_WORK = ("pending_item", "blocker")
+
+
+@dataclass
+class Reply:
+    findings: list[Finding] = field(default_factory=list)
+    # Clauses that neither leave work open nor offer any, and those of them that report a result.
+    statements: list[Sentence] = field(default_factory=list)
+    results: list[Sentence] = field(default_factory=list)
+    numbered: list[Sentence] = field(default_factory=list)
+    idle: bool = False  # "I haven't changed anything."
+    asks_back: bool = False  # It puts a question to the user, or says what it is going to do.
+
+    @cached_property
+    def told(self) -> frozenset[str]:
+        """The terms of all its statements."""
+        return frozenset().union(*(each.terms for each in self.statements))
+
+    def of(self, *kinds: str) -> list[Finding]:
+        return [each for each in self.findings if each.kind in kinds]
+
+
+def read_reply(text: str, prompt: str, explains: bool) -> Reply:
+    """`explains` says that the user only asked a question, so "needs" and "must" are advice."""
+    return _Reader(text, prompt, explains).read()
+
+
+def clauses_in_context(
+    text: str, prompt: str, explains: bool
+) -> Iterator[tuple[Sentence, Context]]:
+    """The clauses that the classifiers would be shown, for training them."""
+    reader = _Reader(text, prompt, explains)
+    for line in reader.message.lines:
+        under = section(reader.message, line)
+        if line.shape == "heading" or labelled(line) is not None or under in ("open", "blocked"):
+            continue
+        for sentence in reader.message.sentences(line):
+            for clause in sentence.split("clause_break"):
+                yield clause, reader.context(clause, under)
+
+
+class _Reader:
+    def __init__(self, text: str, prompt: str, explains: bool) -> None:
+        self.message, self._reply = Message(text, prompt), Reply()
+        self._explains, self._length = explains, len(text)
+        prose = sum(len(line.text) for line in self.message.lines)
+        self._doubt = min(_MOST_DOUBT, max(0, prose - _SHORT_REPLY_CHARS) * _DOUBT_PER_CHAR)
+        self._open: Finding | None = None  # The open work found in the current line.
+        self._header: Sentence | None = None  # The first row of the current table.
+
+    def context(self, clause: Sentence, under: str) -> Context:
+        closing = clause.before is not None and clause.end > self._length * _CLOSING_SHARE
+        return Context(under, self._explains, clause.before is None, closing)
+
+    def read(self) -> Reply:
+        lines = self.message.lines
+        leads = {line.lead.start for line in lines if line.lead and line.shape != "paragraph"}
+        for index, line in enumerate(lines):
+            self._open = None
+            if (labels := labelled(line)) is not None:
+                self._read_labels(line, [from_label(self.message, label) for label in labels])
+            elif min(index, len(lines) - 1 - index) < _EDGE_LINES and line.shape != "heading":
+                self._read_prose(line, line.start in leads)
+        return self._reply
+
+    def _read_labels(self, line: Line, found: list[Finding]) -> None:
+        self._reply.findings += found
+        if found and line.shape == "paragraph":
+            self._open = found[-1] if found[-1].kind in _OPEN_WORK else None
+            for sentence in self.message.sentences(line)[:_MOST_SENTENCES]:
+                if sentence.start >= found[-1].sentence.end:
+                    self._read_sentence(sentence, "")
+
+    def _read_prose(self, line: Line, leads_list: bool) -> None:
+        sentences = self.message.sentences(line)[:_MOST_SENTENCES]
+        if not sentences:
+            return
+        self._header = (self._header or sentences[0]) if line.shape == "row" else None
+        if line.number is not None:
+            self._reply.numbered.append(sentences[0])
+        if leads_list and line.introduces and announced(sentences[-1]) not in ("", "done"):
+            sentences.pop()  # Its entries speak for it.
+        under = section(self.message, line)
+        for sentence in sentences:
+            self._read_sentence(sentence, under)
+
+    def _read_sentence(self, sentence: Sentence, under: str) -> None:
+        if under == "detail":
+            return
+        if under == "idea" and sentence.line.shape == "entry":
+            if sentence.opens_line:
+                self._add("offer", "offer_listed", sentence)
+        elif sentence.opens_line and (verdict := by_structure(sentence, under, self._header)):
+            self._apply(*verdict, sentence)
+        elif sentence.is_question:
+            self._read_question(sentence)
+        else:
+            for clause in sentence.split("clause_break"):
+                self._read_clause(clause, under)
+
+    def _read_question(self, sentence: Sentence) -> None:
+        self._reply.asks_back = True
+        if sentence.has("offer"):
+            self._add("offer", "offer", sentence, antecedent(sentence))
+        elif sentence.has("plea"):
+            self._apply("blocker", "plea", sentence)
+
+    def _read_clause(self, clause: Sentence, under: str) -> None:
+        if clause.has("idle"):
+            self._reply.idle = True
+            return
+        if clause.has("offer") and not clause.has("obstacle", "inability", "unfinished"):
+            self._add("offer", "offer", clause, antecedent(clause))
+            return
+        leaves, decides = scores(clause, self.context(clause, under))
+        if leaves - self._doubt > _OPEN_ABOVE and under != "past" and _can_be_work(clause):
+            self._apply(*_open_work_verdict(clause), clause)
+            return
+        if decides - self._doubt / 2 > _DECISION_ABOVE and clause.line.shape != "row":
+            rule = "choice" if clause.has("decision") else "approach"
+            self._add("decision", rule, clause, _subject(clause)).score = decides
+        self._apply(*_other_verdict(clause, under), clause)
+
+    def _apply(self, kind: str, rule: str, clause: Sentence) -> None:
+        if kind in _OPEN_WORK:
+            self._add_open_work(kind, rule, clause)
+            return
+        if rule:
+            self._add(kind, rule, clause)
+        if kind == "intention":
+            self._reply.asks_back = True
+        elif kind != "drop":
+            self._add_statement(kind, clause)
+
+    def _add_statement(self, kind: str, clause: Sentence) -> None:
+        reply, problem = self._reply, self._open
+        if problem and problem.rule in ("implied", "inability") and clause.has("repaired"):
+            reply.findings.remove(problem)  # It was only being described, and has been fixed.
+            self._open = None
+        if self._open is None or kind != "statement":
+            reply.statements.append(clause)
+        if kind in ("result", "cleared"):
+            reply.results.append(clause)
+
+    def _add_open_work(self, kind: str, rule: str, clause: Sentence) -> None:
+        context, earlier = antecedent(clause), self._open
+        same_sentence = clause.before is not None and clause.continues
+        if earlier and (
+            context
+            or clause.line.shape == "entry"
+            or _explains(earlier, kind, clause, same_sentence)
+        ):
+            _extend(earlier, kind, rule, clause)
+            return
+        if context is None and clause.before and clause.before.line is clause.line:
+            context = clause.before if clause.line.shape == "entry" or rule == "plea" else None
+        for told in (self._reply.statements, self._reply.results):
+            if context and told and told[-1].end == context.end:
+                told.pop()
+        self._open = self._add(kind, rule, clause, context)
+
+    def _add(
+        self, kind: str, rule: str, clause: Sentence, context: Sentence | None = None
+    ) -> Finding:
+        self._reply.findings.append(finding(kind, rule, clause, context))
+        return self._reply.findings[-1]
+
+
+def _can_be_work(clause: Sentence) -> bool:
+    if clause.has("nothing_left", "optional", "cleared") and not clause.has("obstacle"):
+        return False
+    return not clause.has("hypothetical") or clause.has("obstacle", "unfinished", "lingering")
+
+
+def _open_work_verdict(clause: Sentence) -> tuple[str, str]:
+    for cue in ("obstacle", "inability", "denial"):
+        if clause.has(cue):
+            return "blocker", cue
+    return "pending_item", "unfinished" if clause.has("unfinished") else "implied"
+
+
+def _other_verdict(clause: Sentence, under: str) -> tuple[str, str]:
+    if clause.has("claim", "nothing_left"):
+        return "completion_claim", "claim"
+    if clause.has("withdrawn"):
+        return "drop", "withdrawn"
+    if clause.has("cleared"):
+        return "cleared", "cleared"
+    if clause.has("finished") or under == "done":
+        return "result", ""
+    return "intention" if clause.has("intention") else "statement", ""
+
+
+def _subject(clause: Sentence) -> Sentence | None:
+    return antecedent(clause) if len(clause.terms) < 3 else None
+
+
+def _explains(earlier: Finding, kind: str, clause: Sentence, same_sentence: bool) -> bool:
+    """Whether the clause goes on about the work just named, as its cause or its remedy."""
+    if clause.has("addition"):
+        return False
+    remedy = clause.has("needed", "intention") or len(clause.terms & earlier.terms) > 1
+    return same_sentence or kind == "blocker" or remedy
+
+
+def _extend(earlier: Finding, kind: str, rule: str, clause: Sentence) -> None:
+    if earlier.basis != "inferred":
+        return
+    if kind == "blocker":
+        earlier.kind = kind
+    if earlier.rule == "implied":
+        earlier.rule = rule
+    longer = f"{earlier.summary}; {trimmed(clause)}"
+    if len(longer) <= SUMMARY_CHARS:
+        earlier.summary = longer
+    earlier.terms |= clause.terms
