@@ -10,6 +10,9 @@ from agent_mem_daemon.extraction.references import References, is_open_task, is_
 from agent_mem_daemon.extraction.terms import content_terms, matching_terms
 from agent_mem_daemon.memory.items import DOD, Item
 
+# The rules of the hidden items that mark a turn whose requests got no real answer.
+UNANSWERED = ("asked_back", "interrupted")
+
 _MOST_REQUESTS = 40
 
 
@@ -69,10 +72,10 @@ class _Asks:
 
     def drop(self, found: Finding) -> None:
         own = found.sentence.terms
-        if not own:
+        if found.rule != "selection" and (not own or found.sentence.has("refers_to_it")):
             meant = self._references.meant(found)
             latest = list(filter(is_open_task, self._last_turn))
-            items = [meant] if meant else latest[-1:]
+            items = [meant] if meant else latest[-1:] if not own or len(latest) == 1 else []
         elif found.rule == "selection" or all(map(str.isdigit, own)):
             items = self._references.numbered(found)
         else:
@@ -93,9 +96,17 @@ class _Asks:
         if item := self._references.meant(found):
             recorder.update(item, "deferred", "user", found.sentence)
             self._deferred.add(item)
-        elif recorder.weight(content_terms(found.summary)) >= 1.3:
-            if not recorder.was_dismissed(found, TRACKED_WORK):
-                self._deferred.add(recorder.add("pending_item", found, "user"))
+            return
+        # "Not now, I'm busy" puts off what the sentence before it asked for.
+        requests = [
+            each for each in self._prompt.of("request") if each.sentence is found.sentence.before
+        ]
+        if requests and not found.sentence.has("request"):
+            self._prompt.findings.remove(requests[0])
+            found = replace(requests[0], rule=found.rule)
+        names_work = recorder.weight(content_terms(found.summary)) >= 1.3
+        if names_work and not recorder.was_dismissed(found, TRACKED_WORK):
+            self._deferred.add(recorder.add("pending_item", found, "user"))
 
     def reopen(self, found: Finding) -> None:
         recorder = self._recorder
@@ -183,9 +194,7 @@ class _Asks:
             self._ask(item, found, named=found.rule != "recap")
 
     def assent(self, found: Finding) -> None:
-        offers = [
-            item for item in self._last_turn if item.type == "offer" and item.rule != "numbered"
-        ]
+        offers = [item for item in self._last_turn if item.rule in ("offer", "offer_listed")]
         latest = list(filter(is_open_task, self._last_turn))
         moves_on = self._prompt.of("request", "question", "drop", "deferral", "constraint")
         if moves_on and (found.sentence.terms or not found.sentence.has("agreement")):
@@ -208,12 +217,17 @@ class _Asks:
                 self._accept(each, found)
 
     def answer(self) -> None:
-        """A request that got only a question back, or was interrupted, goes on in the next turn."""
-        if not self._prompt.findings:
+        """A request that got only a question back, or was interrupted, goes on in this turn."""
+        recorder, prompt = self._recorder, self._prompt
+        marks = [item for item in self._last_turn if item.rule in UNANSWERED]
+        if not marks or not prompt.findings or marks[-1].session_id != recorder.event.session_id:
             return
+        moved_on = any(recorder.is_new(item) for item in self.found)
         for item in filter(is_open_task, self._last_turn):
-            if item.state.asked_in and item.state.hint and item.state.hint.part == "user":
-                same_session = item.session_id == self._recorder.event.session_id
-                self._ask(
-                    item, self._prompt.findings[0], same_session and not self._prompt.only_asks
-                )
+            if item.state.asked_in != marks[-1].span.source_id or item in self._deferred:
+                continue
+            if moved_on and item.rule in ("request", "complaint", "request_series"):
+                why = prompt.findings[0].sentence
+                recorder.update(item, "asked_anew", "user", why, status="dropped")
+            else:
+                self._ask(item, prompt.findings[0], named=not moved_on)

@@ -9,23 +9,35 @@ import re
 from functools import cache
 from importlib.resources import files
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from agent_mem_daemon.extraction.sentences import Sentence
 
 CUE_MARK = "@"
+WARNING_MARK = "⚠"
+# A clause is worth scoring only if it shows one of these.
+EXPLICIT_CUES = ("unfinished", "inability", "obstacle")
+TROUBLE_CUES = ("negation", "defect", "makeshift", "needed", "lingering", "noticed", "denial")
+DECISION_CUES = ("design", "decision", "contrast", "reason")
 
 _CUES = (
     *("unfinished", "inability", "obstacle", "denial", "needed", "deadline", "lingering"),
     *("noticed", "defect", "negation", "makeshift", "concession", "benign", "conditional"),
-    *("past", "finished", "decision", "contrast", "design", "reason"),
+    *("persisting", "mishap", "past", "finished", "decision", "contrast", "design", "reason"),
 )
 # A linear model cannot see by itself that these mean more together.
 _PAIRS = [
     (one, other)
     for one in ("defect", "negation", "needed", "makeshift")
     for other in ("lingering", "concession", "deadline", "noticed", "closing", "explains", "past")
-] + [("design", "reason"), ("design", "name"), ("contrast", "reason"), ("defect", "negation")]
+] + [
+    ("design", "reason"),
+    ("design", "name"),
+    ("contrast", "reason"),
+    ("defect", "negation"),
+    ("explicit", "conditional"),
+    ("explicit", "explains"),
+]
 _TOKEN = re.compile(r"[^\W\d]+|[,:]")
 _NAME = re.compile(r"[^.:] [A-Z][A-Za-z]|[^\x00-\x7f] ?[A-Za-z]{3}")
 
@@ -50,11 +62,15 @@ def _weights() -> dict[str, dict[str, float]]:
 def features(clause: Sentence, context: Context) -> list[str]:
     signs = [cue for cue in _CUES if clause.has(cue)]
     signs += [name for name in ("explains", "opening", "closing") if getattr(context, name)]
+    if clause.has(*EXPLICIT_CUES):
+        signs = [sign for sign in signs if sign != "opening"] + ["explicit"]
+    if clause.end == clause.line.start + len(clause.line.text) and not clause.opens_line:
+        signs.append("ends_line")
     if _NAME.search(clause.text, 0, 200):
         signs.append("name")
     if clause.before and clause.before.line is clause.line and clause.before.has("defect"):
         signs.append("after_defect")
-    if "⚠" in clause.line.text[:4]:
+    if clause.line.text.startswith(WARNING_MARK):
         signs.append("warning")
     present = set(signs)
     signs += [f"{one}+{other}" for one, other in _PAIRS if one in present and other in present]
@@ -69,11 +85,6 @@ def _words(clause: Sentence) -> list[str]:
     return list(dict.fromkeys(tokens + pairs))
 
 
-def scores(clause: Sentence, context: Context) -> tuple[float, float]:
-    """The log odds that the clause leaves work open, and that it states a decision."""
-    found = features(clause, context)
-    leaves, decides = _weights()["open"], _weights()["decision"]
-    return (
-        sum([leaves[name] for name in found if name in leaves]),
-        sum([decides[name] for name in found if name in decides]),
-    )
+def log_odds(head: Literal["open", "decision"], clause: Sentence, context: Context) -> float:
+    weights = _weights()[head]
+    return sum([weights[name] for name in features(clause, context) if name in weights])

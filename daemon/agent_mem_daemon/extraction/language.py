@@ -87,20 +87,21 @@ def _common_words(code: str) -> frozenset[str]:
     return frozenset(cue_file(code)["common_words"].split())
 
 
-def latin_language(text: str, fallback: str = "") -> str:
-    """Which language in Latin script the text is in. A tie goes to that of `fallback`."""
-    words = text[:_SAMPLE_CHARS].lower().split()
-    english, spanish = (sum(map(_common_words(code).__contains__, words)) for code in ("en", "es"))
-    if english == spanish and fallback:
-        return latin_language(fallback)
-    return "es" if spanish > english else "en"
+def _latin_language(text: str, other_speaker: str) -> str:
+    """A few words say too little, so the other speaker's count as well, though for less."""
+    votes = dict.fromkeys(("en", "es"), 0)
+    for sample, weight in ((text, 3), (other_speaker, 1)):
+        words = sample[:_SAMPLE_CHARS].lower().split()
+        for code in votes if len(words) > 1 else ():
+            votes[code] += weight * min(8, sum(map(_common_words(code).__contains__, words)))
+    return max(votes, key=votes.__getitem__)
 
 
 class Detector:
     """Tells the language of each line of a message, since Japanese and Chinese mix with English."""
 
     def __init__(self, text: str, other_speaker: str) -> None:
-        self._latin = latin_language(text, other_speaker)
+        self._latin = _latin_language(text, other_speaker)
         short = len(text) < 20
         self._han = "ja" if _KANA.search(text + other_speaker if short else text) else "zh"
 

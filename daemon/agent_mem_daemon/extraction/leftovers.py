@@ -50,7 +50,7 @@ def _says_more(recorder: Recorder, found: Finding, known: Item) -> bool:
     """Whether the sentence should take the item's place: it is narrower, or names an obstacle."""
     if known.basis != "inferred" or (recorder.is_new(known) and known.author == "agent"):
         return False
-    if found.kind == "blocker" and known.type != "blocker":
-        return True
+    if (found.kind == "blocker") != (known.type == "blocker"):
+        return found.kind == "blocker"
     asked = known.state.asked_in == recorder.event.id
     return asked and len(found.terms) > 2 and recorder.share(known.terms, found.terms) < 0.6

@@ -10,12 +10,14 @@ from agent_mem_daemon.extraction.prompt import Prompt
 from agent_mem_daemon.extraction.recorder import TRACKED_WORK, Recorder, Terms
 from agent_mem_daemon.extraction.reply import Reply
 from agent_mem_daemon.extraction.sentences import Sentence
+from agent_mem_daemon.extraction.terms import content_terms
 from agent_mem_daemon.memory.items import DOD, Item, Span
 from agent_mem_daemon.turns import Edit, Turn
 
 _MOST_STATEMENTS = 40
 _SEPARATE_REQUESTS = ("request_listed", "request_series", "offer_accepted")
 _STEM_CHARS = 5
+_SUBJECT_WORDS = 3
 
 
 class Outcome:
@@ -71,7 +73,7 @@ class Outcome:
     def _is_about_the_blocker(self, item: Item, cleared: bool) -> bool:
         """Whether "try again" or "she added us" can only mean the one open blocker."""
         provided = self._prompt.of("provision")
-        if not provided or self._reply.of("blocker") and not cleared:
+        if not provided or (self._reply.of("blocker") and not cleared):
             return False
         fresh = self._recorder.event.seq - item.state.seq == 1
         return cleared or fresh or len(provided[0].terms) <= 3
@@ -81,11 +83,7 @@ class Outcome:
         named = [ask for ask in asks if ask.named]
         skipped = self._passed_over(named)
         for ask in named:
-            if self._is_waiting(ask):
-                # A hint that points at the user's own words marks it as awaiting their answer.
-                if self._reply.asks_back and not self._held_back:
-                    self._recorder.hint(ask.item, "user", ask.by.sentence)
-            elif ask not in skipped:
+            if ask not in skipped and not self._is_waiting(ask):
                 self._close(ask.item, "request_answered", asked=ask.by.terms)
         if self.worked:
             self._settle_vague([ask for ask in asks if not ask.named], named)
@@ -125,10 +123,16 @@ class Outcome:
         return skipped
 
     def _is_reported(self, ask: Ask, siblings: list[Ask]) -> bool:
+        recorder = self._recorder
         others = frozenset().union(*(each.item.terms for each in siblings if each is not ask))
         own = ask.item.terms - others or ask.item.terms
         echoed = self._echoed(own)
-        return self._recorder.weight(echoed) >= 1 or self._recorder.share(own, echoed) >= 0.25
+        subject = content_terms(" ".join(ask.item.summary.split()[:_SUBJECT_WORDS]))
+        return (
+            recorder.shared(echoed, subject) >= 1
+            or recorder.weight(echoed) >= 2
+            or recorder.share(own, echoed) >= 0.3
+        )
 
     def _echoed(self, terms: Terms) -> Terms:
         """The terms that the reply repeats, if only in part ("adv" for "advantage")."""
@@ -144,24 +148,23 @@ class Outcome:
         recorder = self._recorder
         asks = [ask for ask in asks if ask.item.basis != "stated" and ask.item.type != "blocker"]
         resolved = any(not recorder.is_new(ask.item) for ask in named)
-        best = max(
-            asks,
-            key=lambda ask: recorder.shared(ask.item.terms, self._told | ask.by.terms),
-            default=None,
-        )
+        best = None if resolved else max(asks, key=self._evidence, default=None)
         for ask in asks:
-            item, sentence = ask.item, ask.by.sentence
-            echoed = self._echoed(item.terms)
-            evidence = recorder.weight(echoed) + recorder.shared(item.terms, ask.by.terms)
-            points_back = sentence.has("back_reference") and (evidence >= 0.7 or len(asks) == 1)
-            chosen = (
-                ask is best
-                and not resolved
-                and (points_back or (sentence.has("definite") and evidence >= 2))
-            )
-            beyond = recorder.weight(echoed - ask.by.terms)
-            if chosen or (beyond >= 1 and recorder.share(item.terms, echoed) >= 0.35):
-                self._close(item, "request_answered")
+            echoed = self._echoed(ask.item.terms)
+            described = recorder.share(ask.item.terms, echoed) >= 0.35
+            beyond = recorder.weight(echoed - ask.by.terms) >= 1
+            if (ask is best and self._is_pointed_at(ask, len(asks))) or (described and beyond):
+                self._close(ask.item, "request_answered")
+
+    def _evidence(self, ask: Ask) -> float:
+        terms = ask.item.terms
+        return self._recorder.weight(self._echoed(terms)) + 2 * len(terms & ask.by.terms)
+
+    def _is_pointed_at(self, ask: Ask, candidates: int) -> bool:
+        sentence = ask.by.sentence
+        if sentence.has("back_reference"):
+            return self._evidence(ask) >= 1 or (candidates == 1 and len(sentence.terms) <= 2)
+        return sentence.has("definite") and self._evidence(ask) >= 3
 
     def close_reported(self) -> None:
         """Items that nobody asked for in this turn, but that the reply describes as done."""
@@ -184,17 +187,16 @@ class Outcome:
         recorder = self._recorder
         in_reply = recorder.share(item.terms, self._told)
         if item.type in DOD:
-            return (
-                in_reply >= 0.6
-                and not self._reply.of("pending_item", "blocker")
-                and item.basis != "stated"
-            )
+            return item.basis != "stated" and in_reply >= 0.45 and not self._kept
         if item.basis != "inferred" and _numbers_differ(item.terms, sentence.terms):
             return False
         if item.basis == "stated" or not recorder.is_recent(item):
             return part >= 0.8 and sentence.has("finished")
         if item.basis != "inferred" and not sentence.has("finished"):
             return False
+        caption = _caption(sentence)
+        if caption <= item.terms and recorder.weight(caption) >= 1 and not self._kept:
+            return True
         return (part >= 0.6 and common >= 1) or (common >= 2 and in_reply >= 0.5)
 
     def _may_close(self, item: Item) -> bool:
@@ -214,6 +216,12 @@ class Outcome:
         else:
             self.closed_something = True
             settle(recorder, item, "done", rule, "agent", why, self._told | asked)
+
+
+def _caption(sentence: Sentence) -> Terms:
+    """The terms of "Links" in the list entry "Links: all 14 point to the right page"."""
+    caption, colon, _ = sentence.text[:30].replace("：", ":").partition(":")
+    return content_terms(caption) if colon and sentence.line.shape == "entry" else frozenset()
 
 
 def _numbers_differ(item: Terms, sentence: Terms) -> bool:

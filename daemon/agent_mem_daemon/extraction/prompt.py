@@ -43,10 +43,12 @@ def read_prompt(text: str, reply: str) -> Prompt:
         lead = message.lead(line)
         if lead and _introduces_paste(lead):
             continue
-        if (labels := labelled(line)) is not None:
-            prompt.findings += [from_label(message, label) for label in labels]
-        elif line.shape != "row" and _is_worth_reading(prompt, lead):
+        labels = labelled(line)
+        prompt.findings += [from_label(message, label) for label in labels or ()]
+        if labels != [] and line.shape != "row" and _is_worth_reading(prompt, lead):
             for sentence in message.sentences(line)[:_MOST_SENTENCES]:
+                if labels and sentence.end > labels[0].start and sentence.start < labels[-1].end:
+                    continue
                 if not prompt.sentences and sentence.has("recap"):
                     return Prompt([finding("resume", "recap", sentence)])
                 prompt.sentences.append(sentence)

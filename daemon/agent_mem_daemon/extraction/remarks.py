@@ -1,5 +1,8 @@
 """What is kept of a reply besides open work: its main result, a claim of completion, and offers."""
 
+from dataclasses import replace
+
+from agent_mem_daemon.extraction.asks import Ask
 from agent_mem_daemon.extraction.findings import finding
 from agent_mem_daemon.extraction.recorder import TRACKED_WORK, Recorder
 from agent_mem_daemon.extraction.reply import Reply
@@ -17,6 +20,14 @@ def record_result(recorder: Recorder, reply: Reply) -> None:
             found = finding("completed_item", "result", sentence)
             recorder.add("completed_item", found, "agent", status="done")
             return
+
+
+def record_unanswered(recorder: Recorder, asks: list[Ask], rule: str) -> None:
+    """Mark the turn, so that the next one knows that its requests are still waiting."""
+    waiting = [ask for ask in asks if ask.named and ask.item.state.status == "open"]
+    if waiting:
+        mark = replace(waiting[0].by, rule=rule, terms=frozenset())
+        recorder.add("offer", mark, "user", status="dropped")
 
 
 def record_claim(recorder: Recorder, reply: Reply) -> None:

@@ -1,10 +1,18 @@
 """Judges each sentence of the agent's final reply."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from agent_mem_daemon.extraction.classifier import Context, scores
+from agent_mem_daemon.extraction.classifier import (
+    DECISION_CUES,
+    EXPLICIT_CUES,
+    TROUBLE_CUES,
+    WARNING_MARK,
+    Context,
+    log_odds,
+)
 from agent_mem_daemon.extraction.findings import Finding, antecedent, finding, from_label, trimmed
 from agent_mem_daemon.extraction.labels import labelled
 from agent_mem_daemon.extraction.layout import Line
@@ -13,8 +21,11 @@ from agent_mem_daemon.extraction.sentences import Message, Sentence
 from agent_mem_daemon.memory.items import SUMMARY_CHARS
 
 # Log odds above which a clause counts.
-_OPEN_ABOVE = -0.7
-_DECISION_ABOVE = -1.0
+_EXPLICIT_ABOVE = -1.5
+_IMPLIED_ABOVE = 0.8
+_CHOICE_BONUS = 1.5
+_DOUBT_PER_TICK = 0.25
+_DECISION_ABOVE = -1.5
 # A long reply is mostly a review or an explanation, full of problems that are nobody's task.
 _SHORT_REPLY_CHARS = 800
 _DOUBT_PER_CHAR = 1.5 / 1000
@@ -24,6 +35,7 @@ _EDGE_LINES = 40
 _MOST_SENTENCES = 30
 _CLOSING_SHARE = 0.5
 
+_ASIDES = ("next", "caveat")
 _OPEN_WORK = ("pending_item", "blocker")
 
 
@@ -58,11 +70,12 @@ def clauses_in_context(
     reader = _Reader(text, prompt, explains)
     for line in reader.message.lines:
         under = section(reader.message, line)
-        if line.shape == "heading" or labelled(line) is not None or under in ("open", "blocked"):
+        if line.introduces or labelled(line) is not None or under in ("open", "blocked", "idea"):
             continue
         for sentence in reader.message.sentences(line):
             for clause in sentence.split("clause_break"):
-                yield clause, reader.context(clause, under)
+                if not (sentence.is_question or clause.has("idle", "offer")):
+                    yield clause, reader.context(clause, under)
 
 
 class _Reader:
@@ -91,11 +104,14 @@ class _Reader:
 
     def _read_labels(self, line: Line, found: list[Finding]) -> None:
         self._reply.findings += found
-        if found and line.shape == "paragraph":
-            self._open = found[-1] if found[-1].kind in _OPEN_WORK else None
-            for sentence in self.message.sentences(line)[:_MOST_SENTENCES]:
-                if sentence.start >= found[-1].sentence.end:
-                    self._read_sentence(sentence, "")
+        if not found or line.shape != "paragraph":
+            return
+        for sentence in self.message.sentences(line)[:_MOST_SENTENCES]:
+            if sentence.end <= found[0].sentence.start:
+                self._read_sentence(sentence, "")
+            elif sentence.start >= found[-1].sentence.end:
+                self._open = self._open or (found[-1] if found[-1].kind in _OPEN_WORK else None)
+                self._read_sentence(sentence, "")
 
     def _read_prose(self, line: Line, leads_list: bool) -> None:
         sentences = self.message.sentences(line)[:_MOST_SENTENCES]
@@ -138,14 +154,48 @@ class _Reader:
         if clause.has("offer") and not clause.has("obstacle", "inability", "unfinished"):
             self._add("offer", "offer", clause, antecedent(clause))
             return
-        leaves, decides = scores(clause, self.context(clause, under))
-        if leaves - self._doubt > _OPEN_ABOVE and under != "past" and _can_be_work(clause):
-            self._apply(*_open_work_verdict(clause), clause)
+        context = self.context(clause, under)
+        if self._leaves_work(clause, context):
+            for part in _separate_problems(clause):
+                self._apply(*_open_work_verdict(part), part)
+                self._open = self._open if part.end == clause.end else None
             return
-        if decides - self._doubt / 2 > _DECISION_ABOVE and clause.line.shape != "row":
+        if (score := self._decision_score(clause, context)) > _DECISION_ABOVE:
             rule = "choice" if clause.has("decision") else "approach"
-            self._add("decision", rule, clause, _subject(clause)).score = decides
+            self._add("decision", rule, clause, _subject(clause)).score = score
         self._apply(*_other_verdict(clause, under), clause)
+
+    def _leaves_work(self, clause: Sentence, context: Context) -> bool:
+        if clause.has(*EXPLICIT_CUES):
+            doubt = self._doubt / 2 + _EXPLICIT_ABOVE
+        elif self._may_imply(clause, context) and (
+            context.section in _ASIDES or clause.has(*TROUBLE_CUES)
+        ):
+            doubt = self._doubt + _IMPLIED_ABOVE + _technicality(clause)
+        else:
+            return False
+        if context.section == "past" or not _can_be_work(clause):
+            return False
+        return log_odds("open", clause, context) > doubt
+
+    def _may_imply(self, clause: Sentence, context: Context) -> bool:
+        """Work is only left unsaid after some has been reported, and outside lists of changes."""
+        line = clause.line
+        if context.section in _ASIDES or line.text.startswith(WARNING_MARK):
+            return line.shape != "row"
+        if line.shape != "paragraph" or line.introduces or clause.before is None:
+            return False
+        return self._length - clause.end < _SHORT_REPLY_CHARS
+
+    def _decision_score(self, clause: Sentence, context: Context) -> float:
+        if clause.line.shape == "row" or not clause.has(*DECISION_CUES):
+            return -math.inf
+        if clause.has("decision"):
+            return log_odds("decision", clause, context) + _CHOICE_BONUS
+        if clause.has("hypothetical", "intention") or context.explains:
+            return -math.inf
+        doubt = self._doubt / 2 + _technicality(clause) / 2
+        return log_odds("decision", clause, context) - doubt
 
     def _apply(self, kind: str, rule: str, clause: Sentence) -> None:
         if kind in _OPEN_WORK:
@@ -192,10 +242,28 @@ class _Reader:
         return self._reply.findings[-1]
 
 
+def _technicality(clause: Sentence) -> float:
+    """Long sentences full of code describe how something works."""
+    return clause.text.count("`") * _DOUBT_PER_TICK + max(0, len(clause.text) - 140) / 100
+
+
 def _can_be_work(clause: Sentence) -> bool:
-    if clause.has("nothing_left", "optional", "cleared") and not clause.has("obstacle"):
+    if clause.has("nothing_left", "optional", "cleared", "withdrawn") and not clause.has(
+        "obstacle"
+    ):
         return False
     return not clause.has("hypothetical") or clause.has("obstacle", "unfinished", "lingering")
+
+
+def _separate_problems(clause: Sentence) -> list[Sentence]:
+    """ "There is no help page, and it throws on an empty name" is two pieces of work."""
+    parts = [] if clause.has("obstacle", "inability") else clause.split("compound_break")
+    troubled = ("defect", "negation", "unfinished", "makeshift")
+    if len(parts) == 2 and all(len(part.terms) > 1 and part.has(*troubled) for part in parts):
+        if not parts[0].terms & parts[1].terms and not parts[1].has("needed"):
+            parts[1].before = None
+            return parts
+    return [clause]
 
 
 def _open_work_verdict(clause: Sentence) -> tuple[str, str]:

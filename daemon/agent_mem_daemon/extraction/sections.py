@@ -6,7 +6,7 @@ from agent_mem_daemon.extraction.sentences import Message, Sentence
 _DONE_MARKS = frozenset("✅✔✓☑")
 _OPEN_MARKS = frozenset("❌⏳🚧⬜☐🔲")
 # In the order in which they are tried.
-_SECTIONS = ("idea", "past", "blocked", "open", "next", "done")
+_SECTIONS = ("idea", "past", "blocked", "open", "caveat", "next", "done")
 _LONGEST_HEADING = 100
 _HEADING_TERMS = 4
 
@@ -57,7 +57,16 @@ def by_structure(sentence: Sentence, under: str, header: Sentence | None) -> tup
         rule = "open_section"
     else:
         return None
-    if sentence.has("optional", "offer", "nothing_left") or not sentence.terms:
+    if (
+        sentence.has("optional", "offer", "nothing_left")
+        or (
+            rule == "unticked"
+            and line.ticked is None
+            and sentence.has("finished")
+            and not sentence.has("negation")
+        )
+        or not sentence.terms
+    ):
         return None
     blocked = under == "blocked" or sentence.has("obstacle", "inability", "denial")
     return "blocker" if blocked else "pending_item", rule

@@ -149,7 +149,10 @@ def _reversed_decision(recorder: Recorder, found: Finding, doubted: Terms) -> It
         same_subject = recorder.shared(held, chosen | doubted) >= (
             1 if found.rule != "label" else 2
         )
-        return 2 * rival + (switches and same_subject)
+        objected = (
+            found.sentence.has("reversal", "design") and recorder.share(doubted, held) >= 0.15
+        )
+        return 2 * rival + (switches and same_subject) + objected
 
     held = recorder.related(chosen | rejected | others | doubted, ("decision",))
     scored = [(conflict(item), item.order, item) for item in held if not recorder.is_new(item)]

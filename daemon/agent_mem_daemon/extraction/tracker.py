@@ -9,7 +9,12 @@ from agent_mem_daemon.extraction.outcomes import Outcome
 from agent_mem_daemon.extraction.plans import track_plan
 from agent_mem_daemon.extraction.prompt import Prompt, read_prompt
 from agent_mem_daemon.extraction.recorder import Recorder
-from agent_mem_daemon.extraction.remarks import record_claim, record_offers, record_result
+from agent_mem_daemon.extraction.remarks import (
+    record_claim,
+    record_offers,
+    record_result,
+    record_unanswered,
+)
 from agent_mem_daemon.extraction.reply import Reply, read_reply
 from agent_mem_daemon.extraction.standing import track_decisions, track_rules, track_user_rules
 from agent_mem_daemon.memory.ledger import Ledger
@@ -40,6 +45,8 @@ def track(ledger: Ledger, turn: Turn) -> None:
     track_declared_work(recorder, reply.findings, "agent")
     if turn.reply.strip() and not turn.delegated:
         _track_reply(recorder, turn, prompt, reply, asks)
+    elif turn.ended:
+        record_unanswered(recorder, asks, "interrupted")
     track_evidence(ledger, turn)
 
 
@@ -53,5 +60,7 @@ def _track_reply(
     outcome.close_reported()
     if outcome.worked and not outcome.closed_something:
         record_result(recorder, reply)
+    if not outcome.worked and reply.asks_back:
+        record_unanswered(recorder, asks, "asked_back")
     record_claim(recorder, reply)
     record_offers(recorder, reply)

@@ -11,7 +11,7 @@ import json
 import math
 import random
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -25,12 +25,12 @@ CONVERSATIONS = HERE.parents[1] / "data" / "continuity"
 TUNED_ON = ("shared-tuned", "fresh-a", "fresh-b")
 MARKS = {"open": ("{{", "}}"), "decision": ("<<", ">>")}
 
-EPOCHS = 40
-RATE = 0.1
+EPOCHS = 20
+RATE = 0.3
 # Words are many and each is seen seldom, so they are held closer to zero than cues are.
-WORD_DECAY = 0.03
-CUE_DECAY = 0.002
-SMALLEST_WEIGHT = 0.03
+WORD_PENALTY = 4
+CUE_PENALTY = 0.6
+SMALLEST_WEIGHT = 0.06
 
 
 class Example(NamedTuple):
@@ -66,6 +66,7 @@ def conversation_examples(scenario: dict[str, Any]) -> Iterator[Example]:
     }
     unsure = {"open": expected["closed"], "decision": []}
     seen: list[dict[str, Any]] = []
+    positive_line = None
     for turn in scenario["turns"]:
         seen += [fact for fact in wanted["open"] if _states(fact, turn["user"])]
         explains = read_prompt(turn["user"], turn["assistant"]).only_asks
@@ -76,6 +77,11 @@ def conversation_examples(scenario: dict[str, Any]) -> Iterator[Example]:
                 if not stated or any(fact in facts and fact not in seen for fact in stated):
                     labels[head] = bool(stated)
                 seen += stated
+            goes_on = clause.has("anaphor", "unfinished", "obstacle", "inability", "needed")
+            if clause.line is positive_line and labels.get("open") is False and goes_on:
+                del labels["open"]  # It may go on about the same work.
+            elif labels.get("open", True):
+                positive_line = clause.line
             yield Example(scenario["id"], classifier.features(clause, context), labels)
 
 
@@ -84,19 +90,22 @@ def _states(fact: dict[str, Any], text: str) -> bool:
 
 
 def fit(examples: list[Example], head: str) -> dict[str, float]:
-    """Logistic regression by seeded stochastic gradient descent."""
+    """Logistic regression with an L2 penalty, by seeded AdaGrad."""
     known = [each for each in examples if head in each.labels]
+    counts = Counter(name for each in known for name in each.features)
     weights: dict[str, float] = defaultdict(float)
+    squares: dict[str, float] = defaultdict(lambda: 0.1)
     shuffler = random.Random(0)
-    for epoch in range(EPOCHS):
+    for _ in range(EPOCHS):
         shuffler.shuffle(known)
-        rate = RATE / (1 + epoch / 4)
         for example in known:
             total = sum(weights[name] for name in example.features)
             error = example.labels[head] - 1 / (1 + math.exp(-total))
             for name in example.features:
-                decay = CUE_DECAY if name.startswith(classifier.CUE_MARK) else WORD_DECAY
-                weights[name] += rate * (error - decay * weights[name])
+                penalty = CUE_PENALTY if name.startswith(classifier.CUE_MARK) else WORD_PENALTY
+                slope = error - penalty * weights[name] / counts[name]
+                squares[name] += slope * slope
+                weights[name] += RATE * slope / math.sqrt(squares[name])
     kept = sorted(name for name, weight in weights.items() if abs(weight) >= SMALLEST_WEIGHT)
     return {name: round(weights[name], 2) for name in kept}
 
