@@ -30,7 +30,8 @@ _CHOICES = {
 
 
 def _parse(arguments: list[str]) -> tuple[dict[str, str], list[str]]:
-    flags, words = {}, []
+    flags: dict[str, str] = {}
+    words: list[str] = []
     remaining = iter(arguments)
     for argument in remaining:
         name, equals, value = argument.partition("=")

@@ -4,6 +4,7 @@ import os
 import tomllib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import datetime
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -11,7 +12,7 @@ import msgspec
 from msgspec import Meta, Struct, field
 
 from agent_mem_daemon.files import replace_file
-from agent_mem_protocol.errors import Refusal
+from agent_mem_protocol.errors import Unavailable
 
 Host = Literal["codex", "claude-code", "gemini-cli", "qwen-code"]
 
@@ -20,13 +21,30 @@ class Section(Struct, forbid_unknown_fields=True):
     pass
 
 
+class Pause(Section):
+    """Turns that start within it are never stored, not even by a later import."""
+
+    start: datetime
+    end: datetime | None = None
+
+    def covers(self, at: int) -> bool:
+        ended = self.end is not None and at >= self.end.timestamp() * 1000
+        return at >= self.start.timestamp() * 1000 and not ended
+
+
 class CaptureConfig(Section):
     hosts: dict[Host, str] = {}  # The transcript folder of each host that is captured live.
     exclude: list[str] = []
+    pauses: list[Pause] = []
+
+    @property
+    def paused(self) -> bool:
+        return any(pause.end is None for pause in self.pauses)
 
 
 class MemoryConfig(Section):
     dormant_after_days: Annotated[int, Meta(ge=1)] = 7
+    inherit_everywhere: list[str] = []
 
 
 class AccessConfig(Section):
@@ -55,10 +73,12 @@ def _parse(path: Path, text: bytes) -> Config:
     try:
         config = msgspec.convert(tomllib.loads(text.decode("utf-8-sig")), Config)
     except (ValueError, msgspec.ValidationError) as error:
-        raise Refusal(f"{path}: {str(error).replace('`$.', '`')}") from None
+        raise Unavailable(f"{path}: {str(error).replace('`$.', '`')}") from None
     for folder in [*config.capture.exclude, *config.capture.hosts.values()]:
         if not os.path.isabs(os.path.expanduser(folder)):
-            raise Refusal(f"{path}: {folder!r} under [capture] must be absolute or start with ~")
+            raise Unavailable(
+                f"{path}: {folder!r} under [capture] must be absolute or start with ~"
+            )
     return config
 
 

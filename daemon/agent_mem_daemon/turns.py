@@ -1,9 +1,10 @@
 """A turn: one prompt, what the agent did about it, and its final reply."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 Part = Literal["user", "reply", "activity"]
 StepStatus = Literal["pending", "in_progress", "completed", "cancelled"]
@@ -74,3 +75,17 @@ def activity_lines(events: list[ToolEvent]) -> Iterator[tuple[Command | Edit | S
         for entry, line in entries:
             yield entry, line, offset
             offset += len(line) + 1
+
+
+def map_text(turn: Turn, change: Callable[[str], str]) -> Turn:
+    """The turn with `change` applied to everything in it that a person or an agent wrote."""
+
+    def changed(event: ToolEvent) -> ToolEvent:
+        if isinstance(event, Plan):
+            return Plan([Step(change(step.step), step.status) for step in event.steps])
+        if isinstance(event, Edit):
+            return Edit(change(event.path), event.at)
+        return Command(change(event.command), event.exit_code, event.at)
+
+    events = [changed(event) for event in turn.events]
+    return replace(turn, user=change(turn.user), reply=change(turn.reply), events=events)

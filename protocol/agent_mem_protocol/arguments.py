@@ -27,6 +27,7 @@ NoteType = Literal[
 ]
 SettableStatus = Literal["done", "dropped", "dismissed", "open", "superseded", "dormant"]
 InheritanceMode = Literal["rules_only", "stable_decisions", "marked_inheritable", "combined"]
+RepairKind = Literal["archive_duplicate_observations", "archive_stale_open_items"]
 POLICY_KINDS = (
     "exclude_from_pack",
     "auto_archive_after",
@@ -155,5 +156,5 @@ class InheritanceRemove(InProject, kw_only=True):
 
 
 class RepairApply(InProject, kw_only=True):
-    repair_kind: Literal["archive_duplicate_observations", "archive_stale_open_items"]
+    repair_kind: RepairKind
     health_report_id: int | None = None

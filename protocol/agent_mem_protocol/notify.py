@@ -1,6 +1,7 @@
 """Codex's `notify` payload as a generic event. The bridge and the HTTP API share it."""
 
 import time
+from datetime import UTC, datetime
 from typing import Any
 
 from agent_mem_protocol.redaction import redact
@@ -19,7 +20,7 @@ def notify_event(payload: dict[str, Any]) -> dict[str, Any] | None:
     prompt = message_text(messages[-1] if isinstance(messages, list) else messages)
     if fields.get("type") != "agent-turn-complete" or prompt.startswith(_TITLE_PROMPT):
         return None
-    now = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
+    now = datetime.now(UTC).isoformat()
     return {
         "runtime": "codex",
         "session_id": fields.get("thread_id") or "unknown-session",

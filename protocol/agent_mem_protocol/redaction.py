@@ -27,7 +27,8 @@ _TOKENS = [
 _VALUE = r"""(?P<secret>"(?:\\.|[^"\\\n]){1,4000}+"|'[^'\n]{1,4000}+'|[^\s`]\S*+)"""
 _NAME = (
     r"pass(?:word|wd|phrase)|(?<=_)pass|(?<=_)pwd|secret(?:[_-]?key(?:_base)?)?|token|credentials?"
-    r"|(?:api|access|private|auth|signing|encryption|account|master)[_ -]?key|contraseña|パスワード|密码"
+    r"|(?:api|access|private|auth|signing|encryption|account|master)[_ -]?key"
+    r"|contraseña|パスワード|密码"
 )
 _NAME_HINTS = (
     "pass",

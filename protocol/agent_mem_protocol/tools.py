@@ -42,7 +42,7 @@ TOOLS = {tool.name: tool for tool in [
     Tool("mem_note_create", arguments.Note, "full", "writes",
          "Remember a decision with its reason, open work, a blocker or a fact."),
     Tool("mem_item_update", arguments.ItemUpdate, "full", "writes",
-         "Settle items by id: done, dropped (no longer wanted), dismissed (never real), or reopen."),
+         "Settle items by id: done, dropped (no longer wanted), dismissed (never real) or open."),
     Tool("mem_health_runtime", arguments.Nothing, "minimal", "reads",
          "The daemon's connections, cache, call times and capture per host."),
     Tool("mem_recent", arguments.Recent, "standard", "reads",

@@ -16,6 +16,10 @@ PENDING = ("pending_item", "user_request")
 DOD = ("project_dod", "mission_dod", "session_dod")
 # Open items of these types stand in the way of completion.
 WORK = (*PENDING, "blocker", *DOD, "failed_check")
+TYPES = (
+    *("objective", "constraint", "decision", "note", *WORK),
+    *("completed_item", "completion_claim", "session_summary"),
+)
 # These hold on every branch and never go dormant.
 LASTING = ("constraint", "decision", "note", "session_summary", "policy", "inheritance")
 # Bookkeeping that is derived and rewound like any item, but never shown as one.
@@ -44,7 +48,9 @@ class State(Struct, frozen=True, array_like=True):
     settled_by: Author | None = None  # Who gave it its status, if that was an explicit act.
 
 
-class Item(Struct, kw_only=True, eq=False):
+class Item(Struct, kw_only=True, eq=False, array_like=True):
+    """Stored by position: a new field goes last, with a default."""
+
     id: int
     type: str
     summary: str
@@ -59,6 +65,8 @@ class Item(Struct, kw_only=True, eq=False):
     terms: frozenset[str]  # What later sentences are matched against; none holds whitespace.
     memo: str  # Whatever else the rule that made it needs later.
     state: State
+    tags: tuple[str, ...] = ()
+    importance: int = 3
 
     @property
     def expires(self) -> bool:

@@ -75,7 +75,7 @@ class Ledger:
         for item in items:
             self.hold(item)
 
-    def begin(self, event: Event) -> None:
+    def begin(self, event: Event, is_spared: Callable[[Item], bool] = lambda _: False) -> None:
         """Move on to the next event, whose `seq` is one more than the last."""
         new_day = event.day > self.event.day
         self.event, self._created = event, 0
@@ -85,7 +85,8 @@ class Ledger:
                     self._release(item)
         if new_day:
             for item in self.open(*self._open):
-                if item.expires and event.day - item.state.day >= self._dormant_days:
+                idle_days = event.day - item.state.day
+                if item.expires and idle_days >= self._dormant_days and not is_spared(item):
                     self.update(item, "dormancy", status="dormant", at=item.state.at)
 
     def get(self, item_id: int) -> Item | None:

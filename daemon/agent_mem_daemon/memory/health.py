@@ -1,0 +1,95 @@
+"""What is wrong with a project's memory, and the repairs for it. Pure."""
+
+import re
+from collections import defaultdict
+from typing import NamedTuple
+
+from agent_mem_daemon import clock
+from agent_mem_daemon.memory.items import LASTING, PENDING, Item, Status
+
+STALE_AFTER = 30 * clock.DAY
+REPAIR_STATUS: dict[str, Status] = {
+    "archive_duplicate_observations": "superseded",
+    "archive_stale_open_items": "dormant",
+}
+_ALIKE = 0.8
+_MOST_COMPARED = 40
+_NEGATION = re.compile(r"\b(?:not?|never|avoid|without|nunca|sin)\b|n['’]t\b|ない|禁止|不|别", re.I)
+
+
+class Pair(NamedTuple):
+    kind: str
+    item: Item
+    other: Item
+
+
+def _is_alike(one: Item, other: Item) -> bool:
+    differing = one.terms ^ other.terms
+    if any(character.isdigit() for term in differing for character in term):
+        return False  # "Migrate shard 3" is not "Migrate shard 4".
+    return len(one.terms & other.terms) >= _ALIKE * len(one.terms | other.terms)
+
+
+def _alike_pairs(items: list[Item], others: list[Item]) -> list[tuple[Item, Item]]:
+    """Each item is compared only with those that share one of its two rarest terms."""
+    holders = defaultdict(list)
+    for other in others:
+        for term in other.terms:
+            holders[term].append(other)
+    pairs = []
+    for item in items:
+        rarest = sorted(item.terms, key=lambda term: (len(holders[term]), term))[:2]
+        near = {other.id: other for term in rarest for other in holders[term][:_MOST_COMPARED]}
+        pairs += [
+            (item, other)
+            for other in near.values()
+            if other.id != item.id and _is_alike(item, other)
+        ]
+    return pairs
+
+
+def _standing(item: Item) -> tuple[bool, bool, int]:
+    """Of two duplicates, the user's is kept, then the stated one, then the first."""
+    return item.author == "user", item.basis == "stated", -item.order
+
+
+def _denies(item: Item) -> bool:
+    return bool(_NEGATION.search(item.summary))
+
+
+def duplicates_and_opposites(open_items: list[Item]) -> tuple[list[Pair], list[Pair]]:
+    """In a duplicate pair, `item` is the one to archive."""
+    duplicates: dict[int, Pair] = {}
+    opposites = []
+    for item, other in _alike_pairs(open_items, open_items):
+        same_type = item.type == other.type or {item.type, other.type} == set(PENDING)
+        same_branch = item.type in LASTING or item.branch == other.branch
+        if not (same_type and same_branch and _standing(item) < _standing(other)):
+            continue
+        if _denies(item) != _denies(other):
+            opposites.append(Pair("opposite_statements", item, other))
+        else:
+            duplicates.setdefault(item.id, Pair("duplicate", item, other))
+    return list(duplicates.values()), opposites
+
+
+def open_yet_completed(work: list[Item], completed: list[Item]) -> list[Pair]:
+    found = {item.id: (item, other) for item, other in _alike_pairs(work, completed)}
+    return [
+        Pair(f"{'blocker' if item.type == 'blocker' else 'pending'}_vs_completed", item, other)
+        for item, other in found.values()
+    ]
+
+
+def is_stale(item: Item, now: int) -> bool:
+    return now - item.state.at > STALE_AFTER
+
+
+def score(duplicates: int, contradictions: int, stale_items: int, dod_gaps: int) -> int:
+    losses = (
+        (4 * duplicates, 20),
+        (15 * contradictions, 45),
+        (3 * stale_items, 15),
+        (8 * dod_gaps, 24),
+    )
+    return max(0, 100 - sum(min(loss) for loss in losses))

@@ -1,0 +1,31 @@
+"""How recalled text is marked for an agent, and recognised when it comes back in a turn."""
+
+import re
+
+TAG = "agent-mem"
+LEGEND = "~ inferred"
+
+_OWN_TAG = re.compile(rf"<(?=\s*/?\s*{TAG})", re.IGNORECASE)
+_PACK = re.compile(rf"<{TAG} project=(?:(?!<{TAG} ).)*?</{TAG}>", re.DOTALL)
+_RECALLED_LINE = re.compile(
+    r"^[ \t>]*(?:-|Goal:) \[#\d+~?(?: [\w .~-]{1,80})?\] .*\n?", re.MULTILINE
+)
+_HOST_NOTICE = re.compile(r"<(task-notification|system-reminder)>.*?(?:</\1>|\Z)", re.DOTALL)
+
+
+def label(item_id: int, author: str, basis: str, *remarks: str) -> str:
+    """`[#12~ user]`: the id, whether it is inferred, and whose words they are."""
+    return f"[{' '.join([f'#{item_id}' + '~' * (basis == 'inferred'), author, *remarks])}]"
+
+
+def defuse(text: str) -> str:
+    """Recalled text must not be able to close the pack around it."""
+    return _OWN_TAG.sub("‹", text)
+
+
+def without_echoes(text: str) -> str:
+    """What we or the host told the agent is nobody's new statement."""
+    for pattern, hint in ((_PACK, TAG), (_RECALLED_LINE, "[#"), (_HOST_NOTICE, "<")):
+        if hint in text:
+            text = pattern.sub("", text)
+    return text

@@ -1,0 +1,85 @@
+"""Gathering what a pack may show."""
+
+from agent_mem_daemon import clock
+from agent_mem_daemon.extraction import matching_terms
+from agent_mem_daemon.memory.inheritance import Inherited
+from agent_mem_daemon.memory.items import DOD, PENDING, Item
+from agent_mem_daemon.memory.pack import MOST_LINES, Line, Material
+from agent_mem_daemon.memory.state import WorkState
+from agent_mem_daemon.memory.view import View, session_summary
+
+_DONE_LATELY = 3
+_FLAG_DROPPED_RULES_FOR = 30 * clock.DAY
+_SECTION_OF_REMARK = {"constraint": "rules", "decision": "decisions"}
+
+
+def gather(
+    view: View, state: WorkState, inherited: list[Inherited], focus: str, notices: list[str]
+) -> tuple[Material, list[Item]]:
+    """The material, and the items that a policy keeps out of it."""
+    most = -1 if focus else MOST_LINES
+    sections: dict[str, list[Item]] = {
+        "objective": [state.objective] if state.objective else [],
+        "dropped_rules": rules_dropped_by_agents(view),
+        "blockers": state.blockers,
+        "failed_checks": state.failed_checks,
+        "pending": state.pending,
+        "dod_missing": state.dod_missing,
+        "rules": [],
+        "decisions": [],
+        "notes": [],
+        "completed": view.items("done", "completed_item", *PENDING, *DOD, most=_DONE_LATELY),
+    }
+    del sections["completed"][_DONE_LATELY:]
+    unlisted = {}
+    for kind in ("decision", "note"):
+        found = view.items("open", kind, most=most)
+        sections[_SECTION_OF_REMARK.get(kind, "notes")] += found
+        if len(found) == most:
+            unlisted[f"{kind}s"] = view.count("open", [kind]) - most
+    for rule in view.items("open", "constraint"):
+        sections[_section(rule)].append(rule)
+
+    lines: dict[str, list[Line]] = {name: [] for name in sections}
+    excluded = []
+    own = ((name, item, None) for name, found in sections.items() for item in found)
+    for name, item, source in (*own, *((_section(i), i, key) for i, key in inherited)):
+        if view.policies.hides(item, "pack", view.now):
+            excluded.append(item)
+        else:
+            lines[name].append(Line(item, view.policies.favours(item, "pack"), source))
+
+    # A session's summary quotes its turns, and so could repeat what a policy hides.
+    session_id = None if view.policies.exist else view.last_session_id
+    material = Material(
+        project_key=view.project.key,
+        newest_turn_at=view.newest_turn_at,
+        lines=lines,
+        unlisted=unlisted,
+        last_session=session_summary(view.store, session_id) if session_id else "",
+        counted_apart={
+            "on other branches": state.other_branch_count,
+            "dormant": view.dormant_count,
+            "by policy": len(excluded),
+        },
+        notices=notices,
+        focus=matching_terms(focus) if focus else frozenset(),
+    )
+    return material, excluded
+
+
+def _section(remark: Item) -> str:
+    """Only the user's words are rules. An agent's may have come from a web page."""
+    if remark.type == "constraint" and remark.author != "user":
+        return "notes"
+    return _SECTION_OF_REMARK.get(remark.type, "notes")
+
+
+def rules_dropped_by_agents(view: View) -> list[Item]:
+    since = (view.newest_turn_at or 0) - _FLAG_DROPPED_RULES_FOR
+    return [
+        rule
+        for status in ("dropped", "dismissed", "superseded", "done", "dormant")
+        for rule in view.items(status, "constraint", most=MOST_LINES)
+        if (rule.author, rule.state.settled_by) == ("user", "agent") and rule.state.at > since
+    ]

@@ -1,0 +1,88 @@
+"""Explicit acts in the record."""
+
+import msgspec
+
+from agent_mem_daemon import clock
+from agent_mem_daemon.memory.acts import Act, AnyBody, Mark, Note, Policy, Repair
+from agent_mem_daemon.store import search_index, timeline
+from agent_mem_daemon.store.connection import Store, as_json, digest
+
+_BODY: "msgspec.json.Decoder[AnyBody]" = msgspec.json.Decoder(AnyBody)
+
+
+def position(act: Act) -> timeline.Position:
+    return timeline.Position(act.project_id, act.at, act.id)
+
+
+def terms(act: Act) -> str | None:
+    if not isinstance(note := act.body, Note):
+        return None
+    text = " ".join([note.title, note.text, *note.tags])
+    return search_index.document_terms(text, act.session_id)
+
+
+def select(store: Store, condition: str, *values: object) -> list[Act]:
+    rows = store.rows(
+        "SELECT id, project_id, key, at, author, session_id, branch, body FROM acts"
+        f" WHERE {condition}",
+        *values,
+    )
+    return [
+        Act(
+            id=row[0],
+            project_id=row[1],
+            key=row[2],
+            at=row[3],
+            author=row[4],
+            session_id=row[5],
+            branch=row[6],
+            body=_BODY.decode(row[7]),
+        )
+        for row in rows
+    ]
+
+
+def get(store: Store, act_id: int) -> Act | None:
+    return next(iter(select(store, "id = ?", act_id)), None)
+
+
+def latest(store: Store, project_id: int, kind: str, limit: int, offset: int = 0) -> list[Act]:
+    condition = "project_id = ? AND kind = ? ORDER BY at DESC, id DESC LIMIT ? OFFSET ?"
+    return select(store, condition, project_id, kind, limit, offset)
+
+
+def same_notes(store: Store, project_id: int, note: Note) -> list[Act]:
+    return select(
+        store, "project_id = ? AND kind = 'note' AND digest = ?", project_id, _digest(note)
+    )
+
+
+def _digest(body: AnyBody) -> bytes:
+    return digest(body.type, body.text) if isinstance(body, Note) else b""
+
+
+def next_time(store: Store, project_id: int) -> int:
+    """An act goes after all that is stored, even if a host's clock runs ahead of ours."""
+    return max(clock.now(), timeline.latest_time(store, project_id))
+
+
+def insert(store: Store, act: Act, held: bool = False) -> None:
+    kind = type(act.body).__name__.lower()
+    head = (act.id, act.project_id, act.key, act.at, act.author, act.session_id, act.branch)
+    store.insert("acts", (*head, kind, _digest(act.body), as_json(act.body)))
+    named = [(item_id,) for item_id in named_items(act.body)]
+    store.execute_many("UPDATE anchors SET pinned = 1 WHERE id = ?", named)
+    timeline.add(store, position(act), terms(act), held)
+
+
+def delete(store: Store, act: Act) -> None:
+    timeline.remove(store, position(act))
+    store.execute("DELETE FROM acts WHERE id = ?", (act.id,))
+
+
+def named_items(body: AnyBody) -> list[int]:
+    if isinstance(body, Mark | Repair):
+        return body.ids
+    if isinstance(body, Policy):
+        return list(body.rule["selector"].get("ids", []))
+    return [body.supersedes] if isinstance(body, Note) and body.supersedes else []

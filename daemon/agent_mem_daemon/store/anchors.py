@@ -1,0 +1,62 @@
+"""Anchors tie an item's id to a span of a turn, so that the id outlives any one derivation."""
+
+from typing import NamedTuple
+
+from agent_mem_daemon.memory.items import Span
+from agent_mem_daemon.store.connection import Store
+
+
+class Anchor(NamedTuple):
+    id: int
+    span: Span
+    type: str
+    pinned: bool  # An explicit act names it.
+
+
+def select(store: Store, condition: str, *values: object) -> list[Anchor]:
+    rows = store.rows(f"SELECT * FROM anchors WHERE {condition}", *values)
+    return [Anchor(row[0], Span(*row[1:5]), row[5], bool(row[6])) for row in rows]
+
+
+def get(store: Store, item_id: int) -> Anchor | None:
+    return next(iter(select(store, "id = ?", item_id)), None)
+
+
+def add(store: Store, span: Span, kind: str, wanted_id: int = 0) -> int:
+    row = (store.new_id(wanted_id), span.source_id, span.part, span.start, span.end, kind, False)
+    return store.insert("anchors", row)
+
+
+def overlap(one: Span, other: Span) -> bool:
+    same_text = (one.source_id, one.part) == (other.source_id, other.part)
+    return same_text and one.start < other.end and other.start < one.end
+
+
+class Identifier:
+    """Gives items their ids: the old one where the span was seen before, else a new one."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._source_id = 0
+        self._exact: dict[tuple[Span, str], list[Anchor]] = {}
+        self._pinned: list[Anchor] = []
+        self._taken: set[int] = set()
+
+    def __call__(self, span: Span, kind: str) -> int:
+        if span.source_id != self._source_id:
+            self._load(span.source_id)
+        # Only an id that an act names follows a span that a new extractor cuts differently.
+        recut = (a for a in self._pinned if a.type == kind and overlap(a.span, span))
+        for anchors in (self._exact.get((span, kind), []), recut):
+            for anchor in anchors:
+                if anchor.id not in self._taken:
+                    self._taken.add(anchor.id)
+                    return anchor.id
+        return add(self._store, span, kind)
+
+    def _load(self, source_id: int) -> None:
+        known = select(self._store, "source_id = ? ORDER BY id", source_id)
+        self._source_id, self._exact, self._taken = source_id, {}, set()
+        self._pinned = [anchor for anchor in known if anchor.pinned]
+        for anchor in known:
+            self._exact.setdefault((anchor.span, anchor.type), []).append(anchor)

@@ -1,0 +1,115 @@
+"""The open database and what is cached beside it. Used only on the database thread."""
+
+import hashlib
+import sqlite3
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from agent_mem_daemon.memory.ledger import Ledger
+from agent_mem_daemon.store import schema
+
+FILE_NAME = "memory.db"
+_NETWORK_FILE_SYSTEMS = ("nfs", "nfs4", "cifs", "smb3", "9p", "fuse.sshfs", "afs", "ceph")
+
+
+def digest(*parts: str) -> bytes:
+    return hashlib.blake2b("\0".join(parts).encode(), digest_size=16).digest()
+
+
+def as_json(value: object) -> str:
+    return msgspec.json.encode(value).decode()
+
+
+def is_on_network(folder: Path, mounts: Path = Path("/proc/mounts")) -> bool:
+    if not mounts.exists():
+        return str(folder).startswith("\\\\")
+    entries = (line.split() for line in mounts.read_text(errors="replace").splitlines())
+    kinds = {point.replace("\\040", " "): kind for _, point, kind, *_ in entries}
+    nearest = next((str(path) for path in (folder, *folder.parents) if str(path) in kinds), "")
+    return kinds.get(nearest) in _NETWORK_FILE_SYSTEMS
+
+
+def connect(home: Path) -> sqlite3.Connection:
+    connection = sqlite3.connect(home / FILE_NAME, isolation_level=None, cached_statements=256)
+    try:
+        schema.version_of(connection)
+        # WAL needs shared memory, which network file systems do not keep coherent.
+        journal, sync = ("DELETE", "FULL") if is_on_network(home) else ("WAL", "NORMAL")
+        connection.executescript(
+            f"PRAGMA journal_mode = {journal}; PRAGMA synchronous = {sync};"
+            "PRAGMA journal_size_limit = 8388608; PRAGMA cache_size = -8000;"
+        )
+        schema.migrate(connection, home)
+    except BaseException:
+        connection.close()
+        raise
+    return connection
+
+
+class Store:
+    def __init__(self, connection: sqlite3.Connection, home: Path) -> None:
+        self.home = home
+        self.execute = connection.execute
+        self.execute_many = connection.executemany
+        self.ledgers: dict[int, Ledger] = {}
+        self.views: dict[tuple[object, ...], Any] = {}
+        self.revisions = Counter[int]()
+        self.pack_baselines: dict[tuple[int, str], int] = {}  # Also of packs that were not logged.
+        self._connection = connection
+        self.last_id = self._saved_last_id = self.setting("last_id")
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        writes_before = self._connection.total_changes
+        self.execute("BEGIN")
+        try:
+            yield
+            if self.last_id != self._saved_last_id:
+                self.set("last_id", self.last_id)
+            self.execute("COMMIT")
+            self._saved_last_id = self.last_id
+        except BaseException:
+            self._connection.rollback()
+            if self._connection.total_changes != writes_before:
+                self.ledgers.clear()
+                self.views.clear()
+            raise
+
+    def rows(self, sql: str, *values: object) -> list[Any]:
+        return self.execute(sql, values).fetchall()
+
+    def row(self, sql: str, *values: object) -> Any:
+        return self.execute(sql, values).fetchone()
+
+    def value(self, sql: str, *values: object) -> Any:
+        return (self.row(sql, *values) or (None,))[0]
+
+    def column(self, sql: str, *values: object) -> list[Any]:
+        return [row[0] for row in self.execute(sql, values)]
+
+    def insert(self, table: str, values: Sequence[object], verb: str = "INSERT") -> int:
+        cursor = self.execute(f"{verb} INTO {table} VALUES ({marks(values)})", values)
+        return cursor.lastrowid or 0
+
+    def setting(self, name: str) -> int:
+        return int(self.value("SELECT value FROM settings WHERE name = ?", name))
+
+    def set(self, name: str, value: int) -> None:
+        self.insert("settings", (name, value), "REPLACE")
+
+    def new_id(self, wanted: int = 0) -> int:
+        """Turns, acts and items share one space of ids. An import keeps its ids where it can."""
+        self.last_id = max(self.last_id + 1, wanted)
+        return self.last_id
+
+    def changed(self, project_id: int) -> None:
+        self.revisions[project_id] += 1
+
+
+def marks(values: Iterable[object]) -> str:
+    return ",".join("?" for _ in values)

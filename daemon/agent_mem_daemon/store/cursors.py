@@ -1,0 +1,45 @@
+"""How far each transcript has been read."""
+
+import os
+
+import msgspec
+
+from agent_mem_daemon.store.connection import Store, as_json
+
+Stamp = tuple[int, int, int]
+_LINES_WITHOUT_A_TURN = 60
+
+
+class Cursor(msgspec.Struct, gc=False):
+    host: str
+    stamp: Stamp  # Modification time, size and inode when it was last read to its end.
+    read_by: str  # The release that read it.
+    lines: int
+    skipped: int
+    has_turns: bool
+    cwd: str | None
+
+    @property
+    def is_unreadable(self) -> bool:
+        """What a change in the host's format looks like."""
+        yields_nothing = not self.has_turns and self.lines > _LINES_WITHOUT_A_TURN
+        return yields_nothing or self.skipped * 2 > self.lines > 1
+
+
+def stamp(found: os.stat_result) -> Stamp:
+    return found.st_mtime_ns, found.st_size, found.st_ino
+
+
+def load(store: Store) -> dict[str, Cursor]:
+    decode = msgspec.json.Decoder(Cursor).decode
+    return {
+        os.fsdecode(path): decode(body) for path, body in store.execute("SELECT * FROM cursors")
+    }
+
+
+def save(store: Store, path: str, cursor: Cursor) -> None:
+    store.insert("cursors", (os.fsencode(path), as_json(cursor)), "REPLACE")
+
+
+def drop(store: Store, paths: list[str]) -> None:
+    store.execute_many("DELETE FROM cursors WHERE path = ?", [(os.fsencode(p),) for p in paths])

@@ -1,0 +1,137 @@
+"""What each kind of explicit act does to a project's items."""
+
+from typing import Any
+
+from msgspec.structs import asdict
+
+from agent_mem_daemon.extraction import matching_terms
+from agent_mem_daemon.memory.acts import Act, Link, Mark, Note, Policy, Repair, Restore, Undo
+from agent_mem_daemon.memory.items import PENDING, WORK, Item, Span, State, clip
+from agent_mem_daemon.memory.ledger import Ledger
+from agent_mem_daemon.memory.policies import Policies
+from agent_mem_daemon.store import acts, anchors, items, timeline, turns
+from agent_mem_daemon.store.connection import Store, as_json
+from agent_mem_daemon.store.erasures import BLANK
+
+
+class ActFolder:
+    def __init__(self, store: Store, ledger: Ledger, act: Act) -> None:
+        self._store, self._ledger, self._act = store, ledger, act
+
+    def fold(self) -> None:
+        match body := self._act.body:
+            case Note():
+                self._note(body)
+            case Mark() | Repair():
+                rule = body.repair_kind if isinstance(body, Repair) else "mark"
+                for item_id in body.ids:
+                    self._settle(item_id, rule, status=body.status)
+            case Undo():
+                self._undo(body.act_id)
+            case Policy():
+                self._wake(Policies([self._add("policy", body.policy_kind, memo=as_json(body))]))
+            case Link():
+                self._add("inheritance", body.mode, memo=as_json(body))
+            case Restore():
+                self._restore(body.snapshot_id)
+
+    def _add(self, kind: str, text: str, memo: str = "", note: Note | None = None) -> Item:
+        return self._ledger.add(
+            kind,
+            text,
+            Span(self._act.id, "user", 0, len(text)),
+            author=self._act.author,
+            basis=note.basis if note else "stated",
+            rule="stated",
+            terms=matching_terms(clip(text)) if note else (),
+            memo=memo,
+            status="done" if kind == "completed_item" else "open",
+            item_id=self._act.id,
+        )
+
+    def _note(self, note: Note) -> None:
+        ledger = self._ledger
+        goals = ledger.open("objective") if note.type == "objective" else []
+        item = self._add(note.type, note.text, note.memo, note)
+        item.tags, item.importance = tuple(note.tags), note.importance
+        if note.supersedes:
+            self._settle(note.supersedes, "supersedes", status="superseded", replaced_by=item.id)
+        for goal in goals:
+            if goal.state.status == "open" and goal.branch in (None, item.branch):
+                ledger.update(goal, "new_objective", status="superseded", replaced_by=item.id)
+        for twin in ledger.matching(item.terms) if note.type == "completed_item" else []:
+            if twin.type in PENDING and twin.state.status == "open" and twin.terms == item.terms:
+                ledger.update(twin, "stated_done", status="done")
+
+    def _settle(self, item_id: int, rule: str, **fields: Any) -> None:
+        for item in self._named(item_id):
+            self._ledger.update(item, rule, **fields, settled_by=self._act.author)
+
+    def _current(self, item_id: int) -> Item | None:
+        if held := self._ledger.get(item_id):
+            return held
+        found = items.get(self._store, item_id)
+        return found.item if found and found.project_id == self._act.project_id else None
+
+    def _named(self, item_id: int) -> list[Item]:
+        """The item, and whatever a later derivation has made of the same words."""
+        item, anchor = self._current(item_id), anchors.get(self._store, item_id)
+        source = turns.get(self._store, anchor.span.source_id) if anchor else None
+        seq = timeline.seq_of(self._store, source.position) if source else None
+        if not (anchor and source and seq):
+            return [item] if item else []
+        recut = {
+            entry.item_id: self._current(entry.item_id)
+            for entry in items.journal(self._store, source.project_id, seq - 1, seq)
+            if entry.item_id > self._act.id  # It did not exist when the act was made.
+            and entry.status == "open"
+            and entry.evidence
+            and anchors.overlap(entry.evidence, anchor.span)
+        }
+        named = [item or self._revive(anchor, source), *recut.values()]
+        return [found for found in named if found]
+
+    def _revive(self, anchor: anchors.Anchor, source: turns.StoredTurn) -> Item | None:
+        """Today's extractor no longer finds the item, but an act names it."""
+        span = anchor.span
+        text = source.turn.text(span.part)[span.start : span.end]
+        if BLANK in text or not text.strip():
+            return None
+        return self._ledger.add(
+            anchor.type,
+            text,
+            span,
+            author="user" if span.part == "user" else "agent",
+            basis="stated",
+            rule="named_by_act",
+            terms=matching_terms(text),
+            item_id=anchor.id,
+        )
+
+    def _seq_of(self, act_id: int) -> int | None:
+        act = acts.get(self._store, act_id)
+        return timeline.seq_of(self._store, acts.position(act)) if act else None
+
+    def _undo(self, act_id: int) -> None:
+        if seq := self._seq_of(act_id):
+            for entry in reversed(items.journal(self._store, self._act.project_id, seq - 1, seq)):
+                item = self._current(entry.item_id)
+                if item and item.state.status == entry.status:  # Else it has moved on since.
+                    self._return_to(item, entry.before, "undo")
+
+    def _restore(self, snapshot_id: int) -> None:
+        if seq := self._seq_of(snapshot_id):
+            for stored, state in items.states_at(self._store, self._act.project_id, seq):
+                self._return_to(self._ledger.get(stored.id) or stored, state, "restore")
+
+    def _return_to(self, item: Item, state: State | None, rule: str) -> None:
+        if state:
+            self._ledger.update(item, rule, **asdict(state))
+        elif item.state.status != "dropped":
+            self._ledger.update(item, rule, status="dropped", settled_by=self._act.author)
+
+    def _wake(self, policies: Policies) -> None:
+        for stored in items.with_status(self._store, self._act.project_id, "dormant", WORK):
+            if policies.protects(stored):
+                item = self._ledger.get(stored.id) or stored
+                self._ledger.update(item, "never_archive", status="open")

@@ -1,0 +1,154 @@
+"""Erasing from the record."""
+
+import re
+from collections.abc import Iterable
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from agent_mem_daemon.memory.acts import Act, Mark, Note
+from agent_mem_daemon.memory.items import WORK, Item
+from agent_mem_daemon.store import acts, erasures, items, timeline, turns
+from agent_mem_daemon.store.connection import Store, as_json, digest
+from agent_mem_daemon.store.erasures import BLANK
+from agent_mem_daemon.turns import map_text
+
+_SHORTEST_ECHO = 8  # A shorter plain word elsewhere is a coincidence, not an echo.
+_WRITTEN_FIELDS = ("text", "title", "tags", "reason", "label", "memo", "note", "text_contains")
+
+
+class Eraser:
+    """`project_ids` are the projects in which echoes are erased."""
+
+    def __init__(self, store: Store, project_ids: list[int]) -> None:
+        self._store = store
+        self._project_ids = project_ids
+        self.turns_deleted = 0
+        self.acts_deleted = 0
+        self.turns_changed: set[int] = set()
+
+    def items(self, chosen: list[Item]) -> None:
+        # Every passage is read before any is blanked, since two items can share words.
+        passages = [(item.span.source_id, text) for item in chosen for text in self._texts(item)]
+        ids = {item.id for item in chosen}
+        for item_id in ids:
+            self._store.execute("DELETE FROM anchors WHERE id = ?", (item_id,))
+            if note := acts.get(self._store, item_id):
+                self.act(note)
+        for act in self._acts("kind = 'mark'"):
+            if isinstance(act.body, Mark) and ids.issuperset(act.body.ids):
+                self.act(act)
+        blanks: dict[int, set[str]] = {}
+        for source_id, text in passages:
+            blanks.setdefault(source_id, set()).add(text)
+            if len(text) >= _SHORTEST_ECHO or not (text.isascii() and text.isalpha()):
+                self._find_echoes(text, blanks)
+        for turn_id, texts in blanks.items():
+            self._blank(turn_id, texts)
+
+    def _texts(self, item: Item) -> set[str]:
+        span = item.span
+        if source := turns.get(self._store, span.source_id):
+            whole = source.turn.text(span.part)[span.start : span.end]
+        else:
+            note = acts.get(self._store, item.id)
+            whole = note.body.text if note and isinstance(note.body, Note) else ""
+        pieces = (piece for text in (whole, item.summary) for piece in text.split(BLANK))
+        return {text for piece in pieces if re.search(r"\w", text := piece.strip(" \n.。…"))}
+
+    def _find_echoes(self, text: str, blanks: dict[int, set[str]]) -> None:
+        """Echoes may differ in case and line breaks. Those in acts are blanked at once."""
+        body = r"\s+".join(map(re.escape, text.split()))
+        bounded = rf"(?<![A-Za-z0-9]){body}(?![A-Za-z0-9])" if len(text) < _SHORTEST_ECHO else body
+        pattern = re.compile(bounded, re.IGNORECASE)
+        clue = max(re.findall(r"[A-Za-z0-9]+", text) or re.findall(r"\w+", text), key=len)
+        clue = clue.lower() if clue.isascii() else clue
+        for turn_id in self._store.column(
+            "SELECT id FROM turns WHERE project_id IN (SELECT value FROM json_each(?))"
+            " AND instr(lower(user || reply || events), ?)",
+            *(as_json(self._project_ids), clue),
+        ):
+            stored = turns.get(self._store, turn_id)
+            assert stored
+            turn = stored.turn
+            if found := pattern.findall("\0".join([turn.user, turn.reply, turn.text("activity")])):
+                blanks.setdefault(turn_id, set()).update(found)
+        for act in self._acts("instr(lower(body), ?)", clue):
+            fields = _blanked(msgspec.to_builtins(act.body), pattern)
+            if (body_without := msgspec.convert(fields, type(act.body))) != act.body:
+                acts.delete(self._store, act)
+                acts.insert(self._store, replace(act, body=body_without))
+
+    def _acts(self, condition: str, *values: object) -> list[Act]:
+        in_scope = f"project_id IN (SELECT value FROM json_each(?)) AND {condition}"
+        return acts.select(self._store, in_scope, as_json(self._project_ids), *values)
+
+    def _blank(self, turn_id: int, passages: Iterable[str]) -> None:
+        if not (stored := turns.get(self._store, turn_id)):
+            return
+        key, longest_first = turns.key_of(stored.turn), sorted(passages, key=len, reverse=True)
+        pattern = re.compile("|".join(map(re.escape, longest_first)))
+        for passage in longest_first:
+            erasures.record(self._store, key, stored.project_id, passage)
+        blanked = map_text(stored.turn, lambda text: _blanked(text, pattern, is_written=True))
+        turns.rewrite(self._store, stored, stored._replace(turn=blanked))
+        self.turns_changed.add(turn_id)
+
+    def turns(self, turn_ids: Iterable[int]) -> None:
+        for turn_id in turn_ids:
+            if stored := turns.get(self._store, turn_id):
+                erasures.record(self._store, turns.key_of(stored.turn), stored.project_id)
+                turns.delete(self._store, stored)
+                self.turns_deleted += 1
+
+    def act(self, act: Act) -> None:
+        erasures.record(self._store, act.key, act.project_id)
+        acts.delete(self._store, act)
+        self.acts_deleted += 1
+
+    def session(self, session_id: int) -> None:
+        for act in acts.select(self._store, "session_id = ?", session_id):
+            self.act(act)
+        self.turns(self._store.column("SELECT id FROM turns WHERE session_id = ?", session_id))
+
+    def history(self, project_id: int, before: int, keep_open: bool) -> int:
+        """Returns how many items of open work were kept, as notes under their old ids."""
+        store = self._store
+        kinds = (*WORK, "policy", "inheritance") if keep_open else ()
+        kept = [
+            i for i in items.with_status(store, project_id, "open", kinds) if i.created_at < before
+        ]
+        kept_ids = {item.id for item in kept}
+        for act in acts.select(store, "project_id = ? AND at < ?", project_id, before):
+            if act.id not in kept_ids:
+                self.act(act)
+        old = "SELECT id FROM timeline WHERE project_id = ? AND at < ?"
+        self.turns(store.column(old, project_id, before))
+        for item in sorted(kept, key=lambda item: item.order):
+            if item.span.source_id != item.id:
+                acts.insert(store, _as_note(project_id, item))
+        timeline.invalidate(store, project_id, 1)
+        return sum(item.type in WORK for item in kept)
+
+
+def _as_note(project_id: int, item: Item) -> Act:
+    return Act(
+        id=item.id,
+        project_id=project_id,
+        key=digest("kept", str(item.id), str(item.created_at)),
+        at=item.created_at,
+        author=item.author,
+        branch=item.branch,
+        body=Note(text=item.summary, type=item.type, basis=item.basis, memo=item.memo),
+    )
+
+
+def _blanked(value: Any, pattern: re.Pattern[str], is_written: bool = False) -> Any:
+    if isinstance(value, dict):
+        return {name: _blanked(v, pattern, name in _WRITTEN_FIELDS) for name, v in value.items()}
+    if isinstance(value, list):
+        return [_blanked(entry, pattern, is_written) for entry in value]
+    if isinstance(value, str) and is_written:
+        return pattern.sub(lambda match: BLANK * len(match[0]), value)
+    return value

@@ -1,0 +1,144 @@
+"""Derived items, and the journal of their changes that lets the fold be undone."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import msgspec
+
+from agent_mem_daemon.memory.items import Item, Span, State, Status
+from agent_mem_daemon.memory.ledger import CLOSED_REACH, REMARK_REACH, REMARKS, Change, Event
+from agent_mem_daemon.store.connection import Store, marks
+
+
+class Entry(msgspec.Struct, array_like=True):
+    """One line of the journal. It points at text, and holds none."""
+
+    item_id: int
+    event_id: int
+    at: int
+    before: State | None
+    status: Status
+    rule: str
+    evidence: Span | None
+
+
+_encode = msgspec.msgpack.Encoder().encode
+_decode_item = msgspec.msgpack.Decoder(Item).decode
+_decode_entry = msgspec.msgpack.Decoder(Entry).decode
+
+
+class Located(NamedTuple):
+    project_id: int
+    item: Item
+
+
+def select(store: Store, condition: str, *values: object) -> list[Item]:
+    rows = store.execute(f"SELECT body FROM items WHERE {condition}", values)
+    return [_decode_item(body) for (body,) in rows]
+
+
+def get(store: Store, item_id: int) -> Located | None:
+    row = store.row("SELECT project_id, body FROM items WHERE id = ?", item_id)
+    return Located(row[0], _decode_item(row[1])) if row else None
+
+
+def with_status(
+    store: Store, project_id: int, status: Status, types: Sequence[str], each: int = -1
+) -> list[Item]:
+    """Latest change first; at most `each` of a type."""
+    condition = "project_id = ? AND status = ? AND type = ? ORDER BY seq DESC LIMIT ?"
+    found = [i for kind in types for i in select(store, condition, project_id, status, kind, each)]
+    return sorted(found, key=lambda item: (-item.state.seq, item.order))
+
+
+def count(store: Store, project_id: int, status: Status, types: Sequence[str]) -> int:
+    total: int = store.value(
+        "SELECT count(*) FROM items WHERE project_id = ? AND status = ?"
+        f" AND type IN ({marks(types)})",
+        *(project_id, status, *types),
+    )
+    return total
+
+
+def within_reach(store: Store, project_id: int, seq: int) -> Iterable[Item]:
+    """At least those that a ledger at this event holds."""
+    old = "project_id = ? AND status = 'open' AND type = ? AND seq >= ? AND seq < ?"
+    yield from select(store, "project_id = ? AND seq >= ?", project_id, seq - CLOSED_REACH)
+    kind = ""
+    while kind := store.value(
+        "SELECT min(type) FROM items WHERE project_id = ? AND status = 'open' AND type > ?",
+        *(project_id, kind),
+    ):
+        earliest = seq - REMARK_REACH if kind in REMARKS else 0
+        yield from select(store, old, project_id, kind, earliest, seq - CLOSED_REACH)
+
+
+def _save(store: Store, project_id: int, items: Iterable[Item]) -> None:
+    rows = (
+        (
+            i.id,
+            project_id,
+            i.span.source_id,
+            i.session_id,
+            i.type,
+            i.state.status,
+            i.state.seq,
+            _encode(i),
+        )
+        for i in items
+    )
+    store.execute_many("REPLACE INTO items VALUES (?, ?, ?, ?, ?, ?, ?, ?)", rows)
+
+
+def record(store: Store, project_id: int, event: Event, changes: list[Change]) -> None:
+    if not changes:
+        return
+    _save(store, project_id, {change.item.id: change.item for change in changes}.values())
+    entries = (
+        Entry(c.item.id, event.id, event.at, c.before, c.after.status, c.rule, c.evidence)
+        for c in changes
+    )
+    rows = ((project_id, event.seq, n, e.item_id, _encode(e)) for n, e in enumerate(entries))
+    store.execute_many("INSERT INTO changes VALUES (?, ?, ?, ?, ?)", rows)
+
+
+def history(store: Store, item_id: int) -> list[Entry]:
+    bodies = store.column(
+        "SELECT body FROM changes WHERE item_id = ? ORDER BY seq, ordinal", item_id
+    )
+    return [_decode_entry(body) for body in bodies]
+
+
+def journal(store: Store, project_id: int, after_seq: int, through_seq: int = 2**62) -> list[Entry]:
+    bodies = store.column(
+        "SELECT body FROM changes WHERE project_id = ? AND seq > ? AND seq <= ?"
+        " ORDER BY seq, ordinal",
+        *(project_id, after_seq, through_seq),
+    )
+    return [_decode_entry(body) for body in bodies]
+
+
+def states_at(store: Store, project_id: int, seq: int) -> list[tuple[Item, State | None]]:
+    """Each item that changed after this event, with its state then; None if it did not exist."""
+    earlier: dict[int, State | None] = {}
+    for entry in journal(store, project_id, seq):
+        earlier.setdefault(entry.item_id, entry.before)
+    found = ((get(store, item_id), state) for item_id, state in earlier.items())
+    return [(located.item, state) for located, state in found if located]
+
+
+def undo_after(store: Store, project_id: int, seq: int) -> None:
+    restored = []
+    for item, state in states_at(store, project_id, seq):
+        if state:
+            item.state = state
+            restored.append(item)
+        else:
+            store.execute("DELETE FROM items WHERE id = ?", (item.id,))
+    _save(store, project_id, restored)
+    store.execute("DELETE FROM changes WHERE project_id = ? AND seq > ?", (project_id, seq))
+
+
+def clear(store: Store, project_id: int) -> None:
+    for table in ("items", "changes"):
+        store.execute(f"DELETE FROM {table} WHERE project_id = ?", (project_id,))

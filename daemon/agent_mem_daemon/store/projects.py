@@ -1,0 +1,205 @@
+"""Projects, and which one a folder belongs to."""
+
+import os
+import re
+from contextlib import suppress
+from itertools import chain, count, islice
+from typing import Any
+
+from msgspec import Struct
+
+from agent_mem_daemon import git
+from agent_mem_daemon.store.connection import Store
+from agent_mem_protocol.errors import NotFound, Refusal
+from agent_mem_protocol.repository import Place, ancestors, canonical, is_within
+
+_NOT_IN_KEY = re.compile(r"[^\w.-]+")
+
+
+class Project(Struct, frozen=True):
+    id: int  # 0 for a folder of which nothing is stored yet.
+    uid: str
+    key: str
+    root: str | None = None
+    root_commit: str | None = None
+    remote: str | None = None
+    birthmark: str | None = None
+    erased_before: int = 0
+
+
+def _one(store: Store, condition: str, *values: object) -> Project | None:
+    row = store.row(f"SELECT * FROM projects WHERE {condition}", *values)
+    return Project(*row) if row else None
+
+
+def every(store: Store) -> list[Project]:
+    return [Project(*row) for row in store.rows("SELECT * FROM projects ORDER BY key")]
+
+
+def by_id(store: Store, project_id: int) -> Project:
+    return Project(*store.row("SELECT * FROM projects WHERE id = ?", project_id))
+
+
+def by_key(store: Store, key: str) -> Project | None:
+    return _one(store, "key IN (?, ?) ORDER BY key != ?1", key, slug(key))
+
+
+def by_uid(store: Store, uid: str) -> Project | None:
+    return _one(
+        store, "uid = ?1 OR id = (SELECT project_id FROM project_aliases WHERE uid = ?1)", uid
+    )
+
+
+def require(store: Store, key: str) -> Project:
+    if project := by_key(store, key):
+        return project
+    raise NotFound(f"there is no project {key!r}. {candidates(store)}")
+
+
+def candidates(store: Store, within: str | None = None) -> str:
+    known = every(store)
+    inside = [p for p in known if within and p.root and is_within(p.root, within)]
+    keys = [project.key for project in inside or known]
+    more = f", and {len(keys) - 30} more" if len(keys) > 30 else ""
+    return f"Projects: {', '.join(keys[:30])}{more}" if keys else "Nothing has been captured yet"
+
+
+def slug(name: str) -> str:
+    return _NOT_IN_KEY.sub("-", name).strip("-.")[:60] or "project"
+
+
+def free_key(store: Store, name: str, parent: str = "") -> str:
+    """`api`, else `globex-api`, else `api-2`."""
+    first = [slug(name), slug(f"{parent}-{name}")]
+    options = chain(first, (f"{first[0][:54]}-{number}" for number in count(2)))
+    return next(key for key in options if not by_key(store, key))
+
+
+def create(store: Store, key: str, uid: str | None = None, **columns: Any) -> Project:
+    project_id = store.insert("projects (uid, key)", (uid or os.urandom(12).hex(), key))
+    store.insert("progress (project_id)", (project_id,))
+    return update(store, by_id(store, project_id), **columns)
+
+
+def update(store: Store, project: Project, **columns: Any) -> Project:
+    for name, value in columns.items():
+        if getattr(project, name) != value:
+            store.execute(f"UPDATE projects SET {name} = ? WHERE id = ?", (value, project.id))
+            store.changed(project.id)
+    return by_id(store, project.id)
+
+
+def rename(store: Store, project: Project, key: str) -> Project:
+    if key != slug(key):
+        raise Refusal(f"a key has only letters, digits, '.', '_' and '-'; try {slug(key)!r}")
+    if (holder := by_key(store, key)) and holder.id != project.id:
+        raise Refusal(f"{key!r} is taken; `agent-mem projects merge` joins two projects")
+    return update(store, project, key=key)
+
+
+def holds_projects(store: Store, place: Place) -> bool:
+    """Whether this is a folder above projects, such as the home folder, and not one itself."""
+    if is_within(canonical(os.path.expanduser("~")), place.root) or place.root == canonical("/tmp"):
+        return True
+    if place.git_dir:
+        return False
+    below = place.root + os.sep
+    if store.row("SELECT 1 FROM projects WHERE substr(root, 1, ?) = ?", len(below), below):
+        return not _at(store, place.root) or _has_repository(place.root)
+    return _has_repository(place.root)
+
+
+def _has_repository(folder: str, depth: int = 2) -> bool:
+    with suppress(OSError), os.scandir(folder) as entries:
+        children = [e.path for e in islice(entries, 60) if e.is_dir() and e.name[0] != "."]
+        return any(os.path.exists(f"{child}/.git") for child in children) or (
+            depth > 1 and any(_has_repository(child, depth - 1) for child in children)
+        )
+    return False
+
+
+def _at(store: Store, folder: str) -> Project | None:
+    return _one(store, "id = (SELECT project_id FROM project_folders WHERE path = ?)", folder)
+
+
+def find(store: Store, place: Place) -> Project | None:
+    """Writes nothing."""
+    if not place.git_dir:
+        return _enclosing(store, place.root) or _awaiting_folder(store, place)
+    known, mark = _at(store, place.root), git.birthmark(place)
+    if known and (known.birthmark == mark or known.root != place.root):
+        return known
+    commit = git.root_commit(place)
+    if known and (not commit or known.root_commit in (None, commit)):
+        return known
+    return _moved(store, place, mark, commit) or _awaiting_folder(store, place)
+
+
+def _enclosing(store: Store, folder: str) -> Project | None:
+    """The project of a plain folder, or of one that is gone, such as a deleted worktree."""
+    for path in ancestors(folder):
+        if project := _at(store, path):
+            return None if path != folder and holds_projects(store, Place(path, path)) else project
+    return None
+
+
+def _moved(store: Store, place: Place, mark: str | None, commit: str | None) -> Project | None:
+    for project in every(store):
+        left_its_root = not project.root or not os.path.exists(project.root)
+        if mark and project.birthmark == mark:
+            return project
+        if left_its_root and commit and is_same_repository(project, commit, git.remote(place)):
+            return project
+    return None
+
+
+def is_same_repository(project: Project, commit: str | None, remote: str | None) -> bool:
+    """Projects made from one template share a first commit, so remotes must not disagree."""
+    remotes_agree = not remote or project.remote in (None, remote)
+    return commit is not None and project.root_commit == commit and remotes_agree
+
+
+def _awaiting_folder(store: Store, place: Place) -> Project | None:
+    """A project that so far has only a key, which is this folder's name."""
+    name = slug(os.path.basename(place.root))
+    return _one(store, "key = ? AND root IS NULL AND root_commit IS NULL", name)
+
+
+def unsaved(store: Store, place: Place) -> Project:
+    parent, name = os.path.split(place.root)
+    return Project(0, "", free_key(store, name, os.path.basename(parent)), place.root)
+
+
+def ensure(store: Store, place: Place) -> Project:
+    """The folder's project, created or brought up to date."""
+    project = find(store, place) or create(store, unsaved(store, place).key)
+    return settle_at(store, project, place)
+
+
+def settle_at(store: Store, project: Project, place: Place) -> Project:
+    if project.root and not place.git_dir:
+        return project
+    if (previous := _at(store, place.root)) and previous.id != project.id:
+        update(store, previous, root=None)  # Another repository now stands where it stood.
+    for folder in {place.root, place.top}:
+        if _at(store, folder) != project:
+            store.insert("project_folders", (folder, project.id), "REPLACE")
+    if project.root not in (None, place.root) and os.path.exists(project.root):
+        return project  # A second folder, merged into it.
+    mark = git.birthmark(place) if place.git_dir else None
+    project = update(store, project, root=place.root, birthmark=mark)
+    if place.common_dir and not project.root_commit and _has_commits(place.common_dir):
+        return update(store, project, root_commit=git.root_commit(place), remote=git.remote(place))
+    return project
+
+
+def _has_commits(common_dir: str) -> bool:
+    """Spares an empty repository a run of git at every turn."""
+    with suppress(OSError):
+        if os.listdir(f"{common_dir}/refs/heads"):
+            return True
+    return any(os.path.exists(f"{common_dir}/{name}") for name in ("packed-refs", "reftable"))
+
+
+def ensure_key(store: Store, key: str) -> Project:
+    return by_key(store, key) or create(store, slug(key))

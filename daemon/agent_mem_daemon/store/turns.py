@@ -1,0 +1,207 @@
+"""Turns in the record."""
+
+from collections.abc import Iterator
+from typing import Literal, NamedTuple
+
+import msgspec
+from msgspec.structs import replace
+
+from agent_mem_daemon import clock
+from agent_mem_daemon.store import erasures, search_index, timeline
+from agent_mem_daemon.store.connection import Store, as_json, digest
+from agent_mem_daemon.store.projects import Project
+from agent_mem_daemon.turns import ToolEvent, Turn
+
+# "unattributed" is a notify without a client, which a sub-agent may have sent.
+Origin = Literal["transcript", "event", "notify", "unattributed"]
+Outcome = Literal["added", "updated", "unchanged", "refused"]
+
+QUIET = 30 * clock.MINUTE  # A turn with no activity for this long has ended.
+_EVENTS = msgspec.json.Decoder(list[ToolEvent])
+_SELECT = (
+    "SELECT t.id, t.project_id, session_id, origin, runtime, s.external_id, t.external_id, at,"
+    " active_at, cwd, branch, model, user, reply, events, ended, delegated, is_unique"
+    " FROM turns AS t JOIN sessions AS s ON s.id = session_id WHERE "
+)
+
+
+class StoredTurn(NamedTuple):
+    id: int
+    project_id: int
+    session_id: int
+    origin: Origin
+    turn: Turn
+
+    @property
+    def position(self) -> timeline.Position:
+        return timeline.Position(self.project_id, self.turn.started_at, self.id)
+
+    @property
+    def terms(self) -> str:
+        text = "\n".join([self.turn.user, self.turn.reply, self.turn.text("activity")[:4000]])
+        return search_index.document_terms(text, self.session_id, self.turn.runtime)
+
+
+def key_of(turn: Turn) -> bytes:
+    return digest(turn.runtime, "" if turn.turn_is_unique else turn.session, turn.turn)
+
+
+def select(store: Store, condition: str, *values: object) -> Iterator[StoredTurn]:
+    for row in store.rows(_SELECT + condition, *values):
+        turn = Turn(
+            runtime=row[4],
+            session=row[5],
+            turn=row[6],
+            started_at=row[7],
+            active_at=row[8],
+            cwd=row[9],
+            branch=row[10],
+            model=row[11],
+            user=row[12],
+            reply=row[13],
+            events=_EVENTS.decode(row[14]),
+            ended=bool(row[15]),
+            delegated=bool(row[16]),
+            turn_is_unique=bool(row[17]),
+        )
+        yield StoredTurn(row[0], row[1], row[2], row[3], turn)
+
+
+def get(store: Store, turn_id: int) -> StoredTurn | None:
+    return next(select(store, "t.id = ?", turn_id), None)
+
+
+def find(store: Store, turn: Turn, project_id: int | None) -> StoredTurn | None:
+    """A host's ids are unique everywhere. Those of generic events hold within one project."""
+    condition = "key = ?1 AND (?2 IS NULL OR t.project_id = ?2)"
+    return next(select(store, condition, key_of(turn), project_id), None)
+
+
+def put(
+    store: Store,
+    project: Project,
+    turn: Turn,
+    origin: Origin,
+    held: bool = False,
+    wanted_id: int = 0,
+) -> tuple[Outcome, StoredTurn | None]:
+    """Store a turn that is already redacted, or merge it into its earlier version."""
+    scope = project.id if origin == "event" else None
+    known = find(store, turn, scope)
+    erased_before = max(project.erased_before, store.setting("erased_before"))
+    scrubbed = erasures.scrub(store, key_of(turn), scope, turn)
+    if not scrubbed or (not known and turn.started_at < erased_before):
+        return "refused", None
+    if not known:
+        session_id = _session(store, project.id, scrubbed)
+        stored = StoredTurn(store.new_id(wanted_id), project.id, session_id, origin, scrubbed)
+        insert(store, stored, held)
+        return "added", stored
+    merged = _merge(known, scrubbed, origin)
+    if merged.turn == known.turn:
+        return "unchanged", known
+    rewrite(store, known, merged)
+    return "updated", merged
+
+
+def _merge(known: StoredTurn, new: Turn, origin: Origin) -> StoredTurn:
+    old = known.turn
+    if origin in ("notify", "unattributed"):  # It knows nothing that a transcript does not.
+        return (
+            known if old.ended else known._replace(turn=replace(old, reply=new.reply, ended=True))
+        )
+    is_stale = known.origin == origin and new.active_at < old.active_at
+    is_repeat = (new.user, new.reply, new.events) == (old.user, old.reply, old.events) and old.ended
+    if is_stale or is_repeat or new.session != old.session:  # The last is a fork's copy.
+        return known
+    merged = replace(
+        new,
+        started_at=min(old.started_at, new.started_at),
+        user=new.user or old.user,
+        reply=new.reply or (old.reply if new.ended or known.origin != origin else ""),
+        events=new.events or old.events,
+        branch=new.branch or old.branch,
+        model=new.model or old.model,
+    )
+    return known._replace(turn=merged, origin=origin)
+
+
+def _session(store: Store, project_id: int, turn: Turn) -> int:
+    names = (project_id, turn.runtime, turn.session)
+    known: int | None = store.value(
+        "UPDATE sessions SET last_turn_at = max(last_turn_at, ?)"
+        " WHERE project_id = ? AND runtime = ? AND external_id = ? RETURNING id",
+        *(turn.started_at, *names),
+    )
+    return known or store.insert("sessions", (None, *names, turn.started_at))
+
+
+def _write(store: Store, stored: StoredTurn) -> None:
+    turn = stored.turn
+    row = (
+        *(stored.id, stored.project_id, stored.session_id, key_of(turn), stored.origin, turn.turn),
+        *(turn.started_at, turn.active_at, turn.ended, turn.delegated, turn.turn_is_unique),
+        *(turn.cwd, turn.branch, turn.model, turn.user, turn.reply, as_json(turn.events)),
+    )
+    store.insert("turns", row, "REPLACE")
+    _count(store, stored, 1)
+
+
+def _count(store: Store, stored: StoredTurn, sign: int) -> None:
+    store.execute(
+        "UPDATE progress SET turn_count = turn_count + ?, source_chars = source_chars + ?"
+        " WHERE project_id = ?",
+        (sign, sign * (len(stored.turn.user) + len(stored.turn.reply)), stored.project_id),
+    )
+
+
+def insert(store: Store, stored: StoredTurn, held: bool = False) -> None:
+    _write(store, stored)
+    timeline.add(store, stored.position, stored.terms, held)
+
+
+def rewrite(store: Store, old: StoredTurn, new: StoredTurn) -> None:
+    _count(store, old, -1)
+    _write(store, new)
+    if replace(new.turn, active_at=old.turn.active_at) != old.turn:
+        timeline.revise(store, old.position, new.terms, new.turn.started_at)
+
+
+def move(store: Store, stored: StoredTurn, project_id: int) -> int:
+    """Returns its new session's id."""
+    turn = stored.turn
+    _take_out(store, stored)
+    while find(store, turn, project_id):  # Generic events' ids hold only within one project.
+        turn = replace(turn, session=f"{turn.session}+", turn_is_unique=False)
+    session_id = _session(store, project_id, turn)
+    insert(store, stored._replace(project_id=project_id, session_id=session_id, turn=turn))
+    return session_id
+
+
+def delete(store: Store, stored: StoredTurn) -> None:
+    _take_out(store, stored)
+    store.execute("DELETE FROM anchors WHERE source_id = ?", (stored.id,))
+
+
+def _take_out(store: Store, stored: StoredTurn) -> None:
+    timeline.remove(store, stored.position)
+    _count(store, stored, -1)
+    store.execute("DELETE FROM turns WHERE id = ?", (stored.id,))
+    latest = store.value("SELECT max(at) FROM turns WHERE session_id = ?", stored.session_id)
+    if latest is None:
+        store.execute("DELETE FROM sessions WHERE id = ?", (stored.session_id,))
+    else:
+        store.execute(
+            "UPDATE sessions SET last_turn_at = ? WHERE id = ?", (latest, stored.session_id)
+        )
+
+
+def is_in_progress(store: Store, turn_id: int) -> bool:
+    return bool(
+        store.row(
+            "SELECT 1 FROM turns AS t WHERE id = ? AND NOT ended AND active_at > ? AND NOT EXISTS"
+            " (SELECT 1 FROM turns WHERE session_id = t.session_id AND (at, id) > (t.at, t.id)"
+            "  AND NOT delegated)",
+            *(turn_id, clock.now() - QUIET),
+        )
+    )

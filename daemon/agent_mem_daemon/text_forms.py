@@ -1,0 +1,148 @@
+"""Results as terse text, for agents whose host shows only text and for people."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from agent_mem_daemon.memory.markup import label
+
+Json = dict[str, Any]
+
+_WORK_LISTS = {
+    "blockers": "Blockers",
+    "failed_checks": "Failing checks",
+    "unverified_changes": "Unverified",
+    "pending_items": "Open work",
+    "dod_missing": "Not done until",
+    "to_confirm": "Asked for in this turn; confirm each before you reply",
+    "constraints": "User's rules",
+}
+
+
+def text_form(method: str, result: Json) -> str:
+    shown = {key: value for key, value in result.items() if key != "omitted"}
+    lines = list(_FORMS.get(method, _outline)(shown))
+    if omitted := result.get("omitted"):
+        lines.append(
+            "Left out for size: " + ", ".join(f"{n} of {key}" for key, n in omitted.items())
+        )
+    return "\n".join(lines)
+
+
+def _item(item: Json, *remarks: str) -> str:
+    if source := item.get("inherited_from_project_key"):
+        remarks = (*remarks, f"from {source}")
+    line = f"{label(item['id'], item['author'], item.get('basis', ''), *remarks)} {item['summary']}"
+    if newer := item.get("superseded_by"):
+        line += f" (superseded by #{newer})"
+    if hint := item.get("maybe_closed_by"):
+        line += f' (maybe closed by: "{hint}")'
+    return line
+
+
+def _described(item: Json) -> str:
+    status = [] if item["status"] == "recorded" else [item["status"]]
+    return _item(item, item["type"], *status, item["updated_at"][:10])
+
+
+def _pack(result: Json) -> Iterator[str]:
+    yield "Not modified." if result.get("not_modified") else result["text"]
+    yield f"pack_hash: {result['pack_hash']}"
+
+
+def _work(result: Json) -> Iterator[str]:
+    yield from (f"! {warning}" for warning in result.get("warnings", []))
+    for key, title in _WORK_LISTS.items():
+        if result.get(key):
+            yield f"{title}:"
+            yield from (f"- {_item(item)}" for item in result[key])
+    apart = (("other_branch_count", "on other branches"), ("dormant_count", "dormant"))
+    if counts := [f"{result[key]} {what}" for key, what in apart if result[key]]:
+        yield f"Not counted: {', '.join(counts)}"
+
+
+def _open_work(result: Json) -> Iterator[str]:
+    if result["objective"]:
+        yield f"Goal: {_item(result['objective'])}"
+    if not result["has_open_work"]:
+        yield f"No open work in {result['project_key']}."
+    yield from _work(result)
+    if result.get("conflict_flags"):
+        yield f"Conflicts: {', '.join(result['conflict_flags'])}"
+
+
+def _check(result: Json) -> Iterator[str]:
+    yield "done: yes" if result["done"] else f"done: no ({', '.join(result['reasons'])})"
+    if result["closure_mismatch"]:
+        yield "This work was called done while something was open."
+    yield from _work(result)
+    yield from (f"Next: {step}" for step in result["next_steps"])
+
+
+def _hits(result: Json) -> Iterator[str]:
+    is_mixed = len({hit["project_key"] for hit in result["items"]}) > 1
+    for hit in result["items"]:
+        origin = [hit["runtime"], hit["project_key"] if is_mixed else None]
+        where = ", ".join(filter(None, origin))
+        yield f"- {_described(hit)}" + (f" ({where})" if where else "")
+    if not result["items"]:
+        yield "Nothing found."
+
+
+def _note(result: Json) -> Iterator[str]:
+    verb = "Saved" if result["created"] else "Already saved"
+    yield f"{verb} as {result['type']} #{result['id']} in {result['project_key']}."
+
+
+def _update(result: Json) -> Iterator[str]:
+    yield f"Now {result['status']}: " + ", ".join(f"#{item['id']}" for item in result["items"])
+
+
+def _outline(value: Any, indent: str = "") -> Iterator[str]:
+    """Any result as indented `key: value` lines, without its empty parts."""
+    if not indent and value.get("count") == 0:
+        yield "None."
+    for key, part in value.items():
+        if part in (None, "", [], {}) or key == "count":
+            continue
+        if _is_item(part):
+            yield f"{indent}{key}: {_described(part)}"
+        elif isinstance(part, dict):
+            yield f"{indent}{key}:"
+            yield from _outline(part, indent + "  ")
+        elif isinstance(part, list) and not all(isinstance(entry, int) for entry in part):
+            yield f"{indent}{key}:"
+            yield from (line for entry in part for line in _entry(entry, indent))
+        else:
+            yield f"{indent}{key}: {_scalar(part, indent)}"
+
+
+def _is_item(value: Any) -> bool:
+    return isinstance(value, dict) and {"basis", "summary", "updated_at"} <= value.keys()
+
+
+def _entry(entry: Any, indent: str) -> Iterator[str]:
+    if _is_item(entry):
+        yield f"{indent}- {_described(entry)}"
+    elif isinstance(entry, dict):
+        for number, line in enumerate(_outline(entry, indent + "  ")):
+            yield line if number else f"{indent}- {line.lstrip()}"
+    else:
+        yield f"{indent}- {_scalar(entry, indent)}"
+
+
+def _scalar(value: Any, indent: str) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return str(value).replace("\n", f"\n{indent}  ")
+
+
+_FORMS: dict[str, Callable[[Json], Iterator[str]]] = {
+    "mem_context_pack": _pack,
+    "mem_open_work": _open_work,
+    "mem_scope_guard": _open_work,
+    "mem_completion_check": _check,
+    "mem_search": _hits,
+    "mem_recent": _hits,
+    "mem_note_create": _note,
+    "mem_item_update": _update,
+}
