@@ -1,0 +1,61 @@
+"""The generic event, by which any agent can report a turn."""
+
+import os
+from typing import Annotated, Any
+
+import msgspec
+from msgspec import Meta, Struct
+
+from agent_mem_daemon import clock
+from agent_mem_daemon.turns import ToolEvent, Turn
+from agent_mem_protocol.errors import Refusal
+from agent_mem_protocol.notify import message_text
+
+Name = Annotated[str, Meta(min_length=1, max_length=400)]
+
+
+class Event(Struct, kw_only=True):
+    runtime: Name
+    session_id: Name | int
+    turn_id: Name | int
+    timestamp: str
+    cwd: Annotated[str, Meta(max_length=4096)] | None = None
+    project_key: Name | None = None
+    branch: Name | None = None
+    model: Name | None = None
+    input_messages: list[str | dict[str, Any]] | str | None = None
+    assistant_message: str | dict[str, Any] | None = None
+    tool_events: list[dict[str, Any]] | None = None
+    metadata: dict[str, Any] | None = None
+
+
+def read_event(fields: object) -> tuple[Event, Turn]:
+    try:
+        event = msgspec.convert(fields, Event)
+        known = [e for e in event.tool_events or [] if e.get("type") in ("command", "edit", "plan")]
+        tool_events = msgspec.convert(known, list[ToolEvent], strict=False)
+    except msgspec.ValidationError as error:
+        raise Refusal(str(error).replace("`$.", "`").replace("`$[", "`tool_events[")) from None
+    if not (event.cwd or event.project_key):
+        raise Refusal("an event needs `cwd` or `project_key`")
+    if event.cwd and ("\0" in event.cwd or not os.path.isabs(event.cwd)):
+        raise Refusal("`cwd` must be an absolute path")
+    at = clock.parse(event.timestamp)
+    messages = (
+        event.input_messages if isinstance(event.input_messages, list) else [event.input_messages]
+    )
+    reply = message_text(event.assistant_message)
+    return event, Turn(
+        runtime=event.runtime,
+        session=str(event.session_id),
+        turn=str(event.turn_id),
+        started_at=at,
+        active_at=at,
+        cwd=event.cwd or None,
+        branch=event.branch,
+        model=event.model,
+        user="\n\n".join(map(message_text, messages)),
+        reply=reply,
+        events=tool_events,
+        ended=bool(reply.strip()),
+    )

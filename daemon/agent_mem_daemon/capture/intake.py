@@ -1,0 +1,153 @@
+"""The one door into the record: every turn is checked, cleaned and filed here."""
+
+from collections import Counter
+from collections.abc import Callable
+
+from msgspec.structs import replace
+
+from agent_mem_daemon import clock
+from agent_mem_daemon.capture.cleaning import clean_act, clean_turn
+from agent_mem_daemon.config import CaptureConfig
+from agent_mem_daemon.memory.acts import Act
+from agent_mem_daemon.store import acts, erasures, projects, turns
+from agent_mem_daemon.store.connection import Store
+from agent_mem_daemon.store.projects import Project
+from agent_mem_daemon.turns import Turn
+from agent_mem_protocol.repository import Place, is_excluded, locate
+
+# For how long the branch that is checked out now says something about a turn.
+_HEAD_FILLS_IN_FOR = clock.DAY
+_HEAD_OVERRULES_CODEX_FOR = clock.MINUTE  # Codex records only the branch that a session began on.
+_SUB_AGENT_WINDOW = 6 * 60 * clock.MINUTE
+
+
+class Intake:
+    """Lives for one transaction."""
+
+    def __init__(self, store: Store, config: CaptureConfig, held: bool = False) -> None:
+        self.store = store
+        self._config = config
+        self._held = held
+        self._places: dict[str, Place | None] = {}
+        self._projects: dict[Place, Project] = {}
+        self.outcomes = Counter[turns.Outcome]()
+        self.project_ids: set[int] = set()
+        self.acts_added = 0
+        self.skipped = 0
+
+    def admit(
+        self, turn: Turn, origin: turns.Origin, *, key: str | None = None, folder: str | None = None
+    ) -> turns.StoredTurn | None:
+        """`key` names the project, or `folder` does; otherwise the turn's own folder decides."""
+        outcome, stored = self._admit(turn, origin, key, folder or turn.cwd)
+        self.outcomes[outcome] += 1
+        if stored:
+            self.project_ids.add(stored.project_id)
+        return stored
+
+    def _admit(
+        self, turn: Turn, origin: turns.Origin, key: str | None, folder: str | None
+    ) -> tuple[turns.Outcome, turns.StoredTurn | None]:
+        place = self._place(folder) if folder else None
+        if not self._is_wanted(turn) or not (place or (key and not folder)):
+            return "refused", None
+        turn = clean_turn(turn)
+        if not (turn.user or turn.reply or turn.events):
+            return "unchanged", None
+        if place:
+            turn.branch = _branch(turn, origin, place)
+        project = self._project(key, place)
+        if origin != "event":
+            turn = self._with_sub_agents_refiled(project, turn, origin)
+        return turns.put(self.store, project, turn, origin, self._held)
+
+    def admit_to(
+        self, project: Project, turn: Turn, origin: turns.Origin, wanted_id: int = 0
+    ) -> int | None:
+        """For a turn from another memory, which knows its project. Returns the turn's id here."""
+        if not self._is_wanted(turn) or (project.root and not self._place(project.root)):
+            self.outcomes["refused"] += 1
+            return None
+        outcome, stored = turns.put(
+            self.store, project, clean_turn(turn), origin, self._held, wanted_id
+        )
+        self.outcomes[outcome] += 1
+        self.project_ids.add(project.id)
+        return stored.id if stored else None
+
+    def admit_act(self, project: Project, act: Act) -> int | None:
+        """`act.id` is only a wish. Returns the act's id here."""
+        if known := self.store.value("SELECT id FROM acts WHERE key = ?", act.key):
+            return int(known)
+        if erasures.is_gone(self.store, act.key) or (
+            project.root and not self._place(project.root)
+        ):
+            return None
+        act = replace(
+            act, id=self.store.new_id(act.id), project_id=project.id, body=clean_act(act.body)
+        )
+        acts.insert(self.store, act, self._held)
+        self.acts_added += 1
+        self.project_ids.add(project.id)
+        return act.id
+
+    def _is_wanted(self, turn: Turn) -> bool:
+        is_paused = any(pause.covers(turn.started_at) for pause in self._config.pauses)
+        return not is_paused and not (turn.cwd and self._place(turn.cwd) is None)
+
+    def retract(self, turn: Turn) -> None:
+        stored = turns.find(self.store, turn, None)
+        if stored and stored.turn.session == turn.session:
+            turns.delete(self.store, stored)
+            self.project_ids.add(stored.project_id)
+
+    def _place(self, folder: str) -> Place | None:
+        """None if it is excluded."""
+        if folder not in self._places:
+            refused = "\0" in folder or is_excluded(folder, self._config.exclude)
+            self._places[folder] = None if refused else locate(folder)
+        return self._places[folder]
+
+    def _project(self, key: str | None, place: Place | None) -> Project:
+        if key:
+            project = projects.ensure_key(self.store, key)
+            if place and not project.root and projects.find(self.store, place) in (None, project):
+                return projects.settle_at(self.store, project, place)
+            return project
+        assert place
+        if place not in self._projects:
+            self._projects[place] = projects.ensure(self.store, place)
+        return self._projects[place]
+
+    def _with_sub_agents_refiled(self, project: Project, turn: Turn, origin: turns.Origin) -> Turn:
+        """A sub-agent's notify names no client and repeats its parent's prompt, in either order."""
+        if origin == "transcript" or not turn.user:
+            return turn
+        for twin in turns.select(
+            self.store,
+            "s.project_id = ? AND last_turn_at > ?2 AND at > ?2 AND runtime = 'codex'"
+            " AND s.external_id != ? AND user = ? AND (origin = 'unattributed') != ?",
+            *(project.id, turn.started_at - _SUB_AGENT_WINDOW, turn.session, turn.user),
+            origin == "unattributed",
+        ):
+            if origin == "unattributed":
+                return replace(turn, session=twin.turn.session, user="", delegated=True)
+            turns.delete(self.store, twin)
+            result = replace(twin.turn, session=turn.session, user="", delegated=True)
+            turns.put(self.store, project, result, "notify")
+        return turn
+
+
+# One piece of a long import, so that it can be spread over many short transactions.
+Step = Callable[[Intake], None]
+
+
+def _branch(turn: Turn, origin: turns.Origin, place: Place) -> str | None:
+    age = clock.now() - turn.active_at
+    is_outdated = (turn.runtime, origin) == (
+        "codex",
+        "transcript",
+    ) and age < _HEAD_OVERRULES_CODEX_FOR
+    if is_outdated or (not turn.branch and age < _HEAD_FILLS_IN_FOR):
+        return place.branch() or turn.branch
+    return turn.branch

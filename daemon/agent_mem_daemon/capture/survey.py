@@ -1,0 +1,108 @@
+"""Finding the transcripts that have changed, usually without looking at them all."""
+
+import heapq
+import os
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from agent_mem_daemon.capture.readers.registry import is_transcript
+from agent_mem_daemon.store.cursors import Cursor, Stamp, stamp
+from agent_mem_protocol import VERSION
+from agent_mem_protocol.repository import ancestors, is_within
+
+_NEWEST_OF_PROJECT = 24
+_NEWEST_OF_ALL = 8
+_COARSEST_TICK_NS = 50_000_000  # Two changes within one tick of the file system's clock look alike.
+
+
+class Survey:
+    def __init__(self, roots: dict[str, str]) -> None:
+        self.roots = roots  # By host.
+        self.cursors: dict[str, Cursor] = {}
+        self.due: dict[str, tuple[str, Stamp]] = {}  # Each changed file's host and stamp.
+        self._folders: dict[str, int] = {}  # Modification times when they were listed.
+        self._likely: dict[str | None, tuple[list[str], list[str]]] = {}
+
+    def host_of(self, path: str) -> str | None:
+        return next((host for host, root in self.roots.items() if is_within(path, root)), None)
+
+    def sweep(self) -> list[str]:
+        """Look at every file. Returns those that are gone."""
+        self._folders.clear()
+        present = {path for root in self.roots.values() for path in self._walk(root)}
+        self.look_at(present)
+        self._likely.clear()
+        return [path for path in list(self.cursors) if path not in present and self.host_of(path)]
+
+    def glance(self, project_root: str | None) -> None:
+        """Look at the files most likely in use, and the folders where a new one would appear."""
+        if project_root not in self._likely:
+            self._likely[project_root] = self._most_likely(project_root)
+        files, folders = self._likely[project_root]
+        self.look_at(files)
+        for folder in folders:
+            with suppress(OSError):
+                if os.stat(folder).st_mtime_ns != self._folders.get(folder):
+                    self.look_at(path for path in self._walk(folder) if path not in self.cursors)
+                    self._likely.clear()
+
+    def look_at(self, paths: Iterable[str]) -> None:
+        for path in paths:
+            try:
+                found = stamp(os.stat(path))
+            except OSError:
+                continue
+            cursor = self.cursors.get(path)
+            if cursor and cursor.stamp == found and not _deserves_another_try(cursor):
+                continue
+            if (host := self.host_of(path)) and is_transcript(host, Path(path)):
+                self.due[path] = (host, found)
+
+    def notice(self, paths: Iterable[str]) -> None:
+        """Take in what a watcher reported."""
+        for path in paths:
+            self.look_at(self._walk(path) if os.path.isdir(path) else [path])
+
+    def was_read(self, path: str, cursor: Cursor) -> None:
+        self.cursors[path] = cursor
+        if any(path not in files for files, _ in self._likely.values()):
+            self._likely.clear()
+
+    def _walk(self, folder: str) -> Iterator[str]:
+        """Its files, and those of any folder in it that has not been listed yet."""
+        try:
+            changed_at = os.stat(folder).st_mtime_ns
+            entries = list(os.scandir(folder))
+        except OSError:
+            return
+        self._folders[folder] = changed_at - (abs(time.time_ns() - changed_at) < _COARSEST_TICK_NS)
+        for entry in entries:
+            if entry.is_dir(follow_symlinks=False):
+                if entry.path not in self._folders:
+                    yield from self._walk(entry.path)
+            elif entry.name.endswith((".jsonl", ".json")):
+                yield entry.path
+
+    def _most_likely(self, project_root: str | None) -> tuple[list[str], list[str]]:
+        def newest(count: int, paths: Iterable[str]) -> list[str]:
+            return heapq.nlargest(count, paths, key=lambda path: self.cursors[path].stamp)
+
+        own = (
+            path
+            for path, cursor in self.cursors.items()
+            if project_root and cursor.cwd and is_within(cursor.cwd, project_root)
+        )
+        files = list({*newest(_NEWEST_OF_PROJECT, own), *newest(_NEWEST_OF_ALL, self.cursors)})
+        busy = heapq.nlargest(_NEWEST_OF_ALL, self._folders, key=self._folders.__getitem__)
+        near = {parent for path in (*files, *busy) for parent in ancestors(path)}
+        return files, [
+            *self.roots.values(),
+            *(near & self._folders.keys()) - {*self.roots.values()},
+        ]
+
+
+def _deserves_another_try(cursor: Cursor) -> bool:
+    """A newer release may understand what an older one could not."""
+    return cursor.read_by != VERSION and (cursor.skipped > 0 or cursor.is_unreadable)

@@ -1,0 +1,217 @@
+"""Bringing transcripts into the record: live, before a call, and on request."""
+
+import logging
+import os
+import time
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+import anyio
+import msgspec
+from msgspec import Struct
+
+from agent_mem_daemon.capture.intake import Intake
+from agent_mem_daemon.capture.readers.base import Batch
+from agent_mem_daemon.capture.readers.registry import READERS
+from agent_mem_daemon.capture.status import CaptureStatus
+from agent_mem_daemon.capture.survey import Survey
+from agent_mem_daemon.capture.tail import Tail
+from agent_mem_daemon.config import Config
+from agent_mem_daemon.store import cursors
+from agent_mem_daemon.store.connection import Store
+from agent_mem_daemon.store.database import Database
+from agent_mem_daemon.store.derivation import SLICE_SECONDS
+from agent_mem_protocol import VERSION
+from agent_mem_protocol.errors import Refusal
+
+_TAILS_KEPT = 32
+# A call waits for the files in use, and for older ones only while they are few and small.
+_IN_USE_NS = 3600 * 10**9
+_MOST_FILES_AWAITED = 100
+_MOST_BYTES_AWAITED = 32 * 1024 * 1024
+
+log = logging.getLogger(__name__)
+
+
+class Tally(Struct):
+    turns_added: int = 0
+    turns_updated: int = 0
+    turns_refused: int = 0  # Excluded, paused or forgotten.
+    acts_added: int = 0
+    skipped: int = 0
+    project_ids: set[int] = set()
+
+    def add(self, intake: Intake) -> None:
+        self.turns_added += intake.outcomes["added"]
+        self.turns_updated += intake.outcomes["updated"]
+        self.turns_refused += intake.outcomes["refused"]
+        self.acts_added += intake.acts_added
+        self.skipped += intake.skipped
+        self.project_ids |= intake.project_ids
+
+    def as_json(self) -> dict[str, Any]:
+        fields: dict[str, Any] = msgspec.to_builtins(self)
+        return fields
+
+
+class Transcripts:
+    def __init__(
+        self, database: Database, config: Callable[[], Config], on_stored: Callable[[bool], None]
+    ) -> None:
+        """`on_stored` is told whether the turns were held back from the fold."""
+        self.status = CaptureStatus(database.path.parent)
+        self.survey = Survey({})
+        self.is_watched = False
+        self._database = database
+        self._config = config
+        self._on_stored = on_stored
+        self.is_swept = False
+        self._is_tallied = True
+        self._tails: dict[str, Tail] = {}
+        self._reading = anyio.Lock()
+
+    def roots(self) -> dict[str, str]:
+        hosts = self._config().capture.hosts
+        return {host: os.path.normpath(os.path.expanduser(root)) for host, root in hosts.items()}
+
+    def start_over(self) -> None:
+        """The database was opened afresh, and may not be the one that our cursors came from."""
+        self.is_swept = False
+
+    async def catch_up(self, project_root: str | None = None) -> None:
+        """Read what a call must not miss. Failures go to the status, and from there to the pack."""
+        if not (roots := self.roots()):
+            self.survey.due.clear()
+            return
+        async with self._reading:
+            if roots != self.survey.roots or not (self.is_swept and self.is_watched):
+                await self._sweep(roots)
+            else:
+                self.survey.glance(project_root)
+            if due := self._awaited():
+                for path in due:
+                    await self._read_due(path, held=False)
+                self.publish()
+
+    async def sweep(self) -> None:
+        async with self._reading:
+            await self._sweep(self.roots())
+
+    async def notice(self, paths: list[str]) -> None:
+        async with self._reading:
+            self.survey.notice(paths)
+
+    async def read_backlog(self) -> None:
+        for path in sorted(self.survey.due, key=lambda path: self.survey.due[path][1]):
+            async with self._reading:
+                await self._read_due(path, held=True)
+        self.publish()
+
+    async def import_file(self, path: str, host: str, folder: str | None, tally: Tally) -> None:
+        tail = Tail(path, READERS[host])
+        is_live = folder is None and self.survey.host_of(path) is not None
+        await self._read(tail, tally, held=True, folder=folder, keep_cursor=is_live)
+        tally.skipped += tail.skipped
+        if is_live:
+            self.survey.due.pop(path, None)
+            self.survey.look_at([path])
+        if tail.has_turns and not (tail.cwd or folder):
+            raise Refusal("it does not say which folder it was recorded in; give --project DIR")
+
+    async def _sweep(self, roots: dict[str, str]) -> None:
+        survey = self.survey
+        if roots != survey.roots or not self.is_swept:
+            survey = Survey(roots)
+            survey.cursors = await self._database.run(cursors.load)
+            self._tails.clear()
+            self._is_tallied = False
+        if gone := await anyio.to_thread.run_sync(survey.sweep):
+            with suppress(Refusal):
+                await self._database.run(partial(cursors.drop, paths=gone))
+            for path in gone:
+                self.status.note(survey.cursors.pop(path).host, path, None)
+                self._is_tallied = False
+        self.survey, self.is_swept = survey, True
+        self.publish()
+
+    def _awaited(self) -> list[str]:
+        newest_first = sorted(self.survey.due.items(), key=lambda due: due[1][1], reverse=True)
+        size = sum(stamp[1] for _, (_, stamp) in newest_first)
+        if len(newest_first) > _MOST_FILES_AWAITED or size > _MOST_BYTES_AWAITED:
+            since = time.time_ns() - _IN_USE_NS
+            newest_first = [due for due in newest_first[:_TAILS_KEPT] if due[1][1][0] > since]
+        return [path for path, _ in reversed(newest_first)]
+
+    async def _read_due(self, path: str, held: bool) -> None:
+        if not (due := self.survey.due.pop(path, None)):
+            return
+        host, error = due[0], None
+        tail = self._tails.pop(path, None) or Tail(path, READERS[host])
+        try:
+            await self._read(tail, Tally(), held, folder=None, keep_cursor=True)
+        except FileNotFoundError:
+            pass
+        except (Refusal, OSError) as problem:
+            error = str(problem)
+            self.survey.due[path] = due
+        except Exception:
+            log.exception("could not read %s", path)
+            error = f"could not read {path}; see `agent-mem-daemon logs`"
+        else:
+            if not held:
+                self._tails[path] = tail
+            if len(self._tails) > _TAILS_KEPT:
+                del self._tails[next(iter(self._tails))]
+        self.status.note(host, path, error)
+
+    async def _read(
+        self, tail: Tail, tally: Tally, held: bool, folder: str | None, keep_cursor: bool
+    ) -> None:
+        stamp = cursors.stamp(os.stat(tail.path))
+        stored_before = tally.turns_added + tally.turns_updated
+
+        def store_slice(store: Store, batches: Iterator[Batch]) -> cursors.Cursor | None:
+            intake = Intake(store, config, held)
+            deadline = time.monotonic() + SLICE_SECONDS
+            cursor = None
+            for batch in batches:
+                for turn in batch.turns:
+                    intake.admit(turn, "transcript", folder=folder)
+                for turn in batch.retracted:
+                    intake.retract(turn)
+                if time.monotonic() > deadline:
+                    break
+            else:
+                counts = (tail.lines, tail.skipped, tail.has_turns)
+                cursor = cursors.Cursor(tail.host, stamp, VERSION, *counts, tail.cwd)
+                if keep_cursor:
+                    cursors.save(store, tail.path, cursor)
+            tally.add(intake)
+            return cursor
+
+        batches, cursor = tail.batches(), None
+        try:
+            while not cursor:
+                config = self._config().capture
+                cursor = await self._database.run(partial(store_slice, batches=batches))
+                self._on_stored(held)
+        finally:
+            with suppress(ValueError):  # A cancelled job may still be inside it.
+                batches.close()
+        if keep_cursor:
+            previous = self.survey.cursors.get(tail.path)
+            self._is_tallied &= not (
+                cursor.skipped or cursor.is_unreadable or (previous and previous.skipped)
+            )
+            self._is_tallied &= not self.status.hosts[tail.host].unreadable_files
+            self.survey.was_read(tail.path, cursor)
+        if tally.turns_added + tally.turns_updated > stored_before:
+            self.status.captured(tail.host)
+
+    def publish(self) -> None:
+        if not self._is_tallied:
+            self.status.tally(self.survey.cursors.values())
+            self._is_tallied = True
+        self.status.save()

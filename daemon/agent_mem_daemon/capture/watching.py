@@ -1,0 +1,115 @@
+"""Following the hosts' folders between calls, so that turns are stored as they happen."""
+
+import logging
+import os
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from pathlib import Path
+
+import anyio
+
+from agent_mem_daemon.capture.transcripts import Transcripts
+from agent_mem_protocol.errors import Refusal
+
+_REVIEW_SECONDS = 20  # How soon a failure is retried, and a host's new folder is found.
+_SWEEP_SECONDS = 600  # In case the OS dropped a notification.
+
+log = logging.getLogger(__name__)
+
+
+class Watcher:
+    def __init__(
+        self, transcripts: Transcripts, database: Path, read_all: Callable[[], Awaitable[None]]
+    ) -> None:
+        self._transcripts = transcripts
+        self._database = database
+        self._read_all = read_all
+        self._must_stop = self._is_over = False
+        self._wake = anyio.Event()
+
+    def is_set(self) -> bool:
+        """Polled by the watching thread, which cannot be cancelled."""
+        return self._must_stop
+
+    def restart(self) -> None:
+        self._must_stop = True
+        self._wake.set()
+
+    def stop(self) -> None:
+        self._is_over = True
+        self.restart()
+
+    async def run(self) -> None:
+        while not self._is_over:
+            self._must_stop, self._wake = False, anyio.Event()
+            try:
+                if folders := self._folders():
+                    await self._watch(folders)
+            except (OSError, RuntimeError) as error:
+                # Such as the limit on inotify watches. Looking at every file still works.
+                log.warning("cannot watch the transcript folders: %s", error)
+                await self._read(sweep=True)
+            with anyio.move_on_after(_REVIEW_SECONDS):
+                await self._wake.wait()
+
+    def _folders(self) -> list[str]:
+        with suppress(Refusal):
+            return [root for root in self._transcripts.roots().values() if os.path.isdir(root)]
+        return []
+
+    async def _watch(self, folders: list[str]) -> None:
+        from watchfiles import awatch
+
+        changes = awatch(
+            *folders,
+            watch_filter=None,
+            step=200,
+            debounce=1000,
+            stop_event=self,
+            rust_timeout=_REVIEW_SECONDS * 1000,
+            yield_on_timeout=True,
+        )
+        first_look = anyio.create_task_group()
+        swept_at = time.monotonic()
+        try:
+            async with first_look:
+                first_look.start_soon(self._read_what_came_before, folders)
+                async for changed in changes:
+                    await self._transcripts.notice([path for _, path in changed])
+                    if is_due := time.monotonic() - swept_at > _SWEEP_SECONDS:
+                        swept_at = time.monotonic()
+                    if changed or (
+                        self._transcripts.is_swept and (is_due or self._transcripts.survey.due)
+                    ):
+                        await self._read(sweep=is_due)
+                    if self._folders() != folders:
+                        self.restart()
+        except* (OSError, RuntimeError) as group:
+            raise group.exceptions[0] from None
+        finally:
+            self._transcripts.is_watched = False
+
+    async def _read_what_came_before(self, folders: list[str]) -> None:
+        """Runs once the watch is in place. With nothing new, the database stays closed."""
+        if self._transcripts.is_swept or await anyio.to_thread.run_sync(self._has_news, folders):
+            with suppress(Refusal):
+                await self._transcripts.sweep()
+        self._transcripts.is_watched = True
+        if self._transcripts.survey.due:
+            await self._read(sweep=False)
+
+    def _has_news(self, folders: list[str]) -> bool:
+        since = self._database.stat().st_mtime if self._database.exists() else 0
+        for folder in folders:
+            for path in Path(folder).rglob("*.json*"):
+                with suppress(OSError):
+                    if path.stat().st_mtime > since:
+                        return True
+        return False
+
+    async def _read(self, sweep: bool) -> None:
+        with suppress(Refusal):  # The next call meets the same fault, and reports it.
+            if sweep:
+                await self._transcripts.sweep()
+            await self._read_all()
