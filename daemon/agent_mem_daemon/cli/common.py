@@ -1,13 +1,17 @@
 """What every command shares: the home option, error reporting and output."""
 
+import io
 import json
+import sys
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import click
 
 from agent_mem_bridge.client import Client
+from agent_mem_daemon.text_forms import text_form
 from agent_mem_protocol.endpoint import find_home
 from agent_mem_protocol.errors import Refusal
 
@@ -22,6 +26,9 @@ class Commands(click.Group):
     """Shows refusals and file errors as one line."""
 
     def invoke(self, ctx: click.Context) -> Any:
+        for stream in (sys.stdout, sys.stderr):
+            if isinstance(stream, io.TextIOWrapper):  # Whatever the locale or code page.
+                stream.reconfigure(encoding="utf-8", errors="replace")
         try:
             return super().invoke(ctx)
         except BrokenPipeError:
@@ -45,6 +52,21 @@ home_option = click.option(
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 
 
+project_option = click.option(
+    "--project",
+    "project_key",
+    metavar="KEY",
+    help="The project, instead of the current folder's.",
+)
+
+
+def with_home(command: click.Command) -> None:
+    """Let the command and all below it take --home."""
+    home_option(command)
+    for below in getattr(command, "commands", {}).values():
+        with_home(below)
+
+
 def home() -> Path:
     return Path(find_home(click.get_current_context().meta.get("home")))
 
@@ -60,3 +82,36 @@ def daemon() -> Client:
 
 def show(result: Json, as_json: bool, render: Callable[[Json], str]) -> None:
     click.echo(json.dumps(result, ensure_ascii=False, indent=2) if as_json else render(result))
+
+
+def run(method: str, as_json: bool, **arguments: Any) -> Json:
+    """Call one operation and print its result."""
+    result = daemon().call(method, **arguments)
+    show(result, as_json, partial(text_form, method))
+    return result
+
+
+def view(name: str, method: str, summary: str, *options: Any) -> click.Command:
+    """A command that passes its options to one operation and prints the result."""
+
+    def command(as_json: bool, **arguments: Any) -> None:
+        run(method, as_json, **arguments)
+
+    for option in (json_option, *reversed(options)):
+        command = option(command)
+    return click.command(name, help=summary)(command)
+
+
+class ItemId(click.ParamType[int]):
+    """As packs show it, or bare."""
+
+    name = "id"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> int:
+        digits = str(value).strip("#~")
+        return (
+            int(digits) if digits.isdecimal() else self.fail(f"{value!r} is not an id", param, ctx)
+        )
+
+
+ITEM_ID = ItemId()

@@ -1,0 +1,45 @@
+"""The agent-mem command."""
+
+import click
+from click.shell_completion import get_completion_class
+
+from agent_mem_daemon.cli import control, governance, memory, transfer
+from agent_mem_daemon.cli.common import Commands, with_home
+from agent_mem_daemon.cli.daemon import main as daemon_main
+from agent_mem_daemon.cli.doctor import doctor
+from agent_mem_daemon.cli.setup import setup
+from agent_mem_daemon.cli.smoke import smoke
+from agent_mem_protocol import VERSION
+
+
+@click.group(cls=Commands)
+@click.version_option(VERSION, prog_name="agent-mem")
+def main() -> None:
+    """Local memory that hands work from one coding agent to the next.
+
+    Start with `agent-mem setup`. Commands apply to the project of the current folder.
+    """
+
+
+@main.command()
+@click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
+def completion(shell: str) -> None:
+    """Print the shell's completion script, as in: eval "$(agent-mem completion bash)"."""
+    script = get_completion_class(shell)
+    assert script
+    for name, command in (("agent-mem", main), ("agent-mem-daemon", daemon_main)):
+        variable = f"_{name.upper().replace('-', '_')}_COMPLETE"
+        click.echo(script(command, {}, name, variable).source())
+
+
+for _command in (
+    setup,
+    doctor,
+    smoke,
+    *memory.COMMANDS,
+    *governance.COMMANDS,
+    *control.COMMANDS,
+    *transfer.COMMANDS,
+):
+    main.add_command(_command)
+with_home(main)

@@ -1,0 +1,141 @@
+"""Turns that are sent to us: generic events and Codex's notify."""
+
+import time
+from contextlib import suppress
+
+from msgspec import Struct
+
+from agent_mem_daemon.capture.events import read_event
+from agent_mem_daemon.capture.intake import Intake
+from agent_mem_daemon.capture.readers.codex import typed_text
+from agent_mem_daemon.capture.transcripts import Tally
+from agent_mem_daemon.memory.items import HIDDEN, clip
+from agent_mem_daemon.operations.call import Call, Caller, Json
+from agent_mem_daemon.operations.service import Service
+from agent_mem_daemon.operations.table import operation
+from agent_mem_daemon.store import derivation, items, projects, timeline, turns
+from agent_mem_daemon.store.connection import Store
+from agent_mem_protocol import jsontext
+from agent_mem_protocol.errors import Refusal, Unavailable
+
+
+class Lines(Struct):
+    lines: list[tuple[int, str]]  # Each with its number in the caller's file.
+
+
+@operation(writes=True)
+async def ingest(service: Service, caller: Caller, arguments: Lines, _: str | None) -> Json:
+    """The turns are held back from the fold until `settle`, since more may follow in any order."""
+    config, tally, errors = service.config().capture, Tally(), []
+    remaining = iter(arguments.lines)
+
+    def store_slice(store: Store) -> bool:
+        intake = Intake(store, config, held=True)
+        deadline = time.monotonic() + derivation.SLICE_SECONDS
+        is_finished = True
+        for number, line in remaining:
+            try:
+                event, turn = read_event(jsontext.decode(line.encode()))
+                intake.admit(turn, "event", key=event.project_key)
+            except (Refusal, ValueError) as error:
+                errors.append({"line": number, "error": str(error)})
+            if time.monotonic() > deadline:
+                is_finished = False
+                break
+        tally.add(intake)
+        return is_finished
+
+    service.upkeep.wake(held=True)
+    while not await service.database.run(store_slice):
+        service.upkeep.wake(held=True)
+    return {**tally.as_json(), "errors": errors}
+
+
+class Projects(Struct):
+    project_ids: list[int]
+
+
+@operation(writes=True)
+async def settle(service: Service, caller: Caller, arguments: Projects, _: str | None) -> Json:
+    """Fold in what was ingested or imported, for half a second. Says how many events remain."""
+    days, deadline = service.config().memory.dormant_after_days, time.monotonic() + 0.5
+
+    def advance(store: Store) -> bool:
+        return all(
+            timeline.release(store, project_id) and derivation.advance(store, project_id, days)
+            for project_id in arguments.project_ids
+        )
+
+    def remaining(store: Store) -> int:
+        waiting = "SELECT count(*) FROM timeline WHERE project_id = ? AND seq <= 0"
+        return sum(store.value(waiting, project_id) for project_id in arguments.project_ids)
+
+    service.upkeep.wake()
+    while not await service.database.run(advance):
+        if time.monotonic() > deadline:
+            return {"settled": False, "remaining": await service.database.run(remaining)}
+    return {"settled": True, "remaining": 0}
+
+
+class OneEvent(Struct):
+    event: Json
+    sync_project_doc: bool = False
+
+
+async def _receive(service: Service, caller: Caller, arguments: OneEvent, is_notify: bool) -> Json:
+    event, turn = read_event(arguments.event)
+    origin: turns.Origin = "event"
+    if is_notify:
+        turn.user = typed_text(turn.user)
+        turn.ended, origin = (
+            True,
+            "notify" if (event.metadata or {}).get("client") else "unattributed",
+        )
+
+    def admit(call: Call) -> Json:
+        intake = Intake(call.store, call.config.capture)
+        stored = intake.admit(turn, origin, key=event.project_key)
+        call.written |= intake.project_ids
+        return {
+            "ok": True,
+            "inserted_turn": bool(intake.outcomes["added"]),
+            "project_key": stored and projects.by_id(call.store, stored.project_id).key,
+            "session_id": turn.session,
+            "turn_id": turn.turn,
+            "turn_row_id": stored and stored.id,
+            "summary": clip(stored.turn.reply or stored.turn.user) if stored else None,
+        }
+
+    def found_items(call: Call) -> Json:
+        found = items.select(call.store, "source_id = ?", result["turn_row_id"])
+        return {"observation_ids": [item.id for item in found if item.type not in HIDDEN]}
+
+    result = await service.transact(caller, admit)
+    if arguments.sync_project_doc and result["project_key"]:
+        with suppress(Refusal):  # The turn is stored; `agent-mem sync-doc` tells what is wrong.
+            there = caller._replace(cwd=turn.cwd)
+            await service.call("sync_doc", {"project_key": result["project_key"]}, there)
+    return {**result, **await service.transact(caller, found_items, catches_up=False)}
+
+
+@operation(writes=True)
+async def ingest_event(
+    service: Service, caller: Caller, arguments: OneEvent, _: str | None
+) -> Json:
+    return await _receive(service, caller, arguments, is_notify=False)
+
+
+@operation(writes=True)
+async def notify(service: Service, caller: Caller, arguments: OneEvent, _: str | None) -> Json:
+    status = service.transcripts.status
+    try:
+        result = await _receive(service, caller, arguments, is_notify=True)
+        status.note("codex", "notify", None)
+        if result["inserted_turn"]:
+            status.captured("codex")
+        return result
+    except Unavailable as error:
+        status.note("codex", "notify", str(error))
+        raise
+    finally:
+        status.save()

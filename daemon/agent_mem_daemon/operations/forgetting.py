@@ -1,0 +1,114 @@
+"""Forgetting: the one thing that erases."""
+
+from collections.abc import Callable
+from contextlib import suppress
+
+from agent_mem_daemon import clock
+from agent_mem_daemon.operations.call import PERSON, Call, Caller, Json
+from agent_mem_daemon.operations.lookup import owner_of, shown_item
+from agent_mem_daemon.operations.service import Service
+from agent_mem_daemon.operations.table import operation
+from agent_mem_daemon.store import projects, scrubbing, timeline, turns
+from agent_mem_daemon.store.forgetting import Eraser
+from agent_mem_protocol import arguments as tool
+from agent_mem_protocol.errors import NotFound, Refusal
+
+_REMAINS = "The hosts' own transcripts, and any export that you made, still hold this text."
+
+
+async def _forget(
+    service: Service, caller: Caller, erase: Callable[[Call, Eraser], Json], request_key: str | None
+) -> Json:
+    def job(call: Call) -> Json:
+        in_reach = [p.id for p in projects.every(call.store) if call.may_reach(p, to_write=True)]
+        eraser = Eraser(call.store, in_reach)
+        result = erase(call, eraser)
+        scrubbing.schedule(call.store)
+        return {
+            **result,
+            "turns_deleted": eraser.turns_deleted,
+            "turns_changed": len(eraser.turns_changed),
+            "acts_deleted": eraser.acts_deleted,
+            "note": _REMAINS,
+        }
+
+    result = await service.transact(caller, job, request_key)
+    for project in await service.database.run(projects.every):
+        await service.settle(project.id)
+        with suppress(Refusal):
+            await service.call(
+                "sync_doc", {"project_key": project.key, "existing_only": True}, PERSON
+            )
+    await service.database.run_bare(scrubbing.scrub)
+    return result
+
+
+@operation()
+async def mem_forget(
+    service: Service, caller: Caller, arguments: tool.Forget, request_key: str | None
+) -> Json:
+    def erase(call: Call, eraser: Eraser) -> Json:
+        ids = list(dict.fromkeys(arguments.ids))
+        for any_id in ids:
+            owner_of(call, any_id, to_write=True)
+        turn_ids = [any_id for any_id in ids if turns.get(call.store, any_id)]
+        eraser.items([shown_item(call, any_id) for any_id in ids if any_id not in turn_ids])
+        eraser.turns(turn_ids)
+        return {"forgotten": ids}
+
+    return await _forget(service, caller, erase, request_key)
+
+
+class ForgetHistory(tool.InProject, kw_only=True):
+    """A session; or a project, all projects, or either up to a time."""
+
+    session: str | None = None  # Ours, or the host's.
+    before: str | None = None
+    all_projects: bool = False
+    include_open: bool = False
+
+
+@operation(writes=True)
+async def forget_history(
+    service: Service, caller: Caller, arguments: ForgetHistory, request_key: str | None
+) -> Json:
+    def erase_session(call: Call, eraser: Eraser) -> Json:
+        project = call.project(arguments.project_key)
+        found = call.store.column(
+            "SELECT id FROM sessions WHERE project_id = ?1 AND (external_id = ?2 OR id = ?2)"
+            " ORDER BY external_id != ?2",
+            *(project.id, arguments.session),
+        )
+        if not found:
+            raise NotFound(
+                f"{project.key} has no session {arguments.session}; see `agent-mem sessions`"
+            )
+        eraser.session(found[0])
+        return {"project_keys": [project.key]}
+
+    def erase_history(call: Call, eraser: Eraser) -> Json:
+        store = call.store
+        chosen = (
+            projects.every(store)
+            if arguments.all_projects
+            else [call.project(arguments.project_key)]
+        )
+        for project in chosen:
+            call.view(project)
+        before = clock.parse(arguments.before) if arguments.before else None
+        cutoff = min(before or clock.now(), clock.now())  # History not imported yet stays out too.
+        keep_open, kept = before is not None and not arguments.include_open, 0
+        for project in filter(lambda project: project.id, chosen):
+            kept += eraser.history(
+                project.id, before or timeline.latest_time(store, project.id) + 1, keep_open
+            )
+            projects.update(store, project, erased_before=max(project.erased_before, cutoff))
+            if before is None:
+                store.execute("DELETE FROM metrics WHERE project_id = ?", (project.id,))
+        if arguments.all_projects:
+            store.set("erased_before", max(store.setting("erased_before"), cutoff))
+        return {"project_keys": [project.key for project in chosen], "open_work_kept": kept}
+
+    return await _forget(
+        service, caller, erase_session if arguments.session else erase_history, request_key
+    )

@@ -1,0 +1,266 @@
+"""Search, and opening what it finds."""
+
+from itertools import islice
+from typing import Annotated
+
+from msgspec import Meta
+
+from agent_mem_daemon import clock
+from agent_mem_daemon.memory import ranking, search
+from agent_mem_daemon.memory.acts import Mark
+from agent_mem_daemon.memory.items import HIDDEN, TYPES, Item, Status, clip
+from agent_mem_daemon.memory.view import session_ends, session_summary
+from agent_mem_daemon.operations import shapes
+from agent_mem_daemon.operations.call import Call, Json
+from agent_mem_daemon.operations.table import operation
+from agent_mem_daemon.store import acts, anchors, items, projects, search_index, turns
+from agent_mem_daemon.store.connection import Store, marks
+from agent_mem_daemon.store.projects import Project
+from agent_mem_protocol import arguments as tool
+from agent_mem_protocol.errors import NotFound, Refusal
+
+_CANDIDATES_WHEN_FILTERING = 200
+
+
+def _searched(call: Call, arguments: tool.Search) -> list[Project]:
+    is_unnamed = not (arguments.project_key or call.own)
+    if not (arguments.all_projects or (is_unnamed and call.caller.author == "user")):
+        return [call.project(arguments.project_key)]
+    named = call.settings(call.own).may_read if call.own else []
+    if not (call.sees_all or named):
+        raise Refusal(
+            "all_projects is not allowed for this agent: leave it out. The user can allow it in "
+            "config.toml, or with the bridge's --all-projects"
+        )
+    return [project for project in projects.every(call.store) if call.may_reach(project)]
+
+
+@operation()
+def mem_search(call: Call, arguments: tool.Search) -> Json:
+    store, searched = call.store, {project.id: project for project in _searched(call, arguments)}
+    if not arguments.query.strip() and len(searched) == 1:
+        return mem_recent(call, arguments)
+    scopes = [search_index.runtime_term(arguments.runtime)] if arguments.runtime else []
+    if arguments.session_id:
+        call.session(call.project(arguments.project_key), arguments.session_id)
+        scopes.append(search_index.session_term(arguments.session_id))
+    policies = {project.id: call.policies(project) for project in searched.values()}
+    is_governed = any(each.exist for each in policies.values())
+    filters, end = {*arguments.types, *arguments.statuses}, arguments.offset + arguments.limit
+    wanted = max(end, _CANDIDATES_WHEN_FILTERING) if filters or is_governed else end
+    terms, now = ranking.query_terms(arguments.query), clock.now()
+    ranked = [
+        found for id_ in searched for found in ranking.rank(store, id_, terms, scopes, wanted)
+    ]
+    ranked.sort(key=lambda found: -found.score)
+    hits = (
+        hit
+        for hit in search.hits(store, ranked, filters)
+        if hit.item.type in (arguments.types or [hit.item.type])
+        and _status(hit.item) in (arguments.statuses or [_status(hit.item)])
+        and not policies[hit.project_id].hides(hit.item, "retrieval", now)
+    )
+    if is_governed:
+        favoured_first = sorted(
+            hits, key=lambda h: not policies[h.project_id].favours(h.item, "retrieval")
+        )
+        hits = (hit for hit in favoured_first)
+    page = islice(hits, arguments.offset, end)
+    return shapes.listing(_hit(store, hit, searched[hit.project_id]) for hit in page)
+
+
+def _status(item: Item) -> str:
+    return "recorded" if item.type == "turn" else item.state.status
+
+
+def _hit(store: Store, hit: search.Hit, project: Project) -> Json:
+    entry = {**shapes.brief(store, hit.item), "summary": hit.passage, "status": _status(hit.item)}
+    if hit.item.type == "turn":
+        del entry["basis"]
+    return {**entry, **shapes.origin(hit.source), "project_key": project.key}
+
+
+@operation()
+def mem_recent(call: Call, arguments: tool.Recent) -> Json:
+    project = call.project(arguments.project_key)
+    view = call.view(project, arguments.session_id)
+    condition = (
+        f"project_id = ?1 AND (?2 IS NULL OR session_id = ?2) AND +type NOT IN ({marks(HIDDEN)})"
+        " ORDER BY seq DESC, id DESC LIMIT ?"
+    )
+    most = 2000 if view.policies.exist else arguments.limit
+    found = items.select(call.store, condition, project.id, view.session_id, *HIDDEN, most)
+    shown = [item for item in found if not view.policies.hides(item, "retrieval", view.now)]
+    hits = (
+        search.Hit(0, project.id, item, item.summary, turns.get(call.store, item.span.source_id))
+        for item in shown[: arguments.limit]
+    )
+    return shapes.listing(_hit(call.store, hit, project) for hit in hits)
+
+
+def owner_of(call: Call, any_id: int, to_write: bool = False) -> Project:
+    """The settled project of an item, a turn or an act. One out of reach looks like none."""
+    anchor = anchors.get(call.store, any_id)
+    project_id = call.store.value(
+        "SELECT project_id FROM turns WHERE id = ?1 UNION ALL SELECT project_id FROM acts"
+        " WHERE id = ?1",
+        anchor.span.source_id if anchor else any_id,
+    )
+    project = projects.by_id(call.store, project_id) if project_id else None
+    if not project or not (
+        call.may_reach(project, to_write) or (not to_write and _is_inherited(call, any_id))
+    ):
+        raise _missing(any_id)
+    call.view(project)
+    return project
+
+
+def _is_inherited(call: Call, item_id: int) -> bool:
+    inherited = call.inherited(call.view(call.own)) if call.own else []
+    return any(item.id == item_id for item, _ in inherited)
+
+
+def _missing(any_id: int) -> NotFound:
+    return NotFound(
+        f"there is no item {any_id} here; mem_search and mem_open_work give current ids"
+    )
+
+
+def shown_item(call: Call, item_id: int) -> Item:
+    found = items.get(call.store, item_id)
+    if found and found.item.type in (*TYPES, "unverified_edit"):
+        return found.item
+    if turns.get(call.store, item_id):
+        raise Refusal(f"{item_id} is a turn, not an item; mem_get lists the items of a turn")
+    raise _missing(item_id)
+
+
+@operation()
+def mem_get(call: Call, arguments: tool.Get) -> Json:
+    store, project = call.store, owner_of(call, arguments.observation_id)
+    if stored := turns.get(store, arguments.observation_id):
+        derived = sorted(
+            items.select(store, "source_id = ?", stored.id), key=lambda item: item.order
+        )
+        spans = [
+            {**shapes.brief(store, i), "span": [i.span.part, i.span.start, i.span.end]}
+            for i in derived
+            if i.type not in HIDDEN
+        ]
+        return {**shapes.whole_turn(stored), "project_key": project.key, "items": spans}
+    item = shown_item(call, arguments.observation_id)
+    if not call.may_reach(project):  # The item is inherited; the conversation around it is not.
+        return {**shapes.brief(store, item), "inherited_from_project_key": project.key}
+    return shapes.whole_item(store, item, project.key, call.view(project).policies.tags(item))
+
+
+@operation()
+def mem_provenance(call: Call, arguments: tool.Get) -> Json:
+    store, any_id = call.store, arguments.observation_id
+    project = owner_of(call, any_id)
+    if not call.may_reach(project):
+        raise Refusal(
+            f"{any_id} is inherited from {project.key}, whose turns this agent may not read"
+        )
+    source = turns.get(store, any_id)
+    item = None if source else shown_item(call, any_id)
+    source = source or (turns.get(store, item.span.source_id) if item else None)
+    return {
+        "memory_kind": "observation" if item else "turn",
+        "memory_id": any_id,
+        "observation_id": any_id,
+        "project_key": project.key,
+        **shapes.origin(source),
+        "model_name": source and source.turn.model,
+        "cwd": source and source.turn.cwd,
+        "rule": item and item.rule,
+        "source_span": item and shapes.span_json(store, item.span),
+        "source_observation": item and shapes.brief(store, item),
+        "history": [_change(store, entry) for entry in items.history(store, any_id)],
+        "source_session": source and _session(store, source.session_id),
+        "source_turn": source and shapes.whole_turn(source),
+    }
+
+
+def _change(store: Store, entry: items.Entry) -> Json:
+    act = acts.get(store, entry.event_id)
+    return {
+        "at": clock.iso(entry.at),
+        "from_status": entry.before and entry.before.status,
+        "status": entry.status,
+        "rule": entry.rule,
+        "act_id" if act else "turn_id": entry.event_id,
+        **({"by": act.author} if act else {}),
+        **({"reason": act.body.reason} if act and isinstance(act.body, Mark) else {}),
+        **({"evidence": clip(shapes.span_text(store, entry.evidence))} if entry.evidence else {}),
+    }
+
+
+def _session(store: Store, session_id: int) -> Json:
+    first, _ = session_ends(store, session_id)
+    count, last = store.row("SELECT count(*), max(at) FROM turns WHERE session_id = ?", session_id)
+    found = store.value(
+        "SELECT count(*) FROM turns JOIN items ON source_id = turns.id"
+        f" WHERE turns.session_id = ? AND type NOT IN ({marks(HIDDEN)})",
+        *(session_id, *HIDDEN),
+    )
+    return {
+        "session_id": session_id,
+        "external_session_id": first.turn.session,
+        "runtime": first.turn.runtime,
+        "cwd": first.turn.cwd,
+        "started_at": clock.iso(first.turn.started_at),
+        "last_turn_at": clock.iso(last),
+        "turn_count": count,
+        "observation_count": found,
+        "display_label": f"{first.turn.runtime} {clock.date(first.turn.started_at)}",
+        "first_input_preview": clip(first.turn.user, 120),
+        "summary": session_summary(store, session_id),
+    }
+
+
+@operation()
+def mem_session_list(call: Call, arguments: tool.SessionList) -> Json:
+    project = call.project(arguments.project_key)
+    call.view(project)
+    ids = call.store.column(
+        "SELECT id FROM sessions AS s WHERE project_id = ?1 AND (?2 = '' OR instr(lower("
+        " runtime || ' ' || external_id || ' ' ||"
+        " (SELECT user FROM turns WHERE session_id = s.id ORDER BY at LIMIT 1)"
+        "), lower(?2))) ORDER BY last_turn_at DESC, id DESC LIMIT ?3 OFFSET ?4",
+        *(project.id, arguments.query, arguments.limit, arguments.offset),
+    )
+    return shapes.listing(_session(call.store, session_id) for session_id in ids)
+
+
+class Page(tool.InSession, kw_only=True):
+    limit: Annotated[int, Meta(ge=1, le=200)] = 50
+    offset: Annotated[int, Meta(ge=0, le=2**31)] = 0
+
+
+class ItemPage(Page, kw_only=True):
+    status: Status = "open"
+    types: tuple[str, ...] = ()
+
+
+@operation()
+def list_items(call: Call, arguments: ItemPage) -> Json:
+    """Items of one status on all branches, latest change first."""
+    view = call.view(call.project(arguments.project_key), arguments.session_id)
+    kinds, end = (
+        [k for k in TYPES if k in (arguments.types or TYPES)],
+        arguments.offset + arguments.limit,
+    )
+    page = view.items(arguments.status, *kinds, most=end)[arguments.offset : end]
+    return shapes.listing(
+        shapes.briefs(call.store, page), total=view.count(arguments.status, kinds)
+    )
+
+
+@operation()
+def list_turns(call: Call, arguments: Page) -> Json:
+    """One session's turns, oldest first."""
+    session_id = call.session(call.project(arguments.project_key), arguments.session_id)
+    condition = "session_id = ? ORDER BY at, t.id LIMIT ? OFFSET ?"
+    found = turns.select(call.store, condition, session_id, arguments.limit, arguments.offset)
+    return shapes.listing(map(shapes.whole_turn, found))

@@ -1,0 +1,156 @@
+"""The context pack, and its copy in AGENTS.md."""
+
+import time
+from pathlib import Path
+
+from msgspec import Struct
+
+from agent_mem_daemon import clock
+from agent_mem_daemon.memory import project_doc
+from agent_mem_daemon.memory.items import Item
+from agent_mem_daemon.memory.material import gather
+from agent_mem_daemon.memory.pack import Pack, build_pack
+from agent_mem_daemon.memory.view import View
+from agent_mem_daemon.operations import shapes
+from agent_mem_daemon.operations.call import Call, Json
+from agent_mem_daemon.operations.table import operation
+from agent_mem_daemon.store import timeline, turns
+from agent_mem_protocol import arguments as tool
+from agent_mem_protocol.errors import Refusal
+
+_PACKS_KEPT = 16
+_BASELINES_KEPT = 1000
+
+
+class Built(Struct):
+    view: View
+    pack: Pack
+    excluded: list[Item]
+    result: Json
+    baseline: int
+    is_measured: bool = False
+
+
+def _tokens(characters: int) -> int:
+    return -(-characters // 4)
+
+
+def _notices(call: Call, view: View) -> list[str]:
+    notices = list(call.notices)
+    if view.is_importing:
+        notices.append("History is still being imported")
+    elif not view.progress.head_seq:
+        hint = "" if call.config.capture.hosts else ": capture is off until `agent-mem setup`"
+        notices.append(f"Nothing has been captured for this project yet{hint}")
+    return notices
+
+
+def build(call: Call, arguments: tool.Pack) -> Built:
+    """Cached on the view, which every host shares and any change replaces."""
+    view, state = call.open(arguments)
+    notices = _notices(call, view)
+    sources = [(s.view.project, s.view.revision, s.link.mode) for s in call.sources(view)]
+    key = (id(state), arguments.budget, arguments.max_chars, arguments.focus, *notices, *sources)
+    call.cache_hit = key in view.packs
+    if not call.cache_hit:
+        started = time.perf_counter()
+        material, excluded = gather(view, state, call.inherited(view), arguments.focus, notices)
+        pack = build_pack(material, arguments.budget, arguments.max_chars)
+        stats = _stats(view, pack, bool(state.work), time.perf_counter() - started)
+        result = {"text": pack.text, "pack_hash": pack.hash, "stats": stats}
+        if len(view.packs) >= _PACKS_KEPT:
+            view.packs.clear()
+        view.packs[key] = Built(view, pack, excluded, result, _baseline(view))
+    built: Built = view.packs[key]
+    return built
+
+
+def _stats(view: View, pack: Pack, has_open_work: bool, seconds: float) -> Json:
+    source, size = view.progress.source_chars, len(pack.text)
+    return {
+        "budget": pack.budget,
+        "budget_reason": pack.budget_reason,
+        "max_chars": pack.max_chars,
+        "source_char_count": source,
+        "pack_char_count": size,
+        "approx_source_tokens": _tokens(source),
+        "approx_pack_tokens": _tokens(size),
+        "compression_ratio": round(size / source, 4) if source else None,
+        "section_counts": pack.section_counts,
+        **({"omitted": pack.omitted} if pack.omitted else {}),
+        "has_open_work": has_open_work,
+        "last_captured_turn_at": view.newest_turn_at and clock.iso(view.newest_turn_at),
+        "build_ms": round(seconds * 1000, 1),
+    }
+
+
+def _baseline(view: View) -> int:
+    """From when on events are not wholly in this pack: a turn in progress is still to change."""
+    store, project_id = view.store, view.project.id
+    recent = "SELECT id, at FROM timeline WHERE project_id = ? ORDER BY at DESC LIMIT 8"
+    growing = [
+        at for turn_id, at in store.rows(recent, project_id) if turns.is_in_progress(store, turn_id)
+    ]
+    return int(min(growing, default=timeline.latest_time(store, project_id) + 1))
+
+
+@operation()
+def mem_context_pack(call: Call, arguments: tool.Pack) -> Json:
+    built = build(call, arguments)
+    project, pack_hash = built.view.project, built.result["pack_hash"]
+    baselines = call.store.pack_baselines
+    baselines[project.id, pack_hash] = built.baseline
+    if len(baselines) > _BASELINES_KEPT:
+        del baselines[next(iter(baselines))]
+    if arguments.known_pack_hash == pack_hash:
+        return {"not_modified": True, "pack_hash": pack_hash}
+    if not (built.is_measured or call.caller.read_only):
+        built.is_measured = True
+        names = ("budget", "approx_source_tokens", "approx_pack_tokens", "build_ms")
+        figures = {name: built.result["stats"][name] for name in names}
+        call.measure(
+            project, "pack", {**figures, "pack_hash": pack_hash, "baseline": built.baseline}
+        )
+    return built.result
+
+
+@operation()
+def explain_pack(call: Call, arguments: tool.Pack) -> Json:
+    """The same pack, with what was left out and why. It is not measured."""
+    built = build(call, arguments)
+    reasons = (("over_budget", built.pack.left_out), ("policy", built.excluded))
+    left_out = [
+        {**shapes.brief(call.store, i), "why": why} for why, items in reasons for i in items
+    ]
+    return {**built.result, "left_out": left_out}
+
+
+class SyncDoc(tool.InProject, kw_only=True):
+    budget: tool.Budget = "auto"
+    between_turns: bool = False  # Wait while an agent is at work in the project.
+    existing_only: bool = False  # Refresh a block that is there, however small its source.
+
+
+@operation(writes=True)
+def sync_doc(call: Call, arguments: SyncDoc) -> Json:
+    call.notices = []  # A passing fault does not belong in a file that may be committed.
+    built = build(call, tool.Pack(project_key=arguments.project_key, budget=arguments.budget))
+    view, text = built.view, built.pack.text
+    place = call.place(view.project)
+    if not place or not Path(place.top).is_dir():
+        raise Refusal(f"{view.project.key} has no folder on this machine")
+    path = project_doc.target(Path(place.top))
+    result = {"project_key": view.project.key, "path": str(path), "changed": False, "skipped": True}
+    try:
+        if arguments.existing_only:
+            if not project_doc.has_block(path):
+                return {**result, "reason": "no_block"}
+        elif len(text) >= view.progress.source_chars:
+            return {**result, "reason": "context_pack_not_smaller_than_source"}
+        if arguments.between_turns and built.baseline <= timeline.latest_time(
+            call.store, view.project.id
+        ):
+            return {**result, "reason": "turn_in_progress"}
+        return {**result, "changed": project_doc.sync(path, text), "skipped": False, "reason": None}
+    except OSError as error:
+        raise Refusal(f"{path} was left alone: {error.strerror}") from None

@@ -1,0 +1,120 @@
+"""Items and turns as they appear in results."""
+
+from collections.abc import Iterable
+
+import msgspec
+
+from agent_mem_daemon import clock
+from agent_mem_daemon.memory.acts import Note
+from agent_mem_daemon.memory.items import Item, Span, clip
+from agent_mem_daemon.operations.call import Json
+from agent_mem_daemon.store import acts, turns
+from agent_mem_daemon.store.connection import Store
+from agent_mem_daemon.turns import Edit
+
+_DETAIL_CHARS = 8000
+
+
+def listing(entries: Iterable[Json], **more: object) -> Json:
+    listed = list(entries)
+    return {"items": listed, "count": len(listed), **more}
+
+
+def brief(store: Store, item: Item) -> Json:
+    """What a list shows. Keys without a value are left out."""
+    hint = item.state.hint if item.state.status == "open" else None
+    optional = {
+        "branch": item.branch,
+        "superseded_by": item.state.replaced_by,
+        "maybe_closed_by": clip(span_text(store, hint)) if hint else None,
+    }
+    return {
+        "id": item.id,
+        "type": item.type,
+        "summary": item.summary,
+        "status": item.state.status,
+        "author": item.author,
+        "basis": item.basis,
+        "updated_at": clock.iso(item.state.at),
+        **{name: value for name, value in optional.items() if value},
+    }
+
+
+def briefs(store: Store, items: Iterable[Item]) -> list[Json]:
+    return [brief(store, item) for item in items]
+
+
+def origin(source: turns.StoredTurn | None) -> Json:
+    """Where something was said. A note has no turn."""
+    return {
+        "turn_id": source and source.id,
+        "session_id": source and source.session_id,
+        "runtime": source and source.turn.runtime,
+        "external_session_id": source and source.turn.session,
+        "external_turn_id": source and source.turn.turn,
+    }
+
+
+def source_text(store: Store, span: Span) -> str:
+    if source := turns.get(store, span.source_id):
+        return source.turn.text(span.part)
+    act = acts.get(store, span.source_id)
+    return act.body.text if act and isinstance(act.body, Note) else ""
+
+
+def span_text(store: Store, span: Span) -> str:
+    return source_text(store, span)[span.start : span.end]
+
+
+def span_json(store: Store, span: Span) -> Json:
+    return {**msgspec.structs.asdict(span), "text": span_text(store, span)}
+
+
+def whole_item(store: Store, item: Item, project_key: str, tags: list[str]) -> Json:
+    source, note = turns.get(store, item.span.source_id), acts.get(store, item.id)
+    title = note.body.title if note and isinstance(note.body, Note) else ""
+    start = max(0, item.span.end - _DETAIL_CHARS) if source else 0
+    return {
+        **brief(store, item),
+        **origin(source),
+        "session_id": item.session_id,
+        "project_key": project_key,
+        "cwd": source and source.turn.cwd,
+        "title": title or clip(item.summary, 72),
+        "detail": source_text(store, item.span)[start : start + _DETAIL_CHARS if source else None],
+        "source_kind": "turn_extract" if source else "manual_note",
+        "importance": item.importance,
+        "tags": tags,
+        "files": _files(source),
+        "created_at": clock.iso(item.created_at),
+    }
+
+
+def whole_turn(stored: turns.StoredTurn) -> Json:
+    turn = stored.turn
+    return {
+        "id": stored.id,
+        "type": "turn",
+        "status": "recorded",
+        "summary": clip(turn.user or turn.reply),
+        **origin(stored),
+        "created_at": clock.iso(turn.started_at),
+        "cwd": turn.cwd,
+        "branch": turn.branch,
+        "model": turn.model,
+        "ended": turn.ended,
+        "delegated": turn.delegated,
+        "input_messages": [turn.user] if turn.user else [],
+        "assistant_message": turn.reply,
+        "tool_events": msgspec.to_builtins(turn.events),
+        "files": _files(stored),
+    }
+
+
+def _files(source: turns.StoredTurn | None) -> list[str]:
+    events = source.turn.events if source else []
+    return list(dict.fromkeys(event.path for event in events if isinstance(event, Edit)))
+
+
+def session_filter(session_id: int | None) -> Json:
+    return {"session_filter": {"session_id": session_id}} if session_id else {}

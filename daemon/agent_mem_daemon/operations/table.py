@@ -1,0 +1,70 @@
+"""The method table: each operation's name, arguments and function."""
+
+from collections.abc import Callable
+from importlib import import_module
+from typing import Any, NamedTuple, TypeVar, get_type_hints
+
+import msgspec
+
+from agent_mem_protocol.errors import Refusal
+from agent_mem_protocol.tools import TOOLS, input_schema
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+_MODULES = (
+    *("packs", "work", "lookup", "notes", "runtime", "overview", "governance", "snapshots"),
+    *("repairs", "capturing", "importing", "forgetting", "projects"),
+)
+
+
+class Operation(NamedTuple):
+    # `(Call, arguments)` runs whole in one transaction. A coroutine takes
+    # `(Service, Caller, arguments, request_key)`, makes its own, and must be safe to run twice.
+    function: Callable[..., Any]
+    arguments: type[msgspec.Struct]
+    writes: bool
+    catches_up: bool
+
+    def read_arguments(self, given: dict[str, Any]) -> Any:
+        fields = {name: value for name, value in given.items() if value is not None}
+        if "id" in fields:
+            fields.setdefault("observation_id", fields["id"])
+        try:
+            return msgspec.convert(fields, self.arguments, strict=False)
+        except msgspec.ValidationError as error:
+            raise Refusal(f"{str(error).replace('`$.', '`')}. {self._usage(str(error))}") from None
+
+    def _usage(self, error: str) -> str:
+        properties = input_schema(self.arguments)["properties"]
+        for name, schema in properties.items():
+            if f"`$.{name}`" in error and "enum" in schema:
+                return f"Use one of: {', '.join(schema['enum'])}"
+        return "Arguments: " + ", ".join(f"{n} ({s.get('type')})" for n, s in properties.items())
+
+
+_TABLE: dict[str, Operation] = {}
+
+
+def operation(*, writes: bool = False, catches_up: bool = True) -> Callable[[F], F]:
+    """Enter the function under its own name. For a tool, the catalogue says whether it writes."""
+
+    def enter(function: F) -> F:
+        tool = TOOLS.get(function.__name__)
+        arguments = get_type_hints(function)["arguments"]
+        assert not tool or tool.arguments is arguments
+        mutates = tool.effect != "reads" if tool else writes
+        _TABLE[function.__name__] = Operation(function, arguments, mutates, catches_up)
+        return function
+
+    return enter
+
+
+def find(name: str) -> Operation:
+    """Modules load as they are needed, the most used first."""
+    for module in _MODULES:
+        if name in _TABLE:
+            break
+        import_module(f"{__package__}.{module}")
+    if name not in _TABLE:
+        raise Refusal(f"this daemon has no method {name!r}; run `agent-mem-daemon restart`")
+    return _TABLE[name]

@@ -1,0 +1,148 @@
+"""What the daemon does between calls. With nothing to do, it sleeps without a timer."""
+
+import logging
+import os
+import time
+from contextlib import suppress
+from functools import partial
+from typing import TYPE_CHECKING
+
+import anyio
+
+from agent_mem_daemon.capture.watching import Watcher
+from agent_mem_daemon.operations.call import PERSON
+from agent_mem_daemon.store import projects, scrubbing, timeline
+from agent_mem_daemon.store.connection import Store
+from agent_mem_protocol import jsontext
+from agent_mem_protocol.errors import Refusal, Unavailable
+from agent_mem_protocol.notify import SPOOL
+
+if TYPE_CHECKING:
+    from agent_mem_daemon.operations.service import Service
+
+_GATHER_SECONDS = 0.5
+_IMPORT_OVER_SECONDS = 5  # An import that has stored nothing for this long was abandoned.
+_REST_SECONDS = 2
+
+log = logging.getLogger(__name__)
+
+
+class Upkeep:
+    def __init__(self, service: "Service") -> None:
+        self._service = service
+        self._watcher = Watcher(service.transcripts, service.database.path, self._read_all)
+        self._spool = str(service.home / SPOOL)
+        self._wake = anyio.Event()
+        self._held_at = float("-inf")
+        self._imported_at = float("-inf")
+        self._seen: dict[int, int] = {}  # Each project's revision when it was last looked after.
+        self._replaying = anyio.Lock()
+
+    def wake(self, held: bool = False) -> None:
+        if held:
+            self._held_at = time.monotonic()
+        self._wake.set()
+
+    def importing(self) -> None:
+        """Leave old transcripts to the import that is reading them."""
+        self._imported_at = time.monotonic()
+
+    def config_changed(self) -> None:
+        self._seen.clear()
+        self._watcher.restart()
+
+    def stop(self) -> None:
+        self._watcher.stop()
+
+    async def run(self) -> None:
+        async with anyio.create_task_group() as tasks:
+            tasks.start_soon(self._watch)
+            with suppress(Refusal):
+                await self.replay_spool()
+            while True:
+                await self._wake.wait()
+                await anyio.sleep(_GATHER_SECONDS)
+                self._wake = anyio.Event()
+                try:
+                    await self._tend()
+                except Refusal as error:
+                    log.warning("%s", error)
+                except Exception:
+                    log.exception("upkeep failed")
+
+    async def _watch(self) -> None:
+        await anyio.sleep(1)  # A host is waiting for its handshake, and `setup` may be importing.
+        await self._watcher.run()
+
+    async def _read_all(self) -> None:
+        await self._service.transcripts.catch_up()
+        if time.monotonic() - self._imported_at > _IMPORT_OVER_SECONDS:
+            await self._service.transcripts.read_backlog()
+
+    async def _tend(self) -> None:
+        service, database = self._service, self._service.database
+        if not database.is_open:
+            return
+        if time.monotonic() - self._held_at < _IMPORT_OVER_SECONDS:
+            self._wake.set()
+        for project in await database.run(self._changed_projects):
+            if time.monotonic() - self._held_at >= _IMPORT_OVER_SECONDS:
+                await self.release(project.id)
+            else:
+                self._seen.pop(project.id, None)
+            await service.settle(project.id)
+            if (settings := service.config().projects.get(project.key)) and settings.sync_doc:
+                await self._sync_doc(project.key)
+        if await database.run(scrubbing.is_due):
+            await database.run_bare(scrubbing.scrub)
+        with anyio.move_on_after(_REST_SECONDS) as quiet:
+            await self._wake.wait()
+        if quiet.cancelled_caught:
+            await database.rest()
+
+    def _changed_projects(self, store: Store) -> list[projects.Project]:
+        changed = [
+            project_id
+            for project_id in store.column("SELECT id FROM projects")
+            if self._seen.get(project_id) != store.revisions[project_id]
+        ]
+        self._seen |= {project_id: store.revisions[project_id] for project_id in changed}
+        return [projects.by_id(store, project_id) for project_id in changed]
+
+    async def _sync_doc(self, key: str) -> None:
+        try:
+            await self._service.call(
+                "sync_doc", {"project_key": key, "between_turns": True}, PERSON
+            )
+        except Refusal as error:
+            log.warning("%s", error)
+
+    async def release(self, project_id: int) -> None:
+        while not await self._service.database.run(
+            partial(timeline.release, project_id=project_id)
+        ):
+            pass
+
+    def spooled(self) -> list[str]:
+        try:
+            return sorted(name for name in os.listdir(self._spool) if name.endswith(".json"))
+        except OSError:
+            return []
+
+    async def replay_spool(self) -> None:
+        if not self.spooled() or self._replaying.statistics().owner == anyio.get_current_task():
+            return
+        async with self._replaying:
+            for name in self.spooled():
+                path = os.path.join(self._spool, name)
+                try:
+                    with open(path, "rb") as file:
+                        await self._service.call(
+                            "notify", dict(jsontext.decode(file.read())), PERSON
+                        )
+                except Unavailable:
+                    return
+                except (Refusal, ValueError, TypeError, OSError) as error:
+                    log.warning("dropped spooled turn %s: %s", name, type(error).__name__)
+                with suppress(OSError):
+                    os.unlink(path)

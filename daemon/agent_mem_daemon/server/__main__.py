@@ -1,0 +1,29 @@
+"""`python -m agent_mem_daemon.server --home DIR [--detach]`: what clients and services run."""
+
+import os
+import sys
+
+from agent_mem_protocol.endpoint import find_home
+
+
+def _detach() -> None:
+    """Some hosts kill every descendant when they exit, so stop being one."""
+    if sys.platform == "win32":
+        import subprocess
+
+        again = [sys.executable, *(part for part in sys.orig_argv[1:] if part != "--detach")]
+        subprocess.Popen(
+            [*again, "--detached"], stderr=sys.stderr, creationflags=subprocess.CREATE_NO_WINDOW
+        )
+        os._exit(0)
+    elif os.fork():
+        os._exit(0)
+
+
+if __name__ == "__main__":
+    if "--detach" in sys.argv:
+        _detach()
+    from agent_mem_daemon.server.daemon import run
+
+    chosen = sys.argv[sys.argv.index("--home") + 1] if "--home" in sys.argv else None
+    sys.exit(run(find_home(chosen), detached=bool({"--detach", "--detached"} & {*sys.argv})))

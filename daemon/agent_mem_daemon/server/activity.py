@@ -1,0 +1,157 @@
+"""Who is connected and what they ask: the figures behind `status`, and telemetry."""
+
+import logging
+import os
+import time
+from collections import Counter, defaultdict, deque
+from typing import Any
+
+import msgspec
+
+from agent_mem_daemon import clock
+from agent_mem_protocol import VERSION, WIRE_VERSION
+from agent_mem_protocol.hello import Handshake, Hello
+
+# One host starting this many bridges in the window, or keeping this many alive, is a storm.
+STORM_STARTS = 30
+STORM_WINDOW_SECONDS = 60
+STORM_ALIVE = 50
+_HOSTS = {"codex": "codex", "claude": "claude-code", "gemini": "gemini-cli", "qwen": "qwen-code"}
+_DEBUG_ONLY = ("connect", "request")
+
+_telemetry = logging.getLogger("telemetry")
+
+
+class Peer:
+    def __init__(self, hello: Hello) -> None:
+        self.hello = hello
+        self.handshake = hello.resume or Handshake()
+        self.connected_at = self.last_seen = clock.now()
+        self.requests = 0
+
+    @property
+    def host(self) -> str:
+        name = self.handshake.client or "unknown"
+        return next((host for word, host in _HOSTS.items() if name.startswith(word)), name)
+
+
+class Activity:
+    def __init__(self) -> None:
+        self.telemetry_mode = "off"
+        self.cache = Counter[str]()
+        self.peers: set[Peer] = set()
+        self._starts: deque[Peer] = deque(maxlen=1000)
+        self._started_at = clock.now()
+        self._requests = 0
+        self._last: tuple[int, str] | None = None
+        self._last_tool: str | None = None
+        self._calls = Counter[str]()
+        self._seconds: dict[str, deque[float]] = defaultdict(lambda: deque(maxlen=200))
+
+    def emit(self, event: str, **metadata: object) -> None:
+        if self.telemetry_mode == "debug" or (
+            self.telemetry_mode == "summary" and event not in _DEBUG_ONLY
+        ):
+            line = {"ts": clock.iso(clock.now()), "event": event, **metadata}
+            _telemetry.info("%s", msgspec.json.encode(line).decode())
+
+    def connected(self, peer: Peer) -> None:
+        if peer.hello.kind == "mcp":
+            self.peers.add(peer)
+            if not peer.hello.resume:  # A bridge that comes back after a restart is not a new one.
+                self._starts.append(peer)
+            self.emit("connect", pid=peer.hello.pid, profile=peer.hello.profile)
+
+    def disconnected(self, peer: Peer) -> None:
+        if peer in self.peers:
+            self.peers.remove(peer)
+            self.emit("disconnect", host=peer.host, pid=peer.hello.pid, requests=peer.requests)
+
+    def requested(self, peer: Peer, method: str) -> None:
+        peer.last_seen = now = clock.now()
+        peer.requests += 1
+        self._requests += 1
+        self._last = (now, method[:60])
+        is_milestone = method in ("initialize", "server/discover", "tools/list")
+        self.emit(
+            method.replace("/", "_") if is_milestone else "request",
+            host=peer.host,
+            method=method[:60],
+        )
+
+    def called(self, peer: Peer, tool: str, started: float, is_error: bool) -> None:
+        seconds = time.perf_counter() - started
+        self._last_tool = tool
+        self._calls[tool] += 1
+        self._seconds[tool].append(seconds)
+        self.emit(
+            "tool_call", host=peer.host, tool=tool, ms=round(seconds * 1000, 2), error=is_error
+        )
+
+    def _storms(self) -> list[dict[str, Any]]:
+        since = clock.now() - STORM_WINDOW_SECONDS * 1000
+        started = Counter(peer.host for peer in self._starts if peer.connected_at > since)
+        alive = Counter(peer.host for peer in self.peers)
+        return [
+            {"host": host, "started_last_minute": started[host], "alive": alive[host]}
+            for host in started | alive
+            if started[host] >= STORM_STARTS or alive[host] >= STORM_ALIVE
+        ]
+
+    def report(self, with_folders: bool) -> dict[str, Any]:
+        now, storms = clock.now(), self._storms()
+        last_at, last_method = self._last or (None, None)
+        return {
+            "pid": os.getpid(),
+            "ppid": os.getppid(),
+            "version": VERSION,
+            "server_version": VERSION,
+            "wire_version": WIRE_VERSION,
+            "protocol": "stdio",
+            "connection_model": "shared_daemon",
+            "same_db_process_count": 1,
+            "started_at": clock.iso(self._started_at),
+            "uptime_seconds": (now - self._started_at) // 1000,
+            "requests_count": self._requests,
+            "last_request_ts": last_at and clock.iso(last_at),
+            "last_request_method": last_method,
+            "last_tool_name": self._last_tool,
+            "idle_seconds": (now - (last_at or self._started_at)) // 1000,
+            "idle_timeout_seconds": 0,
+            "exit_reason": "running",
+            "cache_ttl_seconds": None,  # Entries last until what they show changes.
+            "cache_hits": self.cache["hits"],
+            "cache_misses": self.cache["misses"],
+            "telemetry_mode": self.telemetry_mode,
+            "spawn_storm_warning": bool(storms),
+            "spawn_storms": storms,
+            "connection_count": len(self.peers),
+            "connections": [
+                _connection(peer, with_folders)
+                for peer in sorted(self.peers, key=lambda peer: peer.connected_at)
+            ],
+            "call_times": {
+                tool: _times(self._calls[tool], sorted(s)) for tool, s in self._seconds.items()
+            },
+        }
+
+
+def _connection(peer: Peer, with_folder: bool) -> dict[str, Any]:
+    hello = peer.hello
+    return {
+        "host": peer.host,
+        "pid": hello.pid,
+        "version": hello.version,
+        "profile": hello.profile,
+        "read_only": hello.read_only,
+        "response_mode": hello.response_mode,
+        "started_at": clock.iso(peer.connected_at),
+        "last_heartbeat": clock.iso(peer.last_seen),  # Its last message: an idle bridge sends none.
+        "requests": peer.requests,
+        **({"cwd": (hello.cwd or "").encode(errors="replace").decode()} if with_folder else {}),
+    }
+
+
+def _times(calls: int, seconds: list[float]) -> dict[str, float]:
+    p50, p95 = (round(seconds[int(len(seconds) * share)] * 1000, 2) for share in (0.5, 0.95))
+    return {"calls": calls, "p50_ms": p50, "p95_ms": p95}

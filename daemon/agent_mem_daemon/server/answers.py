@@ -1,0 +1,66 @@
+"""A result as an MCP tool answer: whole in each form, and small enough for every host."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+
+from agent_mem_daemon.text_forms import text_form
+from agent_mem_protocol import mcp
+from agent_mem_protocol.hello import ResponseMode
+from agent_mem_protocol.rpc import Json
+
+MAX_ANSWER_CHARS = 24_000
+_CUT = "[… cut]"
+
+
+def _size(value: object) -> int:
+    return len(msgspec.json.encode(value).decode())
+
+
+def _parts(value: Json, path: str = "") -> Iterator[tuple[Json, str, str]]:
+    """Each list and text that could be shortened: its holder, its key and its whole name."""
+    for key, part in value.items():
+        if isinstance(part, dict):
+            yield from _parts(part, f"{path}{key}.")
+        elif part and isinstance(part, list | str):
+            yield value, key, path + key
+
+
+def _shortened(part: Any, excess: int) -> tuple[Any, int]:
+    """Less of it, by about `excess` but never more than half; and how much went."""
+    if isinstance(part, list) and len(part) == 1 and isinstance(part[0], str):
+        text, gone = _shortened(part[0], excess)
+        return [text], gone
+    share = min(0.5, excess / _size(part))
+    kept = min(int(len(part) * (1 - share)), len(part) - 1)
+    if isinstance(part, str):
+        return part[: max(0, kept - len(_CUT))] + _CUT, len(part) - kept
+    return part[:kept], len(part) - kept
+
+
+def fit(result: Json, limit: int = MAX_ANSWER_CHARS) -> Json:
+    """Shorten the largest parts until it fits. `omitted` counts lost entries or characters."""
+    if _size(result) <= limit:
+        return result
+    fitted: Json = msgspec.json.decode(msgspec.json.encode(result))
+    omitted = fitted["omitted"] = {}
+    while (excess := _size(fitted) - limit) > 0:
+        holder, key, name = max(_parts(fitted), key=lambda part: _size(part[0][part[1]]))
+        holder[key], gone = _shortened(holder[key], excess)
+        omitted[name] = omitted.get(name, 0) + gone
+    if "count" in fitted:
+        fitted["count"] = len(fitted["items"])
+    return fitted
+
+
+def tool_answer(tool: str, result: Json, mode: ResponseMode) -> Json:
+    limit = MAX_ANSWER_CHARS
+    while True:
+        fitted = fit(result, limit)
+        text = (
+            msgspec.json.encode(fitted).decode() if mode == "verbose" else text_form(tool, fitted)
+        )
+        if len(text) <= MAX_ANSWER_CHARS:
+            return mcp.tool_result(text, None if mode == "text" else fitted)
+        limit = limit * 3 // 4

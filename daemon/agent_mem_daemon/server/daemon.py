@@ -1,0 +1,224 @@
+"""The daemon's life.
+
+    take the lock -> listen -> serve -> stop listening -> answer what is in flight
+                  -> close the database -> drop the lock -> start the successor, if there is one
+
+Handshakes and tool listings need nothing beyond this package. The method table is loaded by the
+first call, or a moment after the start; the database opens only when something needs it.
+"""
+
+import asyncio
+import gc
+import logging
+import math
+import os
+import signal
+import sys
+import threading
+from collections.abc import AsyncIterable
+from contextlib import suppress
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import anyio
+
+from agent_mem_daemon.config import load_config
+from agent_mem_daemon.server import upgrade
+from agent_mem_daemon.server.activity import Activity, Peer
+from agent_mem_daemon.server.connection import Connection
+from agent_mem_daemon.server.logs import start_logging
+from agent_mem_daemon.server.session import Session
+from agent_mem_daemon.server.transport import Listener
+from agent_mem_protocol import VERSION, WIRE_VERSION, locks
+from agent_mem_protocol.endpoint import endpoint
+from agent_mem_protocol.errors import Refusal
+from agent_mem_protocol.hello import Hello
+from agent_mem_protocol.limits import MAX_CONNECTIONS
+
+if TYPE_CHECKING:
+    from agent_mem_daemon.operations.service import Service
+
+_DRAIN_SECONDS = 2.5
+_EXIT_SECONDS = 4.5
+_CHECK_SECONDS = 5
+_WARM_UP_SECONDS = 0.3
+
+log = logging.getLogger(__name__)
+
+
+class Daemon:
+    def __init__(self, home: Path, detached: bool) -> None:
+        self.successor: str | None = None  # The Python of a newer build.
+        # Even a long database job is safe to abandon: it is one transaction.
+        self.last_resort = threading.Timer(_EXIT_SECONDS, os._exit, [0])
+        self._home = home
+        self._detached = detached
+        self._activity = Activity()
+        self._connections: dict[Connection, Hello | None] = {}
+        self._service: Service | None = None
+
+    async def serve(self) -> None:
+        self._stopping, self._loading = anyio.Event(), anyio.Lock()
+        with suppress(Refusal):
+            self._activity.telemetry_mode = load_config(self._home).daemon.telemetry
+        listener = Listener(endpoint(str(self._home)), self._accept)
+        self._arrivals, arrivals = anyio.create_memory_object_stream[Connection](math.inf)
+        await listener.start()
+        async with self._arrivals, arrivals, anyio.create_task_group() as self._tasks:
+            self._tasks.start_soon(self._welcome, arrivals)
+            self._announce()
+            self._tasks.start_soon(self._warm_up)
+            while listener.is_reachable() and not self._stopping.is_set():
+                with anyio.move_on_after(_CHECK_SECONDS):
+                    await self._stopping.wait()
+            listener.close()
+            await self._drain()
+            self._tasks.cancel_scope.cancel()
+        if self._service:
+            await self._service.database.close()
+        self._activity.emit("process_exit")
+        log.info("stopped")
+
+    def _announce(self) -> None:
+        loop = asyncio.get_running_loop()
+        for number in (signal.SIGTERM, signal.SIGINT):
+            if sys.platform == "win32":
+                signal.signal(number, lambda *_: loop.call_soon_threadsafe(self._stopping.set))
+            else:
+                loop.add_signal_handler(number, self._stopping.set)
+        log.info("agent-mem %s started as process %d", VERSION, os.getpid())
+        self._activity.emit("process_start", version=VERSION)
+        if self._detached:  # Whoever started us waits for stderr to close.
+            nowhere = os.open(os.devnull, os.O_WRONLY)
+            os.dup2(nowhere, 2)
+            os.close(nowhere)
+
+    async def _drain(self) -> None:
+        self._stopping.set()
+        self.last_resort.start()
+        if self._service:
+            self._service.upkeep.stop()
+        for connection in self._connections:
+            connection.stop_reading()
+        with anyio.move_on_after(_DRAIN_SECONDS):
+            while any(self._connections.values()):
+                await anyio.sleep(0.01)
+
+    async def _warm_up(self) -> None:
+        await anyio.sleep(_WARM_UP_SECONDS)
+        await self._load_service()
+
+    async def _load_service(self) -> "Service":
+        if not self._service:
+            async with self._loading:
+                if not self._service:
+                    module = await anyio.to_thread.run_sync(
+                        import_module, "agent_mem_daemon.operations.service"
+                    )
+                    self._service = service = module.Service(
+                        self._home, self._activity, self._tasks
+                    )
+                    self._tasks.start_soon(service.upkeep.run)
+                    gc.freeze()  # Or a full collection walks every module in mid-call.
+        assert self._service
+        return self._service
+
+    def _accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        if self._stopping.is_set():
+            writer.close()
+        else:
+            self._arrivals.send_nowait(Connection(reader, writer))
+
+    async def _welcome(self, arrivals: AsyncIterable[Connection]) -> None:
+        async for connection in arrivals:
+            self._tasks.start_soon(self._converse, connection)
+
+    async def _converse(self, connection: Connection) -> None:
+        self._connections[connection] = None
+        try:
+            hello = await connection.read_hello()
+            if hello and await upgrade.offers_newer_build(hello):
+                await self._make_way_for(hello)
+            elif refusal := self._refusal(hello):
+                await connection.refuse(refusal)
+            elif hello and not self._stopping.is_set():
+                await self._serve(connection, hello)
+        except Exception:
+            log.exception("a connection failed")
+        finally:
+            connection.close()
+            del self._connections[connection]
+
+    def _refusal(self, hello: Hello | None) -> str | None:
+        if not hello or hello.wire != WIRE_VERSION:
+            return f"this client cannot talk to daemon {VERSION}; restart its host"
+        # Commands still get in, so that `status` can name the host at fault and `stop` works.
+        is_bridge = hello.kind == "mcp"
+        held = (
+            len(self._activity.peers)
+            if is_bridge
+            else len(self._connections) - len(self._activity.peers) - 1
+        )
+        if held >= MAX_CONNECTIONS:
+            return f"over the limit of {MAX_CONNECTIONS} connections; see `agent-mem-daemon status`"
+        return None
+
+    async def _serve(self, connection: Connection, hello: Hello) -> None:
+        self._connections[connection] = hello
+        peer = Peer(hello)
+        self._activity.connected(peer)
+        try:
+            await connection.serve(
+                peer, Session(peer, self._activity, self._load_service, self._stopping.set)
+            )
+        finally:
+            self._activity.disconnected(peer)
+
+    async def _make_way_for(self, hello: Hello) -> None:
+        if not self.successor:
+            log.info("making way for %s", hello.version)
+            self.successor = hello.python
+            # Held until the successor listens, so that no old client starts an old daemon.
+            await anyio.to_thread.run_sync(locks.acquire, str(self._home), locks.START_LOCK, 2)
+            self._stopping.set()
+        await anyio.sleep_forever()  # Its requests are for the successor, once we have gone.
+
+
+def run(home: str, detached: bool) -> int:
+    """The exit code. Finding another daemon in place is no failure."""
+    os.umask(0o077)
+    os.chdir(os.path.abspath(os.sep))
+    sys.setswitchinterval(0.001)  # Calls must get the interpreter while an import keeps it busy.
+    daemon = Daemon(Path(home), detached)
+    try:
+        # Clients take the lock for an instant to see whether it is free.
+        if (lock := locks.acquire(home, locks.DAEMON_LOCK, wait=0.25)) is None:
+            print("agent-mem: a daemon is already running", file=sys.stderr)
+            return 0
+        _prepare(home, lock)
+        start_logging(Path(home), to_stderr=not detached)
+        anyio.run(daemon.serve)
+    except (OSError, Refusal) as error:
+        print(f"cannot use {home}: {error}", file=sys.stderr)
+        return 1
+    daemon.last_resort.cancel()
+    os.close(lock)
+    if daemon.successor:
+        from agent_mem_bridge.launch import start
+
+        start(home, daemon.successor)
+    return 0
+
+
+def _prepare(home: str, lock: int) -> None:
+    os.chmod(home, 0o700)
+    with suppress(OSError):  # On a full disk, what is stored can still be read.
+        os.write(lock, f"{os.getpid():<10}\n".encode())
+    if sys.platform != "win32":
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        if 0 <= soft < 4 * MAX_CONNECTIONS:
+            wanted = 4 * MAX_CONNECTIONS if hard < 0 else min(hard, 4 * MAX_CONNECTIONS)
+            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))

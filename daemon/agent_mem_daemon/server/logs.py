@@ -1,0 +1,38 @@
+"""The daemon's log and telemetry files. Both are bounded, and neither holds anybody's text."""
+
+import logging
+import traceback
+from logging.handlers import RotatingFileHandler
+from pathlib import Path
+from typing import Any
+
+LOG_FILE = "logs/daemon.log"
+TELEMETRY_FILE = "logs/events.jsonl"
+_MOST_BYTES = 1_000_000
+
+
+class _WithoutMessages(logging.Formatter):
+    def formatException(self, ei: Any) -> str:
+        """An exception's message may quote what was being processed."""
+        return "".join(traceback.format_tb(ei[2])) + str(ei[0].__name__)
+
+
+def _handler(path: Path, layout: str) -> logging.Handler:
+    path.parent.mkdir(exist_ok=True)
+    handler = RotatingFileHandler(path, "a", _MOST_BYTES, 1, "utf-8", delay=True, errors="replace")
+    handler.setFormatter(_WithoutMessages(layout))
+    return handler
+
+
+def start_logging(home: Path, to_stderr: bool) -> None:
+    logging.raiseExceptions = False  # A full disk must not turn each log line into a traceback.
+    layout = "%(asctime)s %(levelname)s %(message)s"
+    handlers = [_handler(home / LOG_FILE, layout), *[logging.StreamHandler()] * to_stderr]
+    for handler in handlers:
+        handler.setFormatter(_WithoutMessages(layout))
+    logging.basicConfig(level=logging.WARNING, handlers=handlers)
+    logging.getLogger("agent_mem_daemon").setLevel(logging.INFO)
+    telemetry = logging.getLogger("telemetry")
+    telemetry.setLevel(logging.INFO)
+    telemetry.propagate = False
+    telemetry.addHandler(_handler(home / TELEMETRY_FILE, "%(message)s"))

@@ -1,0 +1,30 @@
+"""Making way for a newer build. Restarts go only upwards, so builds that alternate cause one."""
+
+import re
+
+import anyio
+
+from agent_mem_protocol import VERSION
+from agent_mem_protocol.hello import Hello
+
+_ASK_VERSION = "import agent_mem_daemon, agent_mem_protocol as p; print(p.VERSION)"
+
+
+def is_newer(version: str) -> bool:
+    def numbers(text: str) -> list[int]:
+        return [int(number) for number in re.findall(r"\d{1,9}", text)[:3]]
+
+    return numbers(version) > numbers(VERSION)
+
+
+async def offers_newer_build(hello: Hello) -> bool:
+    """A client can outlive its installation, so ask what its Python would start now."""
+    if not is_newer(hello.version):
+        return False
+    with anyio.move_on_after(5):
+        try:
+            answer = await anyio.run_process([hello.python, "-P", "-c", _ASK_VERSION], check=False)
+        except (OSError, ValueError):
+            return False
+        return is_newer(answer.stdout.decode(errors="replace"))
+    return False
