@@ -117,6 +117,7 @@ class Transcripts:
         if is_live:
             self.survey.due.pop(path, None)
             self.survey.look_at([path])
+            self.publish()
         if tail.has_turns and not (tail.cwd or folder):
             raise Refusal("it does not say which folder it was recorded in; give --project DIR")
 
