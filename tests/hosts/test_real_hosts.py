@@ -1,6 +1,8 @@
 """The main job in the real Codex, Claude Code, Gemini CLI and Qwen Code, with a scripted model."""
 
 import json
+import shlex
+import sys
 import time
 import tomllib
 
@@ -94,7 +96,7 @@ def test_a_codex_turn_that_arrives_by_notify_and_by_transcript_is_one_turn(user,
         set_up(user, "codex")
 
         assert agent.open_summaries() == ["order the hinges"]
-        assert len(agent.call("mem_search", query="walnut")["results"]) == 1
+        assert len(agent.call("mem_search", query="walnut")["items"]) == 1
 
 
 @pytest.mark.parametrize("host", PROGRAMS)
@@ -102,17 +104,18 @@ def test_the_completion_check_sees_test_runs_of_the_turn_in_progress(user, shop,
     set_up(user, host)
     (shop / "cart.py").write_text("TOTAL = 1\n")
     (shop / "test_cart.py").write_text(FAILING_TEST)
+    run_tests = f"{shlex.quote(sys.executable)} -m unittest"  # Codex's login shell resets PATH.
     calls = [
-        (SHELL, "python -m unittest"),
+        (SHELL, run_tests),
         ("mem_completion_check", {}),
         (SHELL, "echo 'TOTAL = 42' > cart.py"),
-        (SHELL, "python -m unittest"),
+        (SHELL, run_tests),
         ("mem_completion_check", {}),
     ]
 
-    results = play(host, user, shop, "Pending: correct the cart total", calls, "Fixed.")["results"]
+    results = play(host, user, shop, "Fix the cart total.", calls, "Fixed.")["results"]
 
     before, after = results[1], results[4]
-    assert "verification_failed" in before
-    assert "verification_failed" not in after
-    assert "correct the cart total" in after
+    assert "done: no (verification_failed)" in before
+    assert "done: yes" in after
+    assert "Fix the cart total" in after.partition("confirm each")[2]

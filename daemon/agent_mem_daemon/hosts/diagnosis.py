@@ -36,12 +36,13 @@ def diagnose(home: Path, ask_daemon: Callable[[str], Json]) -> list[Finding]:
         findings.append(Finding("problem", "config", str(error), "mend that file"))
 
     runtime: Json = {}
+    database = _check_database(home, ask_daemon)  # First, because it brings capture up to date.
     try:
         runtime = ask_daemon("mem_health_runtime")
     except (Refusal, OSError) as error:
         findings.append(Finding("problem", "daemon", str(error), _SEE_LOG))
     else:
-        findings += [*_check_daemon(runtime), _check_database(home, ask_daemon)]
+        findings += [*_check_daemon(runtime), database]
     findings += _check_service(home)
 
     hosts = [host for host in HOST_NAMES if host in captured or host in installed_hosts()]
@@ -56,9 +57,13 @@ def diagnose(home: Path, ask_daemon: Callable[[str], Json]) -> list[Finding]:
 
 def _check_daemon(runtime: Json) -> Iterator[Finding]:
     yield Finding("ok", "daemon", f"version {runtime['version']}, pid {runtime['pid']}")
-    if runtime.get("paused"):
-        yield Finding("problem", "capture", f"paused: {runtime['paused']}", _SEE_LOG)
-    if depth := runtime.get("spool_depth"):
+    if runtime["paused"]:
+        yield Finding("note", "capture", "paused, so no turn is kept", "run `agent-mem resume`")
+    for storm in runtime["spawn_storms"]:
+        started, alive = storm["started_last_minute"], storm["alive"]
+        detail = f"{storm['host']} started {started} bridges in a minute, and {alive} are alive"
+        yield Finding("problem", "spawn storm", detail, f"restart {storm['host']}")
+    if depth := runtime["spool_depth"]:
         yield Finding("note", "spool", f"{depth} notified turns are waiting to be stored")
 
 
