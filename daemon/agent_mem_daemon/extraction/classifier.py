@@ -23,7 +23,17 @@ DECISION_CUES = ("design", "decision", "contrast", "reason")
 _CUES = (
     *("unfinished", "inability", "obstacle", "denial", "needed", "deadline", "lingering"),
     *("noticed", "defect", "negation", "makeshift", "concession", "benign", "conditional"),
-    *("persisting", "mishap", "past", "finished", "decision", "contrast", "design", "reason"),
+    *(
+        "persisting",
+        "mishap",
+        "addition",
+        "past",
+        "finished",
+        "decision",
+        "contrast",
+        "design",
+        "reason",
+    ),
 )
 # A linear model cannot see by itself that these mean more together.
 _PAIRS = [
@@ -35,6 +45,7 @@ _PAIRS = [
     ("design", "name"),
     ("contrast", "reason"),
     ("defect", "negation"),
+    ("needed", "addition"),
     ("explicit", "conditional"),
     ("explicit", "explains"),
 ]

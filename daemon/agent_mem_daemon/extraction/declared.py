@@ -3,6 +3,7 @@
 from agent_mem_daemon.extraction.findings import Finding
 from agent_mem_daemon.extraction.halves import settle
 from agent_mem_daemon.extraction.recorder import TRACKED_WORK, Recorder
+from agent_mem_daemon.extraction.terms import is_marker
 from agent_mem_daemon.memory.items import DOD, Author, Item
 
 
@@ -54,7 +55,7 @@ def _is_finished_by(recorder: Recorder, item: Item, found: Finding) -> bool:
     if item.basis == "inferred":
         return recorder.alike(item.terms, found.terms)
     # "Done: task 2" says nothing about "task 1": one must hold all the words of the other.
-    terms = frozenset(term for term in item.terms if ":" not in term)
+    terms = frozenset(term for term in item.terms if not is_marker(term))
     return terms != found.terms and (
         terms < found.terms or (found.terms < terms and recorder.share(terms, found.terms) >= 0.3)
     )

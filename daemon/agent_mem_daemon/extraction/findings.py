@@ -53,7 +53,8 @@ def antecedent(sentence: Sentence) -> Sentence | None:
     if before.line is not sentence.line:
         return before if named == 0 else None
     leans = named <= 1 or (named <= _SELF_CONTAINED_TERMS and sentence.has("anaphor"))
-    if leans and len(before.terms) <= 1 and before.before and before.before.line is before.line:
+    leans_too = len(before.terms) <= 1 or before.said.startswith(("it ", "that ", "they "))
+    if leans and leans_too and before.before and before.before.line is before.line:
         return before.before
     return before if leans else None
 

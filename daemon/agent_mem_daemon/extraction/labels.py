@@ -10,6 +10,7 @@ from agent_mem_daemon.extraction.layout import Line
 from agent_mem_daemon.extraction.wording import ERASED, masked, plain
 
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+(?=[A-ZÁÉÍÓÚ¿¡])|(?<=[。！？])")
+_SEPARATOR = re.compile("[:：]| [-–—] ")
 _CLAUSE_ENDS = ".;!?,|。；！？，、"
 _DECORATION = re.compile(r"^[\W_]+|[\W_]{1,8}$")
 
@@ -24,6 +25,7 @@ class Labelled(NamedTuple):
 
 class _Grammar(NamedTuple):
     kinds: dict[str, str]
+    names: tuple[str, ...]
     inline: re.Pattern[str]
     empty: re.Pattern[str]
 
@@ -40,7 +42,9 @@ def _grammar() -> _Grammar:
     names = "|".join(sorted(kinds, key=lambda label: (-len(label), label)))
     inline = rf"(?<![\w/.-])({names})(?:\*\*|__)?(?: ?[:：]| [-–—] )(?:\*\*|__)?\s*"
     empty = "|".join(source["empty_value"] for source in sources)
-    return _Grammar(kinds, re.compile(inline, re.I), re.compile(rf"\W*(?:{empty}|$)", re.I))
+    return _Grammar(
+        kinds, tuple(kinds), re.compile(inline, re.I), re.compile(rf"\W*(?:{empty}|$)", re.I)
+    )
 
 
 def heading_kind(line: Line) -> str | None:
@@ -71,9 +75,12 @@ def _is_empty(value: str) -> bool:
 
 
 def _inline(line: Line) -> Iterator[Labelled]:
-    if not any(mark in line.text for mark in (":", "：", " - ", " – ", " — ")):
+    grammar = _grammar()
+    # Most separators follow no label, and this finds that out far sooner than the full pattern.
+    heads = _SEPARATOR.split(line.text.lower())[:-1]
+    if not any(head.rstrip("*_ ").endswith(grammar.names) for head in heads):
         return
-    grammar, text = _grammar(), masked(line.text)
+    text = masked(line.text)
     marks: list[re.Match[str]] = []
     for mark in grammar.inline.finditer(text):
         if mark[1].lower() in grammar.kinds and _opens_statement(text, mark, bool(marks)):

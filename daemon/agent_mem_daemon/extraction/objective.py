@@ -62,7 +62,9 @@ def _opening_request(prompt: Prompt) -> Finding | None:
     rule = "opening_request"
     if not asks and prompt.of("question"):
         rule = "opening_question"
-    elif sentence.has("chore") and len(sentence.terms) < 5 and scene is None:
+    elif sentence.text.startswith("/") or (
+        sentence.has("chore") and len(sentence.terms) < 5 and scene is None
+    ):
         rule = "opening_chore"
     found = finding(
         "objective",

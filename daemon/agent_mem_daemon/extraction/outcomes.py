@@ -4,7 +4,10 @@ Finished work is seldom reported in the words that asked for it. So the main evi
 the exchange: the user asked for an item, the agent worked, and did not say that it is still open.
 """
 
+from functools import cached_property
+
 from agent_mem_daemon.extraction.asks import Ask
+from agent_mem_daemon.extraction.findings import Finding
 from agent_mem_daemon.extraction.halves import settle
 from agent_mem_daemon.extraction.prompt import Prompt
 from agent_mem_daemon.extraction.recorder import TRACKED_WORK, Recorder, Terms
@@ -16,6 +19,7 @@ from agent_mem_daemon.turns import Edit, Turn
 
 _MOST_STATEMENTS = 40
 _SEPARATE_REQUESTS = ("request_listed", "request_series", "offer_accepted")
+_OPENING_STATEMENTS = 5
 _STEM_CHARS = 5
 _SUBJECT_WORDS = 3
 
@@ -29,10 +33,13 @@ class Outcome:
         self._told = reply.told
         self.closed_something = False
         edited = any(isinstance(event, Edit) for event in turn.events)
-        reported = bool(reply.results or reply.of("completed_item"))
         talks = prompt.only_asks or reply.asks_back or not reply.statements
-        self._held_back = (reply.idle or prompt.holds) and not edited
-        self.worked = not self._held_back and (edited or reported or not talks)
+        # Where the reply may be only talk, it has to begin by saying that something was done.
+        opening = reply.statements[: _OPENING_STATEMENTS if talks else 0]
+        reported = bool(reply.of("completed_item")) or any(each.has("acted") for each in opening)
+        reported = reported or (reply.is_brief and not prompt.only_asks and bool(reply.results))
+        self.held_back = (reply.idle or prompt.holds) and not edited
+        self.worked = not self.held_back and (edited or reported or not talks)
 
     def withdraw(self) -> None:
         recorder = self._recorder
@@ -49,10 +56,11 @@ class Outcome:
 
     def clear_blockers(self) -> None:
         recorder, reply = self._recorder, self._reply
-        provided, cleared = self._prompt.of("provision", "confirmation"), reply.of("cleared")
-        if not reply.statements or not (provided or cleared):
+        cleared = reply.of("cleared")
+        news = self._prompt.of("provision", "confirmation") or self._news()
+        if not reply.statements or not (cleared or (news and self.worked)):
             return
-        signs = frozenset().union(*(each.terms for each in provided + cleared))
+        signs = frozenset().union(*(each.terms for each in news + cleared))
         nearby = dict.fromkeys(recorder.recent + recorder.related(signs, ("blocker",)))
         blockers = [item for item in nearby if item.type == "blocker" and self._may_close(item)]
         for item in blockers:
@@ -61,22 +69,26 @@ class Outcome:
             if item.basis == "stated" or not recorder.is_recent(item):
                 sure = recorder.share(item.terms, signs) >= 0.5 and self.worked
             else:
-                only = len(blockers) == 1 and self._is_about_the_blocker(item, bool(cleared))
+                only = len(blockers) == 1 and self._is_about_the_blocker(item, news, bool(cleared))
                 sure = (
-                    only
-                    or (named >= 0.7 and named + echoed >= 1.3)
-                    or (bool(provided) and echoed >= 2)
+                    only or (named >= 0.7 and named + echoed >= 1.3) or (bool(news) and echoed >= 2)
                 )
-            if sure and (self.worked or cleared):
+            if sure:
                 self._close(item, "blocker_cleared", cleared[0].sentence if cleared else None)
 
-    def _is_about_the_blocker(self, item: Item, cleared: bool) -> bool:
+    def _news(self) -> list[Finding]:
+        """A message that only reports something, answered by results, has removed an obstacle."""
+        prompt, reply = self._prompt, self._reply
+        if prompt.of("request", "question") or not reply.results or reply.of("completion_claim"):
+            return []
+        return [] if any(each.has("chasing") for each in prompt.sentences) else prompt.of("remark")
+
+    def _is_about_the_blocker(self, item: Item, news: list[Finding], cleared: bool) -> bool:
         """Whether "try again" or "she added us" can only mean the one open blocker."""
-        provided = self._prompt.of("provision")
-        if not provided or (self._reply.of("blocker") and not cleared):
+        if not news or (self._reply.of("blocker") and not cleared):
             return False
         fresh = self._recorder.event.seq - item.state.seq == 1
-        return cleared or fresh or len(provided[0].terms) <= 3
+        return cleared or fresh or (news[0].kind == "provision" and len(news[0].terms) <= 3)
 
     def settle_asks(self, asks: list[Ask]) -> None:
         asks = [ask for ask in asks if self._may_close(ask.item)]
@@ -95,7 +107,7 @@ class Outcome:
             return item.type == "blocker" and recorder.share(item.terms, self._told) < 0.3
         if not recorder.is_new(item) or ask.by.kind == "recurrence":
             return True
-        if self._held_back:
+        if self.held_back:
             return ask.by.rule in ("complaint", "request_listed", "offer_accepted")
         return self._reply.asks_back and (
             ask.by.rule == "offer_accepted" or not ask.by.sentence.has("chore")
@@ -134,9 +146,13 @@ class Outcome:
             or recorder.share(own, echoed) >= 0.3
         )
 
+    @cached_property
+    def _stems(self) -> set[str]:
+        return {term[:_STEM_CHARS] for term in self._reply.mentioned}
+
     def _echoed(self, terms: Terms) -> Terms:
         """The terms that the reply repeats, if only in part ("adv" for "advantage")."""
-        stems = {term[:_STEM_CHARS] for term in self._told}
+        stems = self._stems
         return frozenset(
             term
             for term in terms
@@ -170,24 +186,37 @@ class Outcome:
         """Items that nobody asked for in this turn, but that the reply describes as done."""
         recorder, reply = self._recorder, self._reply
         acted = self.worked and not self._prompt.only_asks
-        for sentence in (reply.statements if acted else reply.results)[:_MOST_STATEMENTS]:
-            for item in recorder.related(sentence.terms, TRACKED_WORK):
-                if not self._may_close(item) or (recorder.is_new(item) and item.type not in DOD):
-                    continue
-                if sentence.has("claim", "negation", "hypothetical", "intention"):
-                    continue
-                common = recorder.shared(item.terms, sentence.terms)
-                part = recorder.share(item.terms, sentence.terms)
-                if self.worked and self._is_enough(item, sentence, common, part):
-                    self._close(item, "reported_done", sentence)
-                elif common >= 1.5 and part >= 0.3 and item.state.hint is None:
-                    recorder.hint(item, "agent", sentence)
+        sentences = (reply.statements if acted else reply.results)[:_MOST_STATEMENTS]
+        for item in recorder.related(self._told, TRACKED_WORK):
+            if not self._may_close(item) or (recorder.is_new(item) and item.type not in DOD):
+                continue
+            if recorder.share(item.terms, self._told) >= 0.1:
+                about = [each for each in sentences if not each.terms.isdisjoint(item.terms)]
+                self._close_if_described(item, about)
+
+    def _close_if_described(self, item: Item, sentences: list[Sentence]) -> None:
+        recorder, likely = self._recorder, None
+        for sentence in sentences:
+            if sentence.has("claim", "negation", "hypothetical", "intention"):
+                continue
+            common = recorder.shared(item.terms, sentence.terms)
+            part = recorder.share(item.terms, sentence.terms)
+            if self.worked and self._is_enough(item, sentence, common, part):
+                self._close(item, "reported_done", sentence)
+                return
+            if common >= 1.5 and part >= 0.3:
+                likely = likely or sentence
+        if likely and item.state.hint is None and not recorder.is_new(item):
+            recorder.hint(item, "agent", likely)
 
     def _is_enough(self, item: Item, sentence: Sentence, common: float, part: float) -> bool:
         recorder = self._recorder
         in_reply = recorder.share(item.terms, self._told)
         if item.type in DOD:
-            return item.basis != "stated" and in_reply >= 0.45 and not self._kept
+            enough = in_reply >= 0.45 or (
+                item.basis == "inferred" and recorder.shared(item.terms, self._told) >= 2
+            )
+            return item.basis != "stated" and enough and not self._kept
         if item.basis != "inferred" and _numbers_differ(item.terms, sentence.terms):
             return False
         if item.basis == "stated" or not recorder.is_recent(item):
@@ -215,7 +244,7 @@ class Outcome:
             recorder.update(item, rule, "agent", why, status="done")
         else:
             self.closed_something = True
-            settle(recorder, item, "done", rule, "agent", why, self._told | asked)
+            settle(recorder, item, "done", rule, "agent", why, self._reply.mentioned | asked)
 
 
 def _caption(sentence: Sentence) -> Terms:

@@ -16,6 +16,7 @@ _DOCUMENT_CHARS = 2500
 # Prose is read only this far. Labels are read to the end.
 _MOST_SENTENCES = 60
 _DOCUMENT_SENTENCES = 6
+_LONGEST_RULE = 200
 _NUMBER = re.compile(r"(?<![\d.])(\d\d?)(?:\s?[-–~〜]\s?(\d\d?))?(?!\d|\.\d)")
 _REPLIES = ("assent", "resume", "confirmation", "provision")
 
@@ -140,7 +141,9 @@ def _judge_clause(clause: Sentence, asks: bool) -> Iterator[Finding]:
         yield finding(*act, clause, antecedent(clause))
         if act[0] == "drop" and clause.has("choice"):
             yield finding("decision", "user_choice", clause)
-    elif clause.has("rule") and (clause.terms or clause.before):
+    elif (
+        len(clause.text) < _LONGEST_RULE and clause.has("rule") and (clause.terms or clause.before)
+    ):
         yield _rule(clause)
         # "Add search without touching the schema" is a request as well as a rule.
         if clause.before is None and clause.has("request"):
@@ -165,7 +168,7 @@ def _standing_act(clause: Sentence) -> tuple[str, str] | None:
 
 
 def _judge_request(clause: Sentence) -> Iterator[Finding]:
-    if clause.has("choice") and clause.terms and len(clause.text) < 160:
+    if clause.has("choice") and clause.terms and len(clause.text) < 120 and not clause.is_question:
         yield finding("decision", "user_choice", clause)
     if clause.has("request", "back_reference"):
         if clause.has("hypothetical") and not clause.has("assent") and clause.before:

@@ -6,7 +6,7 @@ from typing import Any
 
 from agent_mem_daemon.extraction.findings import Finding
 from agent_mem_daemon.extraction.sentences import Sentence
-from agent_mem_daemon.extraction.terms import specificity
+from agent_mem_daemon.extraction.terms import is_marker, specificity
 from agent_mem_daemon.extraction.wording import identity
 from agent_mem_daemon.memory.items import DOD, PENDING, Author, Item, Span, Status
 from agent_mem_daemon.memory.ledger import Ledger
@@ -30,6 +30,7 @@ class Recorder:
         self.objective = next(filter(self.is_here, reversed(ledger.open("objective"))), None)
         self.recent = [item for item in ledger.recent(RECENT_EVENTS) if self.is_here(item)]
         self._topic = self.objective.terms if self.objective else frozenset()
+        self._weights: dict[str, float] = {}
 
     def is_here(self, item: Item) -> bool:
         return self.event.branch is None or item.branch in (None, self.event.branch)
@@ -43,13 +44,15 @@ class Recorder:
     def weight(self, terms: Iterable[str]) -> float:
         """How much these terms single out. Those of the objective are in every other sentence."""
         # `fsum` gives the same result in any order, and a set's order varies between processes.
-        return fsum([self._term_weight(term) for term in terms])
+        known = self._weights
+        return fsum([known.get(term) or self._weigh(term) for term in terms])
 
-    def _term_weight(self, term: str) -> float:
-        if ":" in term:  # A marker, not a word.
+    def _weigh(self, term: str) -> float:
+        if is_marker(term):
             return 0.0
         common = term in self._topic or self.ledger.frequency(term) > _FREQUENT_TERM
-        return min(specificity(term), _TOPIC_WEIGHT) if common else specificity(term)
+        self._weights[term] = min(specificity(term), _TOPIC_WEIGHT if common else 1)
+        return self._weights[term]
 
     def shared(self, one: Terms, other: Terms) -> float:
         return self.weight(one & other)

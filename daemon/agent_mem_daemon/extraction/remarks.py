@@ -12,11 +12,17 @@ _FEWEST_TERMS = 3
 
 
 def record_result(recorder: Recorder, reply: Reply) -> None:
-    decided = {each.sentence for each in reply.of("decision")}
-    for sentence in reply.results:
-        if sentence in decided or len(sentence.terms) < _FEWEST_TERMS:
+    """The sentence that best says how the work was done, or else the first that says it was."""
+    recorded = {
+        item.span.end
+        for item in recorder.ledger.recent(0)
+        if item.span.part == "reply" and recorder.is_new(item)
+    }
+    approaches = sorted(reply.of("decision"), key=lambda each: -each.score)
+    for sentence in [each.sentence for each in approaches if reply.is_brief] + reply.results:
+        if sentence.end in recorded or len(sentence.terms) < _FEWEST_TERMS:
             continue
-        if not sentence.has("anaphor") and sentence.line.shape != "row":
+        if not sentence.has("anaphor", "claim") and sentence.line.shape != "row":
             found = finding("completed_item", "result", sentence)
             recorder.add("completed_item", found, "agent", status="done")
             return
@@ -24,7 +30,11 @@ def record_result(recorder: Recorder, reply: Reply) -> None:
 
 def record_unanswered(recorder: Recorder, asks: list[Ask], rule: str) -> None:
     """Mark the turn, so that the next one knows that its requests are still waiting."""
-    waiting = [ask for ask in asks if ask.named and ask.item.state.status == "open"]
+    waiting = [
+        ask
+        for ask in asks
+        if ask.named and ask.item.state.status == "open" and ask.item.author == "user"
+    ]
     if waiting:
         mark = replace(waiting[0].by, rule=rule, terms=frozenset())
         recorder.add("offer", mark, "user", status="dropped")

@@ -18,6 +18,7 @@ from agent_mem_daemon.extraction.labels import labelled
 from agent_mem_daemon.extraction.layout import Line
 from agent_mem_daemon.extraction.sections import announced, by_structure, section
 from agent_mem_daemon.extraction.sentences import Message, Sentence
+from agent_mem_daemon.extraction.terms import content_terms
 from agent_mem_daemon.memory.items import SUMMARY_CHARS
 
 # Log odds above which a clause counts.
@@ -30,8 +31,9 @@ _DECISION_ABOVE = -1.5
 _SHORT_REPLY_CHARS = 800
 _DOUBT_PER_CHAR = 1.5 / 1000
 _MOST_DOUBT = 2.5
-# Only this many lines at each end of a reply are read as prose. Labels are read everywhere.
-_EDGE_LINES = 40
+# Agents report first and confess last. Between these, only labels and structure are read.
+_OPENING_CHARS = 500
+_CLOSING_CHARS = 900
 _MOST_SENTENCES = 30
 _CLOSING_SHARE = 0.5
 
@@ -46,13 +48,19 @@ class Reply:
     statements: list[Sentence] = field(default_factory=list)
     results: list[Sentence] = field(default_factory=list)
     numbered: list[Sentence] = field(default_factory=list)
+    skimmed: list[str] = field(default_factory=list)  # The middle of a long reply.
     idle: bool = False  # "I haven't changed anything."
+    is_brief: bool = True
     asks_back: bool = False  # It puts a question to the user, or says what it is going to do.
 
     @cached_property
     def told(self) -> frozenset[str]:
         """The terms of all its statements."""
         return frozenset().union(*(each.terms for each in self.statements))
+
+    @cached_property
+    def mentioned(self) -> frozenset[str]:
+        return self.told | content_terms(" ".join(self.skimmed))
 
     def of(self, *kinds: str) -> list[Finding]:
         return [each for each in self.findings if each.kind in kinds]
@@ -82,8 +90,9 @@ class _Reader:
     def __init__(self, text: str, prompt: str, explains: bool) -> None:
         self.message, self._reply = Message(text, prompt), Reply()
         self._explains, self._length = explains, len(text)
-        prose = sum(len(line.text) for line in self.message.lines)
+        self._prose = prose = sum(len(line.text) for line in self.message.lines)
         self._doubt = min(_MOST_DOUBT, max(0, prose - _SHORT_REPLY_CHARS) * _DOUBT_PER_CHAR)
+        self._reply.is_brief = prose <= _SHORT_REPLY_CHARS
         self._open: Finding | None = None  # The open work found in the current line.
         self._header: Sentence | None = None  # The first row of the current table.
 
@@ -94,13 +103,24 @@ class _Reader:
     def read(self) -> Reply:
         lines = self.message.lines
         leads = {line.lead.start for line in lines if line.lead and line.shape != "paragraph"}
-        for index, line in enumerate(lines):
+        passed = 0
+        for line in lines:
             self._open = None
+            at_start, passed = passed < _OPENING_CHARS, passed + len(line.text)
             if (labels := labelled(line)) is not None:
                 self._read_labels(line, [from_label(self.message, label) for label in labels])
-            elif min(index, len(lines) - 1 - index) < _EDGE_LINES and line.shape != "heading":
+            elif line.shape == "heading":
+                self._header = None
+            elif at_start or self._prose - passed < _CLOSING_CHARS or self._stands_out(line):
                 self._read_prose(line, line.start in leads)
+            else:
+                self._reply.skimmed.append(line.text)
         return self._reply
+
+    def _stands_out(self, line: Line) -> bool:
+        if line.ticked is not None or (line.number is not None and line.indent == 0):
+            return True
+        return section(self.message, line) in ("open", "blocked", *_ASIDES)
 
     def _read_labels(self, line: Line, found: list[Finding]) -> None:
         self._reply.findings += found
@@ -151,7 +171,7 @@ class _Reader:
         if clause.has("idle"):
             self._reply.idle = True
             return
-        if clause.has("offer") and not clause.has("obstacle", "inability", "unfinished"):
+        if clause.has("offer") and not clause.has(*EXPLICIT_CUES):
             self._add("offer", "offer", clause, antecedent(clause))
             return
         context = self.context(clause, under)
@@ -166,6 +186,8 @@ class _Reader:
         self._apply(*_other_verdict(clause, under), clause)
 
     def _leaves_work(self, clause: Sentence, context: Context) -> bool:
+        if clause.text.endswith((":", "：")) and len(clause.terms) < 3:
+            return False
         if clause.has(*EXPLICIT_CUES):
             doubt = self._doubt / 2 + _EXPLICIT_ABOVE
         elif self._may_imply(clause, context) and (
@@ -185,10 +207,13 @@ class _Reader:
             return line.shape != "row"
         if line.shape != "paragraph" or line.introduces or clause.before is None:
             return False
+        if clause.has("past") and not clause.has("needed", "lingering", "noticed", "makeshift"):
+            return False
         return self._length - clause.end < _SHORT_REPLY_CHARS
 
     def _decision_score(self, clause: Sentence, context: Context) -> float:
-        if clause.line.shape == "row" or not clause.has(*DECISION_CUES):
+        worth_a_look = self._reply.is_brief or clause.has("first_person", "decision")
+        if clause.line.shape == "row" or not worth_a_look or not clause.has(*DECISION_CUES):
             return -math.inf
         if clause.has("decision"):
             return log_odds("decision", clause, context) + _CHOICE_BONUS

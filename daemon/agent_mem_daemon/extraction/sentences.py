@@ -67,6 +67,8 @@ class Sentence:
     def split(self, cue: str) -> "list[Sentence]":
         """Its clauses, cut wherever the cue is found outside code and quotations."""
         cutter = self.language.cutter(cue)
+        if not cutter.search(self.text, 0, CUE_CHARS):
+            return [self]
         cuts = list(_between(cutter, masked(self.source[:CUE_CHARS]), self.end - self.start))
         if len(cuts) < 2:
             return [self]

@@ -14,6 +14,7 @@ from agent_mem_daemon.memory.items import Author, Item
 _MOST_RULES = 6
 _MOST_DECISIONS = 2
 _BRIEF_SENTENCES = 5
+_BRIEF_CONDITION_CHARS = 90
 
 
 def track_user_rules(recorder: Recorder, prompt: Prompt) -> None:
@@ -41,7 +42,11 @@ def _is_condition(found: Finding) -> bool:
     sentence = found.sentence
     if sentence.line.shape != "paragraph" or len(sentence.terms) < 2 or sentence.is_question:
         return False
-    return sentence.has("limit") and not sentence.has("complaint", "past", "wish")
+    if len(sentence.text) > _BRIEF_CONDITION_CHARS or sentence.has(
+        "complaint", "past", "first_person"
+    ):
+        return False
+    return sentence.has("limit") and (found.kind == "remark" or not sentence.has("chore"))
 
 
 def track_rules(recorder: Recorder, rules: list[Finding], author: Author) -> None:
@@ -74,12 +79,16 @@ def _record(recorder: Recorder, kind: str, found: Finding, author: Author) -> It
 
 
 def track_decisions(recorder: Recorder, prompt: Prompt, reply: Reply) -> None:
-    objections = [each for each in prompt.sentences if each.has("reversal")]
+    objections = [each for each in prompt.sentences if each.has("reversal", "objection")]
     # What the user talks about while asking for a change is what is being given up.
     doubted = frozenset().union(*(each.terms for each in prompt.sentences)) if objections else None
+    # The first answer to a new objective, or to an objection, is where an approach gets chosen.
+    opens = recorder.objective is not None and recorder.is_new(recorder.objective)
+    choosing = reply.is_brief and (opens or bool(objections))
+    agents = [each for each in reply.of("decision") if choosing or _is_deliberate(each)]
     spoken: list[tuple[Author, list[Finding]]] = [
         ("user", prompt.of("decision") or _switches(recorder, objections, "user_choice")),
-        ("agent", reply.of("decision") or _switches(recorder, reply.results, "choice")),
+        ("agent", agents or _switches(recorder, reply.results, "choice")),
     ]
     for author, findings in spoken:
         inferred = [each for each in findings if each.basis == "inferred"]
@@ -90,6 +99,14 @@ def track_decisions(recorder: Recorder, prompt: Prompt, reply: Reply) -> None:
     for sentence in reply.statements[:2]:
         if sentence.has("undone"):
             _undo(recorder, sentence)
+
+
+def _is_deliberate(found: Finding) -> bool:
+    """Whether it is worded as a choice, and not only as a description of how something works."""
+    sentence = found.sentence
+    if found.rule != "approach":
+        return True
+    return sum(sentence.has(cue) for cue in ("first_person", "contrast", "reason")) >= 2
 
 
 def _switches(recorder: Recorder, sentences: list[Sentence], rule: str) -> list[Finding]:
@@ -152,9 +169,14 @@ def _reversed_decision(recorder: Recorder, found: Finding, doubted: Terms) -> It
         objected = (
             found.sentence.has("reversal", "design") and recorder.share(doubted, held) >= 0.15
         )
-        return 2 * rival + (switches and same_subject) + objected
+        just_before = recorder.event.seq - item.state.seq == 1
+        answers = bool(doubted) and just_before and found.sentence.has("reversal")
+        return 2 * rival + (switches and same_subject) + objected + answers
 
-    held = recorder.related(chosen | rejected | others | doubted, ("decision",))
+    latest = [
+        item for item in recorder.recent if item.type == "decision" and item.state.status == "open"
+    ]
+    held = recorder.related(chosen | rejected | others | doubted, ("decision",)) + latest[-1:]
     scored = [(conflict(item), item.order, item) for item in held if not recorder.is_new(item)]
     best = max(scored, key=lambda each: each[:2], default=None)
     return best[2] if best and best[0] else None

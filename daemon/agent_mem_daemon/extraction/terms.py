@@ -67,6 +67,11 @@ def matching_terms(text: str) -> frozenset[str]:
     return content_terms(text) or frozenset(terms(text))
 
 
+def is_marker(term: str) -> bool:
+    """A term that a rule added to find its own items again. No word holds a colon."""
+    return ":" in term
+
+
 @lru_cache(maxsize=1 << 15)
 def specificity(term: str) -> float:
     """How much sharing this term says, from 0 to 1."""

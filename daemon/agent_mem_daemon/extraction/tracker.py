@@ -60,7 +60,7 @@ def _track_reply(
     outcome.close_reported()
     if outcome.worked and not outcome.closed_something:
         record_result(recorder, reply)
-    if not outcome.worked and reply.asks_back:
+    if not (outcome.worked or outcome.held_back):
         record_unanswered(recorder, asks, "asked_back")
     record_claim(recorder, reply)
     record_offers(recorder, reply)

@@ -1,11 +1,12 @@
 """Turning source text into a summary."""
 
 import re
+from functools import lru_cache
 
 ERASED = "█"
 
 _LINK = re.compile(r"\[([^\[\]]{1,200})\]\([^()\s]{1,500}\)")
-_EMPHASIS = re.compile(r"\*\*|~~")
+_QUOTE_MARKS = frozenset('`"“「«')
 _QUOTED = re.compile(
     r'`[^`]{1,400}`|"[^"]{1,400}"|“[^“”]{1,400}”|「[^「」]{1,400}」|«[^«»]{1,400}»'
     r"|(?<!\S)'\w[^']{1,200}'(?!\w)"
@@ -14,14 +15,19 @@ _QUOTED = re.compile(
 
 def plain(text: str) -> str:
     """Without emphasis marks and link targets."""
-    return _EMPHASIS.sub("", _LINK.sub(r"\1", text)).strip()
+    if "](" in text:
+        text = _LINK.sub(r"\1", text)
+    return text.replace("**", "").strip()
 
 
 def masked(text: str) -> str:
     """The same length, with code spans and quotations blanked so that no cue is found in them."""
+    if _QUOTE_MARKS.isdisjoint(text) and " '" not in text:
+        return text
     return _QUOTED.sub(lambda quoted: "¤" * len(quoted[0]), text)
 
 
+@lru_cache(maxsize=1 << 12)
 def identity(summary: str) -> str:
     """Equal for two wordings that differ only in case, spacing and punctuation."""
     return "".join(re.findall(r"[^\W_]+|[+#]|(?<=\d)\W(?=\d)", summary.casefold()))

@@ -22,7 +22,7 @@ from agent_mem_daemon.extraction.reply import clauses_in_context
 
 HERE = Path(__file__).parent
 CONVERSATIONS = HERE.parents[1] / "data" / "continuity"
-TUNED_ON = ("shared-tuned", "fresh-a", "fresh-b")
+TUNED_ON = ("shared-tuned", "fresh-a", "fresh-b", "fresh-c")
 MARKS = {"open": ("{{", "}}"), "decision": ("<<", ">>")}
 
 EPOCHS = 20
