@@ -104,7 +104,8 @@ def test_the_completion_check_sees_test_runs_of_the_turn_in_progress(user, shop,
     set_up(user, host)
     (shop / "cart.py").write_text("TOTAL = 1\n")
     (shop / "test_cart.py").write_text(FAILING_TEST)
-    run_tests = f"{shlex.quote(sys.executable)} -m unittest"  # Codex's login shell resets PATH.
+    # Codex runs commands in a login shell, which resets PATH.
+    run_tests = f"{shlex.quote(sys.executable) if host == 'codex' else 'python'} -m unittest"
     calls = [
         (SHELL, run_tests),
         ("mem_completion_check", {}),
