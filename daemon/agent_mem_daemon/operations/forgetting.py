@@ -63,6 +63,7 @@ class ForgetHistory(tool.InProject, kw_only=True):
     """A session; or a project, all projects, or either up to a time."""
 
     session: str | None = None  # Ours, or the host's.
+    session_id: tool.Id | None = None  # Ours only: a host's id may look like one of ours.
     before: str | None = None
     all_projects: bool = False
     include_open: bool = False
@@ -74,6 +75,10 @@ async def forget_history(
 ) -> Json:
     def erase_session(call: Call, eraser: Eraser) -> Json:
         project = call.project(arguments.project_key)
+        if arguments.session_id:
+            call.session(project, arguments.session_id)
+            eraser.session(arguments.session_id)
+            return {"project_keys": [project.key]}
         found = call.store.column(
             "SELECT id FROM sessions WHERE project_id = ?1 AND (external_id = ?2 OR id = ?2)"
             " ORDER BY external_id != ?2",
@@ -109,6 +114,5 @@ async def forget_history(
             store.set("erased_before", max(store.setting("erased_before"), cutoff))
         return {"project_keys": [project.key for project in chosen], "open_work_kept": kept}
 
-    return await _forget(
-        service, caller, erase_session if arguments.session else erase_history, request_key
-    )
+    erase = erase_session if arguments.session or arguments.session_id else erase_history
+    return await _forget(service, caller, erase, request_key)

@@ -118,6 +118,7 @@ def mem_context_pack(call: Call, arguments: tool.Pack) -> Json:
 def explain_pack(call: Call, arguments: tool.Pack) -> Json:
     """The same pack, with what was left out and why. It is not measured."""
     built = build(call, arguments)
+    call.cache_hit = None
     reasons = (("over_budget", built.pack.left_out), ("policy", built.excluded))
     left_out = [
         {**shapes.brief(call.store, i), "why": why} for why, items in reasons for i in items
