@@ -9,6 +9,7 @@ from agent_mem_daemon.cli.daemon import main as daemon_main
 from agent_mem_daemon.cli.doctor import doctor
 from agent_mem_daemon.cli.setup import setup
 from agent_mem_daemon.cli.smoke import smoke
+from agent_mem_daemon.cli.ui import ui
 from agent_mem_protocol import VERSION
 
 
@@ -36,6 +37,7 @@ for _command in (
     setup,
     doctor,
     smoke,
+    ui,
     *memory.COMMANDS,
     *governance.COMMANDS,
     *control.COMMANDS,

@@ -13,7 +13,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 _MODULES = (
     *("packs", "work", "lookup", "notes", "runtime", "overview", "governance", "snapshots"),
-    *("repairs", "capturing", "importing", "forgetting", "projects"),
+    *("repairs", "capturing", "importing", "forgetting", "projects", "inspector"),
 )
 
 

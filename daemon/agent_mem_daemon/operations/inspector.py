@@ -1,0 +1,63 @@
+"""Starting the inspector, and the small reads that only its pages need."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+import anyio
+from msgspec import Struct
+
+from agent_mem_daemon.memory import passages, ranking
+from agent_mem_daemon.operations.call import PERSON, Call, Caller, Json
+from agent_mem_daemon.operations.service import Service
+from agent_mem_daemon.operations.table import operation
+from agent_mem_daemon.store import projects, timeline
+from agent_mem_protocol import arguments as tool
+
+if TYPE_CHECKING:
+    from agent_mem_daemon.server.web import Site
+
+_sites: dict[Service, "Site"] = {}
+_starting = anyio.Lock()
+
+
+class Open(Struct):
+    single_use: bool = False  # The URL signs in once, and does not carry the token itself.
+
+
+@operation()
+async def ui(service: Service, caller: Caller, arguments: Open, _: str | None) -> Json:
+    async def call_as_person(method: str, arguments: Json, *, read_only: bool) -> Json:
+        return await service.call(method, arguments, PERSON._replace(read_only=read_only))
+
+    async with _starting:
+        if service not in _sites:
+            port = service.config().daemon.ui_port
+            # The web stack is slow to import, and other calls go on meanwhile.
+            web = await anyio.to_thread.run_sync(import_module, "agent_mem_daemon.server.web")
+            _sites[service] = await service.tasks.start(web.serve, call_as_person, port)
+    port, keys = _sites[service]
+    base_url = f"http://127.0.0.1:{port}"
+    secret = keys.new_ticket() if arguments.single_use else keys.token
+    return {
+        "url": f"{base_url}/ui?token={secret}",
+        "base_url": base_url,
+        "port": port,
+        "token": keys.token,
+    }
+
+
+@operation(catches_up=False)
+def project_keys(call: Call, arguments: tool.Nothing) -> Json:
+    """In the order of `list_projects`, without working out each project's state."""
+    latest = {p.key: timeline.latest_time(call.store, p.id) for p in projects.every(call.store)}
+    return {"project_keys": sorted(filter(latest.get, latest), key=lambda key: -latest[key])}
+
+
+class Query(Struct):
+    query: str
+
+
+@operation(catches_up=False)
+def query_prefixes(call: Call, arguments: Query) -> Json:
+    """What the words that match a search start with."""
+    return {"prefixes": [passages.stem_prefix(t) for t in ranking.query_terms(arguments.query)]}

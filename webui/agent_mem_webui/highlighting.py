@@ -1,0 +1,63 @@
+"""Marking parts of stored text. Every character of the text is kept, and escaped."""
+
+import re
+from collections.abc import Callable
+from itertools import pairwise
+
+from markupsafe import Markup, escape
+
+from agent_mem_webui.backend import Json
+
+_PACK_PARTS = re.compile(
+    r"(?P<frame>\A.*|^.*\Z|^Not shown: .*)"
+    r"|(?P<warning>^! .*)"
+    r"|(?P<title>^[A-Z][^:\n]*:)"
+    r"|(?:(?<=^- )|(?<=^Goal: ))\[#(?P<id>\d+)[^\]\n]*\]",
+    re.MULTILINE,
+)
+_FIRST_UNSPACED_SCRIPT = "\u2e80"
+
+
+def _wrap(text: str, pattern: re.Pattern[str], wrap: Callable[[re.Match[str]], Markup]) -> Markup:
+    parts, end = [], 0
+    for match in pattern.finditer(text):
+        parts += [escape(text[end : match.start()]), wrap(match)]
+        end = match.end()
+    return Markup().join([*parts, text[end:]])
+
+
+def pack_html(text: str) -> Markup:
+    def wrap(match: re.Match[str]) -> Markup:
+        if match["id"]:
+            return Markup('<a href="/ui/observations/{}">{}</a>').format(match["id"], match[0])
+        return Markup('<span class="pack-{}">{}</span>').format(match.lastgroup, match[0])
+
+    return _wrap(text, _PACK_PARTS, wrap)
+
+
+def mark_words(text: str, prefixes: list[str]) -> Markup:
+    """Marks each word that starts with one of the prefixes, also within camelCase."""
+    options = [
+        re.escape(prefix)
+        if prefix[0] >= _FIRST_UNSPACED_SCRIPT
+        else rf"(?:(?<![a-zA-Z0-9])|(?<=[a-z])(?=[A-Z]))(?i:{re.escape(prefix)})[a-z]*"
+        for prefix in sorted(filter(None, prefixes), key=len, reverse=True)
+    ]
+    if not options:
+        return escape(text)
+    pattern = re.compile("|".join(options))
+    return _wrap(text, pattern, lambda match: Markup("<mark>{}</mark>").format(match[0]))
+
+
+def mark_spans(text: str, part: str, items: list[Json]) -> Markup:
+    """Links each item's span of this part of a turn. Where spans overlap, the shortest shows."""
+    spans = [(*item["span"][1:], item) for item in items if item["span"][0] == part]
+    spans.sort(key=lambda span: span[1] - span[0])
+    edges = sorted({0, len(text), *(min(edge, len(text)) for span in spans for edge in span[:2])})
+    link = Markup('<a href="/ui/observations/{0}" title="#{0}"><mark class="{1}">{2}</mark></a>')
+    parts = []
+    for start, end in pairwise(edges):
+        item = next((item for first, last, item in spans if first <= start < last), None)
+        piece = text[start:end]
+        parts.append(link.format(item["id"], item["type"], piece) if item else escape(piece))
+    return Markup().join(parts)

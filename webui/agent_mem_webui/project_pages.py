@@ -1,0 +1,77 @@
+"""Pages about a project's present state, and the settings that shape it."""
+
+from starlette.requests import Request
+
+from agent_mem_webui.backend import Json, read
+from agent_mem_webui.inputs import offset_of
+from agent_mem_webui.rendering import PAGE_SIZE, PROJECT, page
+
+_LISTED = 8  # Of each kind on the handoff page; the items page has the rest.
+
+
+async def projects(request: Request) -> Json:
+    found = (await read(request, "list_projects"))["items"]
+    runtime = {} if found else await read(request, "mem_health_runtime")
+    return {"projects": found, "offset": offset_of(request), "runtime": runtime}
+
+
+async def handoff(request: Request) -> Json:
+    budget = request.query_params.get("budget") or "auto"
+    return {
+        "budget": budget,
+        "listed": _LISTED,
+        "pack": await read(request, "explain_pack", budget=budget),
+        "check": await read(request, "mem_completion_check"),
+        "guard": await read(request, "mem_scope_guard"),
+        "changes": await read(request, "mem_recent_changes"),
+        "decisions": await read(request, "list_items", types=["decision"], limit=_LISTED),
+        "notes": await read(request, "list_items", types=["note"], limit=_LISTED),
+    }
+
+
+async def items(request: Request) -> Json:
+    query, offset = request.query_params, offset_of(request)
+    status, types = query.get("status") or "open", query.get("type", "").split()
+    found = await read(
+        request, "list_items", status=status, types=types, limit=PAGE_SIZE, offset=offset
+    )
+    return {"status": status, "found": found, "offset": offset}
+
+
+async def health(request: Request) -> Json:
+    return {
+        "offset": offset_of(request),
+        "health": await read(request, "mem_health"),
+        "proposals": (await read(request, "mem_repair_propose"))["items"],
+        "repairs": (await read(request, "list_repairs"))["items"],
+    }
+
+
+async def snapshots(request: Request) -> Json:
+    offset = offset_of(request)
+    found = await read(request, "mem_snapshot_list", limit=PAGE_SIZE + 1, offset=offset)
+    return {"snapshots": found["items"], "offset": offset}
+
+
+async def snapshot(request: Request) -> Json:
+    return {"diff": await read(request, "snapshot_diff"), "offset": offset_of(request)}
+
+
+async def policies(request: Request) -> Json:
+    keys = (await read(request, "project_keys"))["project_keys"]
+    return {
+        "policies": (await read(request, "mem_policy_list"))["items"],
+        "links": await read(request, "mem_inheritance_list"),
+        "others": [key for key in keys if key != request.path_params["project_key"]],
+    }
+
+
+ROUTES = [
+    page("/ui", projects),
+    page(PROJECT, handoff),
+    page(f"{PROJECT}/items", items),
+    page(f"{PROJECT}/health", health),
+    page(f"{PROJECT}/snapshots", snapshots),
+    page(f"{PROJECT}/snapshots/{{snapshot_id:int}}", snapshot),
+    page(f"{PROJECT}/policies", policies),
+]

@@ -1,0 +1,115 @@
+"""Pages about the record: sessions, turns, where an item came from, search, and forgetting."""
+
+from starlette.requests import Request
+
+from agent_mem_protocol.errors import NotFound
+from agent_mem_webui.backend import Json, read
+from agent_mem_webui.highlighting import mark_spans
+from agent_mem_webui.inputs import offset_of
+from agent_mem_webui.rendering import PAGE_SIZE, PROJECT, page
+
+_CONTEXT_CHARS = 600
+_LAST_SEARCH_OFFSET = 450  # The most that mem_search takes.
+
+
+async def sessions(request: Request) -> Json:
+    offset, text = offset_of(request), request.query_params.get("filter")
+    found = await read(request, "mem_session_list", query=text, limit=PAGE_SIZE + 1, offset=offset)
+    return {"sessions": found["items"], "offset": offset}
+
+
+async def _session(request: Request) -> Json:
+    first = (await read(request, "list_turns", limit=1))["items"]
+    if not first:
+        raise NotFound("this session has no turns")
+    origin = await read(request, "mem_provenance", observation_id=first[0]["id"])
+    return {"session": origin["source_session"]}
+
+
+async def session(request: Request) -> Json:
+    offset = offset_of(request)
+    found = await read(request, "list_turns", limit=PAGE_SIZE, offset=offset)
+    return {**await _session(request), "turns": found["items"], "offset": offset}
+
+
+async def turn(request: Request) -> Json:
+    found = await read(request, "mem_get")
+    if found["type"] != "turn":
+        raise NotFound(f"{found['id']} is an item, not a turn")
+    return {
+        "project_key": found["project_key"],
+        "turn": found,
+        "prompt": mark_spans("".join(found["input_messages"]), "user", found["items"]),
+        "reply": mark_spans(found["assistant_message"], "reply", found["items"]),
+    }
+
+
+async def item(request: Request) -> Json:
+    found = await read(request, "mem_get")
+    if found["type"] == "turn":
+        raise NotFound(f"{found['id']} is a turn, not an item")
+    origin = await read(request, "mem_provenance")
+    span, source = origin["source_span"], origin["source_turn"]
+    before = after = ""
+    if source and span["part"] != "activity":
+        is_prompt = span["part"] == "user"
+        text = "".join(source["input_messages"]) if is_prompt else source["assistant_message"]
+        before, after = text[: span["start"]], text[span["end"] :]
+    return {
+        "project_key": found["project_key"],
+        "item": found,
+        "origin": origin,
+        "before": "…" * (len(before) > _CONTEXT_CHARS) + before[-_CONTEXT_CHARS:],
+        "after": after[:_CONTEXT_CHARS] + "…" * (len(after) > _CONTEXT_CHARS),
+    }
+
+
+async def search(request: Request) -> Json:
+    query, offset = request.query_params, offset_of(request)
+    text, key = query.get("q", "").strip(), query.get("project") or None
+    hits = []
+    if text:
+        found = await read(
+            request,
+            "mem_search",
+            query=text,
+            project_key=key,
+            types=query.get("type", "").split(),
+            statuses=query.get("status", "").split(),
+            runtime=query.get("host", "").strip(),
+            limit=PAGE_SIZE + 1,
+            offset=offset,
+        )
+        hits = found["items"]
+    return {
+        **await read(request, "project_keys"),
+        **await read(request, "query_prefixes", query=text),
+        "project_key": key,
+        "text": text,
+        "hits": hits[:PAGE_SIZE],
+        "offset": offset,
+        "has_more": len(hits) > PAGE_SIZE and offset + PAGE_SIZE <= _LAST_SEARCH_OFFSET,
+    }
+
+
+async def forget(request: Request) -> Json:
+    """Asks first. The path says whether about an item or a turn, a session, or a project."""
+    if "observation_id" in request.path_params:
+        found = await read(request, "mem_get")
+        return {"project_key": found["project_key"], "entry": found}
+    if "session_id" in request.path_params:
+        return await _session(request)
+    await read(request, "mem_session_list", limit=1)  # Refuses an unknown project.
+    return {}
+
+
+ROUTES = [
+    page("/ui/search", search),
+    page("/ui/turns/{observation_id:int}", turn),
+    page("/ui/observations/{observation_id:int}", item),
+    page("/ui/observations/{observation_id:int}/forget", forget),
+    page(f"{PROJECT}/forget", forget),
+    page(f"{PROJECT}/sessions", sessions),
+    page(f"{PROJECT}/sessions/{{session_id:int}}", session),
+    page(f"{PROJECT}/sessions/{{session_id:int}}/forget", forget),
+]
