@@ -28,7 +28,9 @@ class Client(Link):
         try:
             reply = self._replies.get(timeout=self._timeout)
         except Empty:
-            raise Unavailable(f"the daemon did not answer in {self._timeout} s") from None
+            raise Unavailable(
+                f"the daemon did not answer in {self._timeout} s; run `agent-mem-daemon restart`"
+            ) from None
         if error := reply.get("error"):
             raise (Unavailable if error["code"] == UNAVAILABLE_CODE else Refusal)(error["message"])
         result: dict[str, Any] = reply["result"]

@@ -2,15 +2,16 @@
 
 import sys
 
-from agent_mem_protocol.endpoint import endpoint
-
 if sys.platform == "win32":
     from agent_mem_bridge.windows_pipe import Connection as Connection
 else:
     import _socket  # `socket` pulls in enum and selectors: a megabyte in every bridge.
 
+    from agent_mem_protocol.endpoint import endpoint
+
     class Connection:
-        def __init__(self, address: str) -> None:
+        def __init__(self, home: str) -> None:
+            address = endpoint(home)
             self._socket = _socket.socket(_socket.AF_UNIX, _socket.SOCK_STREAM)
             try:
                 self._socket.connect(address)
@@ -35,6 +36,6 @@ else:
 def try_connect(home: str) -> Connection | None:
     """None if nobody listens. A denial is raised, since starting a daemon would not mend it."""
     try:
-        return Connection(endpoint(home))
-    except (FileNotFoundError, ConnectionRefusedError):
+        return Connection(home)
+    except (FileNotFoundError, NotADirectoryError, ConnectionRefusedError):
         return None

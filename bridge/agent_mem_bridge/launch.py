@@ -3,29 +3,36 @@
 import os
 import subprocess
 import sys
+import threading
 import time
 
 from agent_mem_bridge.connection import Connection, try_connect
 from agent_mem_protocol import locks
 from agent_mem_protocol.errors import Unavailable
+from agent_mem_protocol.framing import READY
 
 PATIENCE = 30.0
+_MOST_STARTS = 5
 # The daemon outlives its starter, so it takes none of a host's keys or settings along.
 _INHERITED = (
-    *("HOME", "PATH", "LANG", "LC_ALL", "LC_CTYPE", "PYTHONPATH", "PYTHONUSERBASE"),
-    *("USERPROFILE", "SYSTEMROOT", "APPDATA", "TEMP", "LD_LIBRARY_PATH"),
+    *("HOME", "PATH", "LANG", "LC_ALL", "LC_CTYPE", "LD_LIBRARY_PATH"),
+    *("PYTHONHOME", "PYTHONPATH", "PYTHONUSERBASE"),
+    *("USERPROFILE", "SYSTEMROOT", "SYSTEMDRIVE", "APPDATA", "LOCALAPPDATA", "TEMP", "PATHEXT"),
 )
 
 
 def connect_or_start(home: str) -> Connection:
-    deadline = time.monotonic() + PATIENCE
+    deadline, starts = time.monotonic() + PATIENCE, 0
     while time.monotonic() < deadline:
         if connection := try_connect(home):
             return connection
+        if starts == _MOST_STARTS:
+            raise Unavailable("the daemon dies as it starts; see `agent-mem-daemon logs`")
         turn = locks.acquire(home, locks.START_LOCK)
         if turn is not None:
             try:
                 if not locks.daemon_is_alive(home):
+                    starts += 1
                     start(home)
                     continue
             finally:
@@ -35,9 +42,23 @@ def connect_or_start(home: str) -> Connection:
 
 
 def start(home: str, python: str = sys.executable) -> None:
-    """Return once the daemon listens, which it signals by closing its stderr."""
-    with spawn(home, python, subprocess.PIPE) as starter:
-        complaint = starter.communicate()[1].decode(errors="replace").strip()
+    """Return once the daemon listens, has died, or has outlasted our patience."""
+    said: list[bytes] = []
+
+    def hear_out(starter: "subprocess.Popen[bytes]") -> None:
+        # Not to the end: on Windows a virtual environment's launcher keeps the pipe open.
+        with starter:
+            for line in starter.stderr or ():
+                if line == READY:
+                    said.clear()
+                    return
+                said.append(line)
+
+    starter = spawn(home, python, subprocess.PIPE)
+    hearing = threading.Thread(target=hear_out, args=[starter], daemon=True)
+    hearing.start()
+    hearing.join(PATIENCE)
+    complaint = b"".join(said).decode(errors="replace").strip()
     if complaint and not locks.daemon_is_alive(home):
         raise Unavailable(f"the daemon could not start: {complaint.splitlines()[-1]}")
 

@@ -15,6 +15,7 @@ from agent_mem_protocol.errors import Unavailable
 from agent_mem_protocol.framing import REFUSED, RESUME, LineBuffer, frame, unframe
 
 _MOST_FRUITLESS_CONNECTIONS = 10
+_SANDBOX_HINT = "If this runs in a sandbox, let it use that folder and its socket"
 
 
 class Link:
@@ -56,8 +57,8 @@ class Link:
             time.sleep(0.005)
 
     def close(self) -> None:
-        self._unanswered.clear()
         with self._sending:
+            self._unanswered.clear()
             if self._connection:
                 try:
                     self._connection.interrupt()
@@ -70,7 +71,7 @@ class Link:
         except Unavailable as error:
             self._fail(str(error))
         except OSError as error:
-            self._fail(f"cannot reach the daemon through {self._home}: {error}")
+            self._fail(f"cannot reach the daemon through {self._home}: {error}. {_SANDBOX_HINT}")
         else:
             backlog = [frame(tag, request) for tag, request in self._unanswered.items()]
             _thread.start_new_thread(self._listen, (connection,))
@@ -111,9 +112,9 @@ class Link:
 
     def _fail(self, reason: str) -> None:
         self._fruitless = 0
-        for tag, request in list(self._unanswered.items()):
+        for request in self._unanswered.values():
             self.on_failure(request, reason)
-            self._unanswered.pop(tag, None)
+        self._unanswered.clear()
 
 
 def _cwd() -> str:

@@ -25,7 +25,7 @@ def notify(home: str, argument: str | None, sync_project_doc: bool) -> None:
         arguments = {"event": event, "sync_project_doc": sync_project_doc}
         if event and not _delivered(home, arguments) and _is_wanted(home, event):
             _spool(home, arguments)
-    except (ValueError, RecursionError, OSError) as error:
+    except Exception as error:
         print(f"agent-mem: the turn was not kept: {error}", file=sys.stderr)
 
 
@@ -71,7 +71,8 @@ def _spool(home: str, arguments: dict[str, Any]) -> None:
         with open(f"{path}.tmp", "w", encoding="ascii") as file:
             json.dump(arguments, file)
     except OSError:
-        os.unlink(f"{path}.tmp")
+        if os.path.exists(f"{path}.tmp"):
+            os.unlink(f"{path}.tmp")
         raise
     os.replace(f"{path}.tmp", f"{path}.json")
     if not locks.daemon_is_alive(home):

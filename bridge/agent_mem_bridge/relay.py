@@ -20,25 +20,22 @@ class Relay(Link):
         while True:
             data = _read_stdin()
             for line in lines.feed(data or b"\n"):
-                if line.strip():
+                if line and not line.isspace():
                     self.send(line)
             if not data:
                 self.drain(_LAST_REPLIES_SECONDS)
                 return
 
     def on_reply(self, reply: bytes) -> None:
-        try:
-            sys.stdout.buffer.write(reply + b"\n")
-            sys.stdout.buffer.flush()
-        except OSError:
+        if not _write(1, reply + b"\n"):
             os._exit(0)
 
     def on_failure(self, request: bytes, reason: str) -> None:
         import json
 
-        print(f"agent-mem: {reason}", file=sys.stderr)
+        _write(2, f"agent-mem: {reason}\n".encode(errors="replace"))
         try:
-            message = json.loads(request)
+            message = json.loads(request.decode("utf-8-sig", "replace"))
         except (ValueError, RecursionError):
             return
         error = {"code": UNAVAILABLE_CODE, "message": f"agent-mem: {reason}"}
@@ -61,6 +58,19 @@ def _read_stdin() -> bytes:
             return b""
 
 
+def _write(descriptor: int, data: bytes) -> bool:
+    """False once nobody reads it. A host may hand us a descriptor that does not block."""
+    rest = memoryview(data)
+    while rest:
+        try:
+            rest = rest[os.write(descriptor, rest) :]
+        except BlockingIOError:
+            select.select([], [descriptor], [])
+        except OSError:
+            return False
+    return True
+
+
 def _exit_with_parent(parent: int) -> None:
     """A dead host's other children can keep our stdin open, so EOF alone is not enough."""
     try:
@@ -71,6 +81,9 @@ def _exit_with_parent(parent: int) -> None:
             select.kqueue().control([exits], 1)
         else:
             return
+    except ProcessLookupError:
+        if os.getppid() == parent:
+            return  # It lives where we cannot see it.
     except (OSError, AttributeError):
         return  # An old kernel or a sandbox. EOF still ends us.
     os._exit(0)

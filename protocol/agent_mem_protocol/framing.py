@@ -14,6 +14,7 @@ the tag together make the key under which a write applies once.
 RESUME = 0
 REFUSED = -1
 TAIL_BYTES = 256
+READY = b"agent-mem: listening\n"  # On a starting daemon's stderr, for whoever waits for it.
 
 
 def frame(tag: int, body: bytes) -> bytes:

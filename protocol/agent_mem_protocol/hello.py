@@ -1,8 +1,10 @@
 """A connection's opening line, as the daemon reads it."""
 
 import os
+from contextlib import suppress
 from typing import Literal
 
+import msgspec
 from msgspec import Struct
 
 Profile = Literal["core", "minimal", "standard", "full"]
@@ -16,26 +18,46 @@ class Handshake(Struct):
     client: str | None = None
 
 
-class Hello(Struct):
+class Build(Struct):
+    """The part of a hello that no release may change: enough to make way for a newer one."""
+
+    version: str
+    python_hex: str  # Hex carries any path, and spares the bridge a JSON library.
+
+    @property
+    def python(self) -> str:
+        return _path(self.python_hex)
+
+
+class Hello(Build):
     """Unknown fields are ignored, and new ones need a default: builds of any age meet here."""
 
     wire: int
-    version: str
     id: str
     pid: int
     kind: Literal["mcp", "cli"]
-    cwd_hex: str = ""  # Hex carries any path, and spares the bridge a JSON library.
-    python_hex: str = ""
+    cwd_hex: str = ""
     profile: Profile = "core"
     read_only: bool = False
     response_mode: ResponseMode = "compact"
     all_projects: bool = False
     resume: Handshake | None = None
 
-    @property
-    def cwd(self) -> str | None:
-        return os.fsdecode(bytes.fromhex(self.cwd_hex)) or None
+    def __post_init__(self) -> None:
+        _path(self.cwd_hex)
 
     @property
-    def python(self) -> str:
-        return os.fsdecode(bytes.fromhex(self.python_hex))
+    def cwd(self) -> str | None:
+        return _path(self.cwd_hex) or None
+
+
+def read_hello(line: bytes) -> Build | None:
+    """A `Hello` if all of it is understood."""
+    for shape in (Hello, Build):
+        with suppress(msgspec.DecodeError, ValueError, RecursionError):
+            return msgspec.json.decode(line, type=shape)
+    return None
+
+
+def _path(digits: str) -> str:
+    return os.fsdecode(bytes.fromhex(digits))

@@ -4,13 +4,16 @@ import os
 import sys
 import time
 
+from agent_mem_protocol.errors import Unavailable
+
 DAEMON_LOCK = "daemon.lock"  # Held for the daemon's life; holds its pid.
 START_LOCK = "start.lock"  # Held by whoever is starting one, so that twenty clients start one.
+_PID_WIDTH = 10
 
 if sys.platform == "win32":
     import msvcrt
 
-    def _take(descriptor: int) -> None:
+    def _take(descriptor: int, shared: bool = False) -> None:
         os.lseek(descriptor, 4096, os.SEEK_SET)  # Past the pid, which must stay readable.
         msvcrt.locking(descriptor, msvcrt.LK_NBLCK, 1)
         os.lseek(descriptor, 0, os.SEEK_SET)
@@ -18,14 +21,20 @@ if sys.platform == "win32":
 else:
     import fcntl
 
-    def _take(descriptor: int) -> None:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    def _take(descriptor: int, shared: bool = False) -> None:
+        fcntl.flock(descriptor, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB)
 
 
 def acquire(home: str, name: str, wait: float = 0) -> int | None:
     """A descriptor that holds the lock until it is closed, or None if another process holds it."""
-    os.makedirs(home, mode=0o700, exist_ok=True)
-    descriptor = os.open(os.path.join(home, name), os.O_RDWR | os.O_CREAT, 0o600)
+    try:
+        os.makedirs(home, mode=0o700, exist_ok=True)
+        descriptor = os.open(os.path.join(home, name), os.O_RDWR | os.O_CREAT, 0o600)
+    except OSError as error:
+        raise Unavailable(
+            f"cannot write to {home} ({error.strerror}). Make it writable, with room on its disk, "
+            "or choose another folder with AGENT_MEM_HOME"
+        ) from None
     deadline = time.monotonic() + wait
     while True:
         try:
@@ -40,9 +49,31 @@ def acquire(home: str, name: str, wait: float = 0) -> int | None:
 
 
 def daemon_is_alive(home: str) -> bool:
-    if not os.path.exists(os.path.join(home, DAEMON_LOCK)):
+    """Writes nothing. The lock is tried shared, so that two who ask do not see each other."""
+    try:
+        descriptor = os.open(os.path.join(home, DAEMON_LOCK), os.O_RDONLY)
+    except (FileNotFoundError, NotADirectoryError):
         return False
-    descriptor = acquire(home, DAEMON_LOCK)
-    if descriptor is not None:
+    try:
+        _take(descriptor, shared=True)
+    except (BlockingIOError, PermissionError):
+        return True
+    finally:
         os.close(descriptor)
-    return descriptor is None
+    return False
+
+
+def record_pid(descriptor: int) -> None:
+    try:
+        os.write(descriptor, f"{os.getpid():<{_PID_WIDTH}}".encode())
+    except OSError:
+        os.ftruncate(descriptor, 0)  # The disk is full. No pid is better than a predecessor's.
+
+
+def recorded_pid(home: str) -> int:
+    """0 if there is none. It names the daemon only while the lock is held."""
+    try:
+        with open(os.path.join(home, DAEMON_LOCK), "rb", buffering=0) as file:
+            return max(0, int(file.read(_PID_WIDTH)))
+    except (OSError, ValueError):
+        return 0

@@ -11,6 +11,7 @@ from agent_mem_protocol.tools import INSTRUCTIONS
 LEGACY_VERSIONS = ("2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05")
 MODERN_VERSION = "2026-07-28"
 BATCHING_VERSION = "2025-03-26"
+MAX_BATCH = 1000
 
 _META = "io.modelcontextprotocol/"
 _SERVER = {"name": "agent-mem", "version": VERSION}
@@ -39,7 +40,8 @@ def is_modern(request: Request) -> bool:
 
 def client_name(request: Request) -> str | None:
     info = request.params.get("clientInfo") or _meta(request).get(f"{_META}clientInfo")
-    return str(info.get("name"))[:60] if isinstance(info, dict) else None
+    name = info.get("name") if isinstance(info, dict) else None
+    return "".join(filter(str.isprintable, name[:60])) if isinstance(name, str) else None
 
 
 def initialize(params: Json) -> Json:

@@ -1,7 +1,10 @@
 """JSON-RPC 2.0 messages."""
 
+import json
 import re
 from typing import Any, NamedTuple
+
+import msgspec
 
 from agent_mem_protocol import jsontext
 from agent_mem_protocol.limits import MAX_MESSAGE_BYTES
@@ -81,3 +84,10 @@ def read_request(message: Any) -> Request | None:
 
 def reply(request_id: RequestId, result: Json) -> Json:
     return {"jsonrpc": "2.0", "id": request_id, "result": result}
+
+
+def encode(message: Json | list[Json]) -> bytes:
+    try:
+        return msgspec.json.encode(message)
+    except UnicodeEncodeError:  # It quotes a path that is not UTF-8.
+        return json.dumps(message, ensure_ascii=False, default=str).encode(errors="replace")

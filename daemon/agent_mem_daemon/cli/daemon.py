@@ -6,10 +6,12 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import suppress
+from glob import glob
 
 import click
 
 from agent_mem_bridge.client import Client
+from agent_mem_bridge.connection import try_connect
 from agent_mem_daemon.cli import service
 from agent_mem_daemon.cli.common import (
     Commands,
@@ -52,30 +54,47 @@ def stop() -> None:
     if not locks.daemon_is_alive(folder):
         click.echo("No daemon is running.")
         return
+    _let_it_listen(folder)
+    pid = locks.recorded_pid(folder)
     with suppress(Unavailable), Client(folder, may_start=False, timeout=2) as client:
-        pid = client.call("stop")["pid"]
-        if _is_gone(folder, pid, 5):
+        client.call("stop")
+        if _is_gone(folder, pid, 6):
             click.echo("Stopped.")
             return
-    # The lock is still held, so the id in it is the daemon's and not some later process's.
     for number in (signal.SIGTERM, getattr(signal, "SIGKILL", signal.SIGTERM)):
-        if (pid := _holder(folder)) and locks.daemon_is_alive(folder):
-            os.kill(pid, number)
+        if _holds_lock(folder, pid):
+            with suppress(ProcessLookupError):
+                os.kill(pid, number)
         if _is_gone(folder, pid, 5):
             click.echo("Stopped.")
             return
     raise Failure(f"the process that holds {home() / locks.DAEMON_LOCK} did not stop")
 
 
-def _holder(folder: str) -> int:
-    with open(os.path.join(folder, locks.DAEMON_LOCK), "rb", buffering=0) as file:
-        return int(file.read(10).strip() or 0)
+def _let_it_listen(folder: str) -> None:
+    """A daemon that is starting or stopping holds the lock and has no socket."""
+    deadline = time.monotonic() + 5
+    while locks.daemon_is_alive(folder) and time.monotonic() < deadline:
+        if connection := try_connect(folder):
+            connection.close()
+            return
+        time.sleep(0.02)
+
+
+def _holds_lock(folder: str, pid: int) -> bool:
+    """While the lock is held its pid is the daemon's, unless a sandbox numbered it differently."""
+    if not (pid and locks.daemon_is_alive(folder) and locks.recorded_pid(folder) == pid):
+        return False
+    if sys.platform == "linux":
+        opened = map(os.path.realpath, glob(f"/proc/{pid}/fd/*"))
+        return os.path.join(folder, locks.DAEMON_LOCK) in opened
+    return True
 
 
 def _is_gone(folder: str, pid: int, patience: float) -> bool:
     """A busy client may already have started its successor."""
     deadline = time.monotonic() + patience
-    while locks.daemon_is_alive(folder) and _holder(folder) in (pid, 0):
+    while locks.daemon_is_alive(folder) and locks.recorded_pid(folder) in (pid, 0):
         if time.monotonic() > deadline:
             return False
         time.sleep(0.02)
@@ -94,6 +113,7 @@ def restart(context: click.Context) -> None:
 @json_option
 def status(as_json: bool) -> None:
     """Show connections and capture. Starts nothing; exits 3 when no daemon runs."""
+    _let_it_listen(str(home()))
     if not locks.daemon_is_alive(str(home())):
         show({"running": False}, as_json, lambda _: "No daemon is running.")
         sys.exit(_NOT_RUNNING)
@@ -105,6 +125,8 @@ def status(as_json: bool) -> None:
 def _status_lines(report: Json) -> Iterator[str]:
     yield f"agent-mem {report['version']}, process {report['pid']}, up since {report['started_at']}"
     yield f"Database: {report['db_path']}" + ("" if report["lazy_initialized"] else " (not open)")
+    if report.get("database_error"):
+        yield f"  {report['database_error']}"
     yield f"Pack cache: {report['cache_hits']} hits, {report['cache_misses']} misses"
     if report["config_error"]:
         yield f"Calls are refused until this is mended: {report['config_error']}"

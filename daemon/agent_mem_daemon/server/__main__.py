@@ -11,10 +11,14 @@ def _detach() -> None:
     if sys.platform == "win32":
         import subprocess
 
-        again = [sys.executable, *(part for part in sys.orig_argv[1:] if part != "--detach")]
-        subprocess.Popen(
-            [*again, "--detached"], stderr=sys.stderr, creationflags=subprocess.CREATE_NO_WINDOW
-        )
+        again = [sys.executable, "-P", "-m", __package__, "--detached"]
+        again += [part for part in sys.argv[1:] if part != "--detach"]
+        hidden = subprocess.CREATE_NO_WINDOW
+        try:
+            flags = hidden | subprocess.CREATE_BREAKAWAY_FROM_JOB
+            subprocess.Popen(again, stderr=sys.stderr, creationflags=flags)
+        except PermissionError:  # The host's job lets nobody leave.
+            subprocess.Popen(again, stderr=sys.stderr, creationflags=hidden)
         os._exit(0)
     elif os.fork():
         os._exit(0)

@@ -18,7 +18,10 @@ STORM_WINDOW_SECONDS = 60
 STORM_ALIVE = 50
 _HOSTS = {"codex": "codex", "claude": "claude-code", "gemini": "gemini-cli", "qwen": "qwen-code"}
 _DEBUG_ONLY = ("connect", "request")
+_MILESTONES = ("initialize", "server/discover", "tools/list")
+_METHODS = (*_MILESTONES, "ping", "tools/call")
 
+log = logging.getLogger(__name__)
 _telemetry = logging.getLogger("telemetry")
 
 
@@ -41,6 +44,7 @@ class Activity:
         self.cache = Counter[str]()
         self.peers: set[Peer] = set()
         self._starts: deque[Peer] = deque(maxlen=1000)
+        self._storming: set[str] = set()
         self._started_at = clock.now()
         self._requests = 0
         self._last: tuple[int, str] | None = None
@@ -71,13 +75,19 @@ class Activity:
         peer.last_seen = now = clock.now()
         peer.requests += 1
         self._requests += 1
-        self._last = (now, method[:60])
-        is_milestone = method in ("initialize", "server/discover", "tools/list")
-        self.emit(
-            method.replace("/", "_") if is_milestone else "request",
-            host=peer.host,
-            method=method[:60],
-        )
+        method = method if method in _METHODS else "unknown"  # It could be anybody's text.
+        self._last = (now, method)
+        event = method.replace("/", "_") if method in _MILESTONES else "request"
+        self.emit(event, host=peer.host, method=method)
+        if peer.requests == 1:  # Only now is its host known.
+            self._log_new_storms()
+
+    def _log_new_storms(self) -> None:
+        """A storm is over in a minute, and few look at `status` just then."""
+        storming = {storm["host"] for storm in self._storms()}
+        for host in storming - self._storming:
+            log.warning("spawn storm: %s starts or keeps too many bridges", host)
+        self._storming = storming
 
     def called(self, peer: Peer, tool: str, started: float, is_error: bool) -> None:
         seconds = time.perf_counter() - started

@@ -9,13 +9,14 @@ import msgspec
 
 from agent_mem_daemon.server.activity import Peer
 from agent_mem_daemon.server.session import Session
-from agent_mem_protocol import framing
-from agent_mem_protocol.hello import Hello
+from agent_mem_protocol import framing, rpc
+from agent_mem_protocol.hello import Build, read_hello
 from agent_mem_protocol.limits import MAX_MESSAGE_BYTES
 
 # Beyond this we stop reading from the client, so one that never reads stalls only itself.
 _MOST_IN_FLIGHT = 16
 _TAG_ROOM = 32
+_HELLO_SECONDS = 10
 
 
 class Connection:
@@ -27,11 +28,9 @@ class Connection:
         self._reading = anyio.CancelScope()
         self._resume = b""
 
-    async def read_hello(self) -> Hello | None:
-        with suppress(msgspec.DecodeError, ValueError), anyio.move_on_after(10):
-            hello = msgspec.json.decode(await self._next_line() or b"", type=Hello)
-            bytes.fromhex(hello.cwd_hex + hello.python_hex)
-            return hello
+    async def read_hello(self) -> Build | None:
+        with anyio.move_on_after(_HELLO_SECONDS):
+            return read_hello(await self._next_line() or b"")
         return None
 
     async def refuse(self, reason: str) -> None:
@@ -52,7 +51,7 @@ class Connection:
     async def _answer(self, peer: Peer, session: Session, tag: int, body: bytes) -> None:
         try:
             reply = await session.answer(body, f"{peer.hello.id}:{tag}")
-            frames = framing.frame(tag, msgspec.json.encode(reply) if reply else b"")
+            frames = framing.frame(tag, rpc.encode(reply) if reply else b"")
             if (resume := msgspec.json.encode(peer.handshake)) != self._resume:
                 self._resume = resume
                 frames = framing.frame(framing.RESUME, resume) + frames

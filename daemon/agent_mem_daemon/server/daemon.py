@@ -19,10 +19,11 @@ from collections.abc import AsyncIterable
 from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NoReturn
 
 import anyio
 
+from agent_mem_bridge import launch
 from agent_mem_daemon.config import load_config
 from agent_mem_daemon.server import upgrade
 from agent_mem_daemon.server.activity import Activity, Peer
@@ -33,7 +34,8 @@ from agent_mem_daemon.server.transport import Listener
 from agent_mem_protocol import VERSION, WIRE_VERSION, locks
 from agent_mem_protocol.endpoint import endpoint
 from agent_mem_protocol.errors import Refusal
-from agent_mem_protocol.hello import Hello
+from agent_mem_protocol.framing import READY
+from agent_mem_protocol.hello import Build, Hello
 from agent_mem_protocol.limits import MAX_CONNECTIONS
 
 if TYPE_CHECKING:
@@ -43,16 +45,18 @@ _DRAIN_SECONDS = 2.5
 _EXIT_SECONDS = 4.5
 _CHECK_SECONDS = 5
 _WARM_UP_SECONDS = 0.3
+_RETRY_SECONDS = 20
 
 log = logging.getLogger(__name__)
 
 
 class Daemon:
-    def __init__(self, home: Path, detached: bool) -> None:
+    def __init__(self, home: Path, lock: int, detached: bool) -> None:
         self.successor: str | None = None  # The Python of a newer build.
         # Even a long database job is safe to abandon: it is one transaction.
-        self.last_resort = threading.Timer(_EXIT_SECONDS, os._exit, [0])
+        self.last_resort = threading.Timer(_EXIT_SECONDS, self._give_up)
         self._home = home
+        self._lock = lock
         self._detached = detached
         self._activity = Activity()
         self._connections: dict[Connection, Hello | None] = {}
@@ -60,7 +64,7 @@ class Daemon:
 
     async def serve(self) -> None:
         self._stopping, self._loading = anyio.Event(), anyio.Lock()
-        with suppress(Refusal):
+        with suppress(Refusal, OSError):
             self._activity.telemetry_mode = load_config(self._home).daemon.telemetry
         listener = Listener(endpoint(str(self._home)), self._accept)
         self._arrivals, arrivals = anyio.create_memory_object_stream[Connection](math.inf)
@@ -69,7 +73,7 @@ class Daemon:
             self._tasks.start_soon(self._welcome, arrivals)
             self._announce()
             self._tasks.start_soon(self._warm_up)
-            while listener.is_reachable() and not self._stopping.is_set():
+            while listener.is_reachable() and self._has_lock() and not self._stopping.is_set():
                 with anyio.move_on_after(_CHECK_SECONDS):
                     await self._stopping.wait()
             listener.close()
@@ -80,6 +84,20 @@ class Daemon:
         self._activity.emit("process_exit")
         log.info("stopped")
 
+    def _has_lock(self) -> bool:
+        """Not once the data folder is deleted: the next daemon would lock a new file."""
+        with suppress(OSError):
+            found = os.stat(self._home / locks.DAEMON_LOCK)
+            return os.path.samestat(found, os.fstat(self._lock))
+        return False
+
+    def _give_up(self) -> None:
+        log.warning("stopped without waiting for a long job")
+        with suppress(OSError):
+            if self.successor:
+                launch.spawn(str(self._home), self.successor)
+        os._exit(0)
+
     def _announce(self) -> None:
         loop = asyncio.get_running_loop()
         for number in (signal.SIGTERM, signal.SIGINT):
@@ -89,7 +107,9 @@ class Daemon:
                 loop.add_signal_handler(number, self._stopping.set)
         log.info("agent-mem %s started as process %d", VERSION, os.getpid())
         self._activity.emit("process_start", version=VERSION)
-        if self._detached:  # Whoever started us waits for stderr to close.
+        if self._detached:
+            with suppress(OSError):  # Whoever started us may be gone.
+                os.write(2, READY)
             nowhere = os.open(os.devnull, os.O_WRONLY)
             os.dup2(nowhere, 2)
             os.close(nowhere)
@@ -107,7 +127,19 @@ class Daemon:
 
     async def _warm_up(self) -> None:
         await anyio.sleep(_WARM_UP_SECONDS)
-        await self._load_service()
+        try:
+            await self._load_service()
+        except Exception:
+            log.exception("could not load the method table")
+
+    async def _keep_up(self, service: "Service") -> None:
+        """A fault between calls must not take the daemon down, nor end capture for good."""
+        while True:
+            try:
+                await service.upkeep.run()
+            except Exception:
+                log.exception("upkeep failed, and starts again")
+            await anyio.sleep(_RETRY_SECONDS)
 
     async def _load_service(self) -> "Service":
         if not self._service:
@@ -119,7 +151,7 @@ class Daemon:
                     self._service = service = module.Service(
                         self._home, self._activity, self._tasks
                     )
-                    self._tasks.start_soon(service.upkeep.run)
+                    self._tasks.start_soon(self._keep_up, service)
                     gc.freeze()  # Or a full collection walks every module in mid-call.
         assert self._service
         return self._service
@@ -137,9 +169,10 @@ class Daemon:
     async def _converse(self, connection: Connection) -> None:
         self._connections[connection] = None
         try:
-            hello = await connection.read_hello()
-            if hello and await upgrade.offers_newer_build(hello):
-                await self._make_way_for(hello)
+            build = await connection.read_hello()
+            hello = build if isinstance(build, Hello) else None
+            if build and (self.successor or await upgrade.offers_newer_build(build)):
+                await self._make_way_for(build)
             elif refusal := self._refusal(hello):
                 await connection.refuse(refusal)
             elif hello and not self._stopping.is_set():
@@ -175,12 +208,13 @@ class Daemon:
         finally:
             self._activity.disconnected(peer)
 
-    async def _make_way_for(self, hello: Hello) -> None:
+    async def _make_way_for(self, build: Build) -> None:
         if not self.successor:
-            log.info("making way for %s", hello.version)
-            self.successor = hello.python
+            log.info("making way for %s", build.version)
+            self.successor = build.python
             # Held until the successor listens, so that no old client starts an old daemon.
-            await anyio.to_thread.run_sync(locks.acquire, str(self._home), locks.START_LOCK, 2)
+            with suppress(Refusal):
+                await anyio.to_thread.run_sync(locks.acquire, str(self._home), locks.START_LOCK, 2)
             self._stopping.set()
         await anyio.sleep_forever()  # Its requests are for the successor, once we have gone.
 
@@ -190,34 +224,47 @@ def run(home: str, detached: bool) -> int:
     os.umask(0o077)
     os.chdir(os.path.abspath(os.sep))
     sys.setswitchinterval(0.001)  # Calls must get the interpreter while an import keeps it busy.
-    daemon = Daemon(Path(home), detached)
     try:
         # Clients take the lock for an instant to see whether it is free.
         if (lock := locks.acquire(home, locks.DAEMON_LOCK, wait=0.25)) is None:
-            print("agent-mem: a daemon is already running", file=sys.stderr)
+            if not detached:
+                print("agent-mem: a daemon is already running", file=sys.stderr)
             return 0
         _prepare(home, lock)
         start_logging(Path(home), to_stderr=not detached)
+        daemon = Daemon(Path(home), lock, detached)
         anyio.run(daemon.serve)
-    except (OSError, Refusal) as error:
-        print(f"cannot use {home}: {error}", file=sys.stderr)
-        return 1
+    except Refusal as error:
+        _abort(str(error))
+    except OSError as error:
+        _abort(f"cannot use {home}: {error}")
+    except Exception:
+        log.exception("the daemon failed")
+        _abort("an internal error; see `agent-mem-daemon logs`")
     daemon.last_resort.cancel()
     os.close(lock)
     if daemon.successor:
-        from agent_mem_bridge.launch import start
-
-        start(home, daemon.successor)
+        try:
+            launch.start(home, daemon.successor)
+        except (Refusal, OSError) as error:
+            log.warning("%s", error)
     return 0
 
 
+def _abort(reason: str) -> NoReturn:
+    """Waiting for the database thread would leave the lock held, with nobody listening."""
+    with suppress(OSError):
+        print(reason, file=sys.stderr, flush=True)
+    os._exit(1)
+
+
 def _prepare(home: str, lock: int) -> None:
+    locks.record_pid(lock)
     os.chmod(home, 0o700)
-    with suppress(OSError):  # On a full disk, what is stored can still be read.
-        os.write(lock, f"{os.getpid():<10}\n".encode())
     if sys.platform != "win32":
         import resource
 
+        signal.pthread_sigmask(signal.SIG_SETMASK, [])  # A host's mask would keep SIGTERM out.
         soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
         if 0 <= soft < 4 * MAX_CONNECTIONS:
             wanted = 4 * MAX_CONNECTIONS if hard < 0 else min(hard, 4 * MAX_CONNECTIONS)

@@ -2,6 +2,7 @@
 
 import logging
 import traceback
+from contextlib import suppress
 from logging.handlers import RotatingFileHandler
 from pathlib import Path
 from typing import Any
@@ -14,11 +15,18 @@ _MOST_BYTES = 1_000_000
 class _WithoutMessages(logging.Formatter):
     def formatException(self, ei: Any) -> str:
         """An exception's message may quote what was being processed."""
-        return "".join(traceback.format_tb(ei[2])) + str(ei[0].__name__)
+        return "\n".join(_places(ei[1]))
+
+
+def _places(error: BaseException) -> list[str]:
+    if isinstance(error, BaseExceptionGroup):
+        return [place for inner in error.exceptions for place in _places(inner)]
+    return ["".join(traceback.format_tb(error.__traceback__)) + type(error).__name__]
 
 
 def _handler(path: Path, layout: str) -> logging.Handler:
-    path.parent.mkdir(exist_ok=True)
+    with suppress(OSError):  # On a full disk, what is stored can still be read.
+        path.parent.mkdir(exist_ok=True)
     handler = RotatingFileHandler(path, "a", _MOST_BYTES, 1, "utf-8", delay=True, errors="replace")
     handler.setFormatter(_WithoutMessages(layout))
     return handler

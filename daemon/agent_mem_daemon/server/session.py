@@ -45,6 +45,9 @@ class Session:
             and self._peer.handshake.protocol_version == mcp.BATCHING_VERSION
         ):
             return await self._answer(message, request_key)
+        if len(message) > mcp.MAX_BATCH:
+            limit = f"the batch is over the limit of {mcp.MAX_BATCH} messages"
+            return RpcError(rpc.INVALID_REQUEST, limit).reply()
         replies = [
             await self._answer(entry, f"{request_key}.{n}", in_batch=True)
             for n, entry in enumerate(message)
@@ -141,8 +144,9 @@ class Session:
                 )
             result = await self._call(name, arguments, request_key)
         except Refusal as error:
-            structure = None if hello.response_mode == "text" else {"error": str(error)[:2000]}
-            return mcp.tool_result(str(error)[:2000], structure, is_error=True)
+            reason = str(error)[:2000]
+            structure = None if hello.response_mode == "text" else {"error": reason}
+            return mcp.tool_result(reason, structure, is_error=True)
         if name == "mem_health_runtime":
             result |= {
                 key: getattr(hello, key) for key in ("profile", "read_only", "response_mode")

@@ -52,10 +52,13 @@ else:
             else:
                 writer.close()
 
-    def _peer_uid(connection: socket.socket) -> int:
-        if sys.platform == "linux":
-            credentials = connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12)
-        else:
-            credentials = connection.getsockopt(0, socket.LOCAL_PEERCRED, 76)  # type: ignore[attr-defined,unused-ignore]
+    def _peer_uid(connection: socket.socket) -> int | None:
+        try:
+            if sys.platform == "linux":
+                credentials = connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12)
+            else:
+                credentials = connection.getsockopt(0, socket.LOCAL_PEERCRED, 76)  # type: ignore[attr-defined,unused-ignore]
+        except OSError:
+            return None  # It has gone already.
         # Both `ucred` and `xucred` have the user id second.
         return int(struct.unpack_from("II", credentials)[1])

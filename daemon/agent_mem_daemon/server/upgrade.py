@@ -5,9 +5,10 @@ import re
 import anyio
 
 from agent_mem_protocol import VERSION
-from agent_mem_protocol.hello import Hello
+from agent_mem_protocol.hello import Build
 
-_ASK_VERSION = "import agent_mem_daemon, agent_mem_protocol as p; print(p.VERSION)"
+# Imports the server, so that we never make way for a build that cannot start.
+_ASK_VERSION = "import agent_mem_daemon.server.daemon, agent_mem_protocol as p; print(p.VERSION)"
 
 
 def is_newer(version: str) -> bool:
@@ -17,13 +18,13 @@ def is_newer(version: str) -> bool:
     return numbers(version) > numbers(VERSION)
 
 
-async def offers_newer_build(hello: Hello) -> bool:
+async def offers_newer_build(build: Build) -> bool:
     """A client can outlive its installation, so ask what its Python would start now."""
-    if not is_newer(hello.version):
+    if not is_newer(build.version):
         return False
-    with anyio.move_on_after(5):
+    with anyio.move_on_after(10):
         try:
-            answer = await anyio.run_process([hello.python, "-P", "-c", _ASK_VERSION], check=False)
+            answer = await anyio.run_process([build.python, "-P", "-c", _ASK_VERSION], check=False)
         except (OSError, ValueError):
             return False
         return is_newer(answer.stdout.decode(errors="replace"))

@@ -4,6 +4,7 @@ One connection serves reads, writes and checkpoints, so nobody ever meets a lock
 into short jobs, and calls take their turn between them.
 """
 
+import logging
 import os
 import sqlite3
 from collections.abc import Callable
@@ -34,6 +35,8 @@ _CAUSES = {
     sqlite3.SQLITE_BUSY: "is locked by another program. Close that program",
 }
 
+log = logging.getLogger(__name__)
+
 
 class _Thread(aiosqlite.Connection):
     """aiosqlite's worker, with one thread hop for each job instead of one for each statement.
@@ -52,6 +55,7 @@ class _Thread(aiosqlite.Connection):
 class Database:
     def __init__(self, home: Path, on_open: Callable[[Store], None]) -> None:
         self.path = home / FILE_NAME
+        self.last_error: str | None = None  # Stands until the database is written again.
         self._on_open = on_open
         self._starting = anyio.Lock()
         self._thread: _Thread | None = None
@@ -98,23 +102,39 @@ class Database:
 
     def _guarded(self, job: Callable[[Store], T]) -> T:
         try:
-            return job(self._store())
+            return self._noting_recovery(job)
         except sqlite3.Error as error:
             code = getattr(error, "sqlite_errorcode", 0) & 0xFF
             if code not in _CAUSES:
                 raise
             if code != sqlite3.SQLITE_FULL:
                 self._close()  # The next call opens it afresh, in case it was mended.
-            raise Unavailable(f"{self.path} {_CAUSES[code]} ({error})") from None
+            raise self._failure(f"{self.path} {_CAUSES[code]} ({error})") from None
 
-    def _store(self) -> Store:
-        if self._open and self._file_identity()[: len(self._identity)] != self._identity:
-            # Someone replaced the file. Our log belongs to the old one, so empty it into that.
-            with suppress(sqlite3.Error):
-                self._open[0].execute("PRAGMA wal_checkpoint(TRUNCATE)")
+    def _noting_recovery(self, job: Callable[[Store], T]) -> T:
+        connection, store = self._opened()
+        writes_before = connection.total_changes
+        result = job(store)
+        if connection.total_changes != writes_before:
+            self.last_error = None
+        return result
+
+    def _failure(self, reason: str) -> Unavailable:
+        if reason != self.last_error:
+            log.warning("%s", reason)
+        self.last_error = reason
+        return Unavailable(reason)
+
+    def _opened(self) -> tuple[sqlite3.Connection, Store]:
+        if self._open and self._is_replaced():
             self._close()
         if not self._open:
-            connection = connect(self.path.parent)
+            try:
+                connection = connect(self.path.parent)
+            except Unavailable as error:
+                raise self._failure(str(error)) from None
+            except OSError as error:
+                raise self._failure(f"{self.path} {_UNWRITABLE} ({error})") from None
             try:
                 store = Store(connection, self.path.parent)
                 self._on_open(store)
@@ -123,7 +143,10 @@ class Database:
                 raise
             self._open, self._identity = (connection, store), self._file_identity()
         self._identity = self._identity[:1]  # The job may write, so only the inode stays known.
-        return self._open[1]
+        return self._open
+
+    def _is_replaced(self) -> bool:
+        return self._file_identity()[: len(self._identity)] != self._identity
 
     def _file_identity(self) -> tuple[int, ...]:
         try:
@@ -134,5 +157,9 @@ class Database:
 
     def _close(self) -> None:
         if self._open:
+            if self._is_replaced():
+                # Our log belongs to the old file. Left behind, it would be applied to the new one.
+                with suppress(sqlite3.Error):
+                    self._open[0].execute("PRAGMA wal_checkpoint(TRUNCATE)")
             self._open[0].close()
             self._open = None
