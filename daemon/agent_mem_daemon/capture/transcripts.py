@@ -86,6 +86,8 @@ class Transcripts:
             self.survey.due.clear()
             return
         async with self._reading:
+            if not self._database.is_open:
+                self.start_over()
             if roots != self.survey.roots or not (self.is_swept and self.is_watched):
                 await self._sweep(roots)
             else:
@@ -149,6 +151,8 @@ class Transcripts:
         if not (due := self.survey.due.pop(path, None)):
             return
         host, error = due[0], None
+        if (known := self.survey.cursors.get(path)) and _was_rewritten(known.stamp, due[1]):
+            log.info("%s was truncated or replaced; what it held before stays stored", path)
         tail = self._tails.pop(path, None) or Tail(path, READERS[host])
         try:
             await self._read(tail, Tally(), held, folder=None, keep_cursor=True)
@@ -216,3 +220,7 @@ class Transcripts:
             self.status.tally(self.survey.cursors.values())
             self._is_tallied = True
         self.status.save()
+
+
+def _was_rewritten(before: cursors.Stamp, now: cursors.Stamp) -> bool:
+    return now[1] < before[1] or now[2] != before[2]

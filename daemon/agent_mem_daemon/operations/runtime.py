@@ -21,6 +21,7 @@ async def mem_health_runtime(
         **service.activity.report(with_folders=caller.author == "user"),
         "db_path": str(service.database.path),
         "lazy_initialized": service.database.is_open,
+        "database_error": service.database.last_error,
         "capture": service.transcripts.status.report(config.capture.hosts),
         "paused": config.capture.paused,
         "spool_depth": len(service.upkeep.spooled()),

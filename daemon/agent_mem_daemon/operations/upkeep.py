@@ -10,10 +10,11 @@ from typing import TYPE_CHECKING
 import anyio
 
 from agent_mem_daemon.capture.watching import Watcher
+from agent_mem_daemon.extraction.tracker import EXTRACTOR_VERSION
 from agent_mem_daemon.operations.call import PERSON
 from agent_mem_daemon.store import projects, scrubbing, timeline
 from agent_mem_daemon.store.connection import Store
-from agent_mem_protocol import jsontext
+from agent_mem_protocol import VERSION, jsontext
 from agent_mem_protocol.errors import Refusal, Unavailable
 from agent_mem_protocol.notify import SPOOL
 
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 _GATHER_SECONDS = 0.5
 _IMPORT_OVER_SECONDS = 5  # An import that has stored nothing for this long was abandoned.
 _REST_SECONDS = 2
+_BUILD = f"{VERSION} {EXTRACTOR_VERSION}".encode()
 
 log = logging.getLogger(__name__)
 
@@ -32,6 +34,9 @@ class Upkeep:
         self._service = service
         self._watcher = Watcher(service.transcripts, service.database.path, self._read_all)
         self._spool = str(service.home / SPOOL)
+        # Names the build that last derived the state, so that knowing it opens no database.
+        self._stamp = service.home / "derived-by"
+        self._is_outdated = False
         self._wake = anyio.Event()
         self._held_at = float("-inf")
         self._imported_at = float("-inf")
@@ -57,6 +62,7 @@ class Upkeep:
     async def run(self) -> None:
         async with anyio.create_task_group() as tasks:
             tasks.start_soon(self._watch)
+            self._check_stamp()
             with suppress(Refusal):
                 await self.replay_spool()
             while True:
@@ -70,6 +76,14 @@ class Upkeep:
                 except Exception:
                     log.exception("upkeep failed")
 
+    def _check_stamp(self) -> None:
+        with suppress(OSError):
+            if not (self._stamp.exists() and self._service.database.path.exists()):
+                self._stamp.write_bytes(_BUILD)
+            elif self._stamp.read_bytes() != _BUILD:
+                self._is_outdated = True
+                self.wake()
+
     async def _watch(self) -> None:
         await anyio.sleep(1)  # A host is waiting for its handshake, and `setup` may be importing.
         await self._watcher.run()
@@ -81,7 +95,7 @@ class Upkeep:
 
     async def _tend(self) -> None:
         service, database = self._service, self._service.database
-        if not database.is_open:
+        if not (database.is_open or self._is_outdated):
             return
         if time.monotonic() - self._held_at < _IMPORT_OVER_SECONDS:
             self._wake.set()
@@ -93,6 +107,10 @@ class Upkeep:
             await service.settle(project.id)
             if (settings := service.config().projects.get(project.key)) and settings.sync_doc:
                 await self._sync_doc(project.key)
+        if self._is_outdated:
+            self._is_outdated = False
+            with suppress(OSError):
+                self._stamp.write_bytes(_BUILD)
         if await database.run(scrubbing.is_due):
             await database.run_bare(scrubbing.scrub)
         with anyio.move_on_after(_REST_SECONDS) as quiet:
@@ -142,7 +160,7 @@ class Upkeep:
                         )
                 except Unavailable:
                     return
-                except (Refusal, ValueError, TypeError, OSError) as error:
+                except Exception as error:  # Kept, it would fail every later call too.
                     log.warning("dropped spooled turn %s: %s", name, type(error).__name__)
                 with suppress(OSError):
                     os.unlink(path)
