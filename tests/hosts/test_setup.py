@@ -270,6 +270,16 @@ def test_removing_one_host_leaves_the_others_and_a_dry_run_leaves_all(user):
     assert entry(user.home / ".claude.json")
 
 
+def test_a_running_daemon_captures_nothing_after_remove(user, shop):
+    setup(user, "--host", "claude-code")
+    setup(user, "--remove")
+
+    write_history(user, shop)
+
+    with user.agent(shop) as agent:
+        assert agent.call("mem_completion_check")["reasons"] == ["missing_evidence"]
+
+
 def test_remove_takes_out_a_pasted_notify(user):
     path = user.home / ".codex" / "config.toml"
     path.parent.mkdir()
