@@ -117,6 +117,11 @@ def events(count: int, cwd: str | Path, seed: int = 0) -> Iterator[Event]:
 
     The text depends on the seed alone, so a short history is the start of a longer one.
     """
+    return (event for event, _ in events_with_topics(count, cwd, seed))
+
+
+def events_with_topics(count: int, cwd: str | Path, seed: int = 0) -> Iterator[tuple[Event, str]]:
+    """Each event with a phrase by which a person might later ask about it."""
     chance = random.Random(seed)
     step = timedelta(days=1) / TURNS_PER_DAY
     start = datetime.now(UTC).replace(microsecond=0) - step * count
@@ -126,21 +131,26 @@ def events(count: int, cwd: str | Path, seed: int = 0) -> Iterator[Event]:
             host, session, turn = chance.choice(HOSTS), session + 1, 0
             length = 1 + int(chance.lognormvariate(2, 0.9))
         turn += 1
-        yield {
+        words = _Words(chance)
+        event = {
             "runtime": host,
             "session_id": f"bench-{seed}-{session}",
             "turn_id": str(turn),
             "timestamp": (start + step * index).isoformat(),
             "cwd": str(cwd),
-            **_exchange(chance),
+            **_exchange(chance, words),
         }
+        yield event, "the {noun} {noun2} for {name}".format_map(words)
 
 
-def _exchange(chance: random.Random) -> Event:
+def prose(event: Event) -> str:
+    return "\n".join([*event["input_messages"], event["assistant_message"]])
+
+
+def _exchange(chance: random.Random, words: _Words) -> Event:
     def sometimes(share: float, sentences: tuple[str, ...]) -> list[str]:
         return [chance.choice(sentences)] if chance.random() < share else []
 
-    words = _Words(chance)
     is_task = chance.random() < 0.8
     request, outcome = chance.choice(TASKS if is_task else QUESTIONS)
     prompt = [request, *sometimes(0.6, CONTEXT), *sometimes(0.03, DECISIONS)]
