@@ -8,47 +8,31 @@ import json
 import re
 from functools import cache
 from importlib.resources import files
-from itertools import pairwise
+from itertools import pairwise, product
 from typing import Literal, NamedTuple
 
 from agent_mem_daemon.extraction.sentences import Sentence
 
 CUE_MARK = "@"
 WARNING_MARK = "⚠"
-# A clause is worth scoring only if it shows one of these.
 EXPLICIT_CUES = ("unfinished", "inability", "obstacle")
-TROUBLE_CUES = ("negation", "defect", "makeshift", "needed", "lingering", "noticed", "denial")
-DECISION_CUES = ("design", "decision", "contrast", "reason")
 
 _CUES = (
-    *("unfinished", "inability", "obstacle", "denial", "needed", "deadline", "lingering"),
-    *("noticed", "defect", "negation", "makeshift", "concession", "benign", "conditional"),
-    *(
-        "persisting",
-        "mishap",
-        "addition",
-        "past",
-        "finished",
-        "decision",
-        "contrast",
-        "design",
-        "reason",
-    ),
+    *EXPLICIT_CUES,
+    *("denial", "needed", "deadline", "lingering", "persisting", "noticed", "defect", "mishap"),
+    *("negation", "makeshift", "concession", "addition", "benign", "conditional", "past"),
+    *("finished", "decision", "contrast", "design", "reason"),
 )
 # A linear model cannot see by itself that these mean more together.
-_PAIRS = [
-    (one, other)
-    for one in ("defect", "negation", "needed", "makeshift")
-    for other in ("lingering", "concession", "deadline", "noticed", "closing", "explains", "past")
-] + [
-    ("design", "reason"),
-    ("design", "name"),
-    ("contrast", "reason"),
-    ("defect", "negation"),
-    ("needed", "addition"),
-    ("explicit", "conditional"),
-    ("explicit", "explains"),
-]
+_PAIRS = (
+    *product(
+        ("defect", "negation", "needed", "makeshift"),
+        ("lingering", "concession", "deadline", "noticed", "closing", "explains", "past"),
+    ),
+    *product(("explicit",), ("conditional", "explains")),
+    *(("defect", "negation"), ("needed", "addition")),
+    *(("design", "reason"), ("design", "name"), ("contrast", "reason")),
+)
 _TOKEN = re.compile(r"[^\W\d]+|[,:]")
 _NAME = re.compile(r"[^.:] [A-Z][A-Za-z]|[^\x00-\x7f] ?[A-Za-z]{3}")
 
@@ -58,8 +42,8 @@ class Context(NamedTuple):
 
     section: str
     explains: bool  # The user only asked a question.
-    opening: bool  # It begins the reply.
-    closing: bool  # It is in the last part of the reply.
+    prose: int  # Characters in the whole reply.
+    prose_after: int
 
 
 @cache
@@ -71,21 +55,23 @@ def _weights() -> dict[str, dict[str, float]]:
 
 
 def features(clause: Sentence, context: Context) -> list[str]:
+    line, before = clause.line, clause.before
+    explicit = clause.has(*EXPLICIT_CUES)
+    circumstances = {
+        "explicit": explicit,
+        "explains": context.explains,
+        "opening": before is None and not explicit,
+        "closing": before is not None and context.prose_after < context.prose / 2,
+        "ends_line": clause.end == line.start + len(line.text) and not clause.opens_line,
+        "after_defect": before is not None and before.line is line and before.has("defect"),
+        "name": bool(_NAME.search(clause.text, 0, 200)),
+        "warning": line.text.startswith(WARNING_MARK),
+    }
     signs = [cue for cue in _CUES if clause.has(cue)]
-    signs += [name for name in ("explains", "opening", "closing") if getattr(context, name)]
-    if clause.has(*EXPLICIT_CUES):
-        signs = [sign for sign in signs if sign != "opening"] + ["explicit"]
-    if clause.end == clause.line.start + len(clause.line.text) and not clause.opens_line:
-        signs.append("ends_line")
-    if _NAME.search(clause.text, 0, 200):
-        signs.append("name")
-    if clause.before and clause.before.line is clause.line and clause.before.has("defect"):
-        signs.append("after_defect")
-    if clause.line.text.startswith(WARNING_MARK):
-        signs.append("warning")
+    signs += [name for name, holds in circumstances.items() if holds]
     present = set(signs)
     signs += [f"{one}+{other}" for one, other in _PAIRS if one in present and other in present]
-    signs += ["bias", clause.line.shape, f"in_{context.section}"]
+    signs += ["bias", line.shape, f"in_{context.section}"]
     return [CUE_MARK + sign for sign in signs] + _words(clause)
 
 

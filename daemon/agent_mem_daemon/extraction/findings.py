@@ -18,6 +18,8 @@ class Finding:
     sentence: Sentence
     summary: str
     terms: frozenset[str]
+    start: int  # Of all the text on its line that the summary was made from.
+    end: int
     basis: Basis = "inferred"
     score: float = 0.0  # Ranks findings of one kind where only a few are kept.
 
@@ -35,13 +37,25 @@ def finding(kind: str, rule: str, sentence: Sentence, context: Sentence | None =
         joint = ": " if context.line.introduces and context.line is not sentence.line else "; "
         summary = clip(trimmed(context), room) + joint + summary
     summary = clip(summary)
-    return Finding(kind, rule, sentence, summary, matching_terms(summary))
+    first = context if context is not None and context.line is sentence.line else sentence
+    return Finding(
+        kind, rule, sentence, summary, matching_terms(summary), first.start, sentence.end
+    )
 
 
 def from_label(message: Message, label: Labelled) -> Finding:
     sentence = message.piece(label.line, label.start, label.end)
     summary = clip(label.text)
-    return Finding(label.kind, "label", sentence, summary, matching_terms(summary), "labelled")
+    return Finding(
+        label.kind,
+        "label",
+        sentence,
+        summary,
+        matching_terms(summary),
+        label.start,
+        label.end,
+        "labelled",
+    )
 
 
 def antecedent(sentence: Sentence) -> Sentence | None:

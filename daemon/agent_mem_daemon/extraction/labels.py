@@ -91,10 +91,12 @@ def _inline(line: Line) -> Iterator[Labelled]:
 
 
 def _opens_statement(text: str, mark: re.Match[str], after_label: bool) -> bool:
-    """ "Build target: es2020" holds a label's word, but is not labelled."""
+    """A label's word in "Build target: es2020" is not a label."""
     before = text[max(0, mark.start() - 24) : mark.start()].rstrip(" *_")
     if not any(map(str.isalnum, before)) or before[-1] in _CLAUSE_ENDS:
         return True
+    if before[-1] in ":：":  # "The page says: Rule: ..." reports someone else's words.
+        return False
     return mark[1][0].isupper() and (after_label or before.split()[-1].islower())
 
 

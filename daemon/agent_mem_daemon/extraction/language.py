@@ -65,7 +65,7 @@ class Language:
         anywhere = self._join([each for each in self._cues[cue] if not each.startswith("^")])
         if self.spaced:
             word_end = r"(?!(?<=\w)\w)"
-            opening, anywhere = opening + word_end, rf"\b(?=\w){anywhere}{word_end}"
+            opening, anywhere = opening + word_end, rf"\b(?! ){anywhere}{word_end}"
         self._detectors[cue] = re.compile(opening), re.compile(anywhere)
         return self._detectors[cue]
 

@@ -11,20 +11,25 @@ _FENCE = re.compile(r"[ \t]*(?:[-*+] |\d{1,3}[.)] )?(`{3,}(?=[^`]*$)|~{3,})")
 _MARKER = re.compile(
     r"(?P<indent>[ \t\u3000]*)(?:(?P<hashes>#{1,6})[ \t]+)?"
     r"(?P<bullet>[-*+•–][ \t]+|[・●◦]\s?"
-    r"|(?:\*\*)?[(（]?(?P<number>\d{1,3})(?:[.)](?:\*\*)?[ \t]+|[、）．]\s?|\.(?=[\u3040-\u9fff])))?"
+    r"|(?:\*\*)?[(（]?(?P<number>\d{1,3})"
+    r"(?:[.)](?:\*\*)?[ \t]+|[、）．]\s?|\.(?=[\u3040-\u9fff])))?"
     r"(?:\[(?P<box>[ xX])\][ \t]+)?"
 )
 _BOLD_LINE = re.compile(r"(?:\W{1,3} )?(?:\*\*[^*]{1,80}\*\*|__[^_]{1,80}__|【[^】]{1,40}】)[:：]?")
 _PASTED_TAG = re.compile(r"<([a-z][\w-]{0,30})(?: [^<>]{0,200})?>$")
 _NOT_PROSE = re.compile(
-    r"""[>$❯⎿│┌└├╭╰]|~~|::\w|`[★─]|//|/\*|<!--|@@|\+\+\+|[-=*_─━]{3}[-=*_─━ ]*$|\|[-:| ]+$
-    |\[?\d{4}-\d\d-\d\d[T ]\d\d:|\[?\d\d:\d\d:\d\d|\[?(?:ERROR|WARN(?:ING)?|INFO|DEBUG|FAIL(?:ED)?)\b
-    |at\ \S{1,200}\ \(|File\ "|Traceback\ |npm\ (?:ERR|WARN)|E\ {3}|[\w.]{0,60}(?:Error|Exception):
-    |[\w./\\-]{1,200}:\d+:|"[^"]{1,80}":\ |[{}\]<]""",
+    r"""[>$❯⎿│┌└├╭╰] | ~~ | ::\w | `[★─]                # quoted, struck out or drawn by a host
+    | [-=*_─━]{3}[-=*_─━ ]*$ | \|[-:| ]+$                # rules
+    | // | /\* | @@ | \+\+\+ | "[^"]{1,80}":\  | [{}\]<]  # code
+    | \[?\d{4}-\d\d-\d\d[T ]\d\d: | \[?\d\d:\d\d:\d\d     # logs
+    | \[?(?:ERROR|WARN|INFO|DEBUG|FAIL(?:ED)?)\b | npm\ (?:ERR|WARN) | [\w./\\-]{1,200}:\d+:
+    | at\ \S{1,200}\ ?\( | File\ " | Traceback\  | E\ {3} | [\w.]{0,60}(?:Error|Exception):
+    """,
     re.VERBOSE,
 )
 _INLINE_NUMBER = re.compile(r"(?<=[\s:：,，;；、])[(（]?(\d)(?:[.)] |[）、])(?=[^\d\s])")
 _LONGEST_ENUMERATION = 1000
+_QUOTE_CLOSERS = {'"': '"', "“": "”", "「": "」", "«": "»"}
 _TRIPLE_QUOTE = '"""'
 
 
@@ -71,7 +76,7 @@ def prose_lines(text: str) -> list[Line]:
 
 
 def _enumerated(line: Line) -> list[Line]:
-    """ "Three things: 1. x 2. y 3. z" as a lead-in and its entries. Any other line as it is."""
+    """A line such as "Two things: 1. x 2. y" as a lead-in and its entries; any other as it is."""
     if "2" not in line.text or line.shape in ("heading", "row"):
         return [line]
     marks = list(_INLINE_NUMBER.finditer(line.text, 0, _LONGEST_ENUMERATION))
@@ -95,7 +100,10 @@ def _enumerated(line: Line) -> list[Line]:
 
 def _unfenced(text: str) -> Iterator[tuple[str, int]]:
     offset, closer = 0, ""
-    for raw in text.split("\n"):
+    raws = text.split("\n")
+    # A quotation mark that no line closes opens nothing.
+    closers = {raw.rstrip()[-1:] for raw in raws}
+    for raw in raws:
         start, offset = offset, offset + len(raw) + 1
         bare = raw.strip()
         if closer:
@@ -107,6 +115,8 @@ def _unfenced(text: str) -> Iterator[tuple[str, int]]:
             closer = f"</{tag[1]}>"
         elif bare.count(_TRIPLE_QUOTE) == 1:
             closer = _TRIPLE_QUOTE
+        elif (mark := _QUOTE_CLOSERS.get(bare[:1])) and mark not in bare[1:] and mark in closers:
+            closer = mark
         elif bare:
             yield raw.rstrip(), start
 

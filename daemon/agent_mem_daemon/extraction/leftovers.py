@@ -14,7 +14,7 @@ def track_leftovers(recorder: Recorder, reply: Reply, asks: list[Ask]) -> set[It
     findings = reply.of("pending_item", "blocker")
     labelled = (recorder.twin(each, TRACKED_WORK) for each in findings if each.basis == "labelled")
     kept = set(filter(None, labelled))
-    asked = [ask.item for ask in asks if ask.named]
+    asked = dict.fromkeys(ask.item for ask in asks if ask.named)
     for found in [each for each in findings if each.basis == "inferred"][:_MOST_LEFTOVERS]:
         if recorder.was_dismissed(found, TRACKED_WORK):
             continue
@@ -22,7 +22,7 @@ def track_leftovers(recorder: Recorder, reply: Reply, asks: list[Ask]) -> set[It
         same = [item for item in related if _restates(recorder, reply, found, item, item in asked)]
         known = recorder.closest(found.terms, same)
         if known is None and not found.sentence.terms and found.summary in found.sentence.text:
-            kept.update(asked[-1:])  # "I haven't done that yet."
+            kept.update(list(asked)[-1:])  # "I haven't done that yet."
         elif known and not _says_more(recorder, found, known):
             recorder.update(known, "still_open", "agent", found.sentence, hint=None)
             kept.add(known)

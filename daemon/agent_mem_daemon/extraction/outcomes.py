@@ -1,9 +1,10 @@
 """What a reply finishes.
 
-Finished work is seldom reported in the words that asked for it. So the main evidence is the shape of
-the exchange: the user asked for an item, the agent worked, and did not say that it is still open.
+Finished work is seldom reported in the words that asked for it. So the main evidence is the shape
+of the exchange: the user asked for an item, the agent worked, and did not say it is still open.
 """
 
+from collections import Counter
 from functools import cached_property
 
 from agent_mem_daemon.extraction.asks import Ask
@@ -15,10 +16,11 @@ from agent_mem_daemon.extraction.reply import Reply
 from agent_mem_daemon.extraction.sentences import Sentence
 from agent_mem_daemon.extraction.terms import content_terms
 from agent_mem_daemon.memory.items import DOD, Item, Span
-from agent_mem_daemon.turns import Edit, Turn
+from agent_mem_daemon.turns import Edit, Plan, Step, Turn, activity_lines
 
 _MOST_STATEMENTS = 40
 _SEPARATE_REQUESTS = ("request_listed", "request_series", "offer_accepted")
+_MOST_AT_ONCE = 5
 _OPENING_STATEMENTS = 5
 _STEM_CHARS = 5
 _SUBJECT_WORDS = 3
@@ -31,6 +33,8 @@ class Outcome:
         self._recorder, self._prompt, self._reply, self._kept = recorder, prompt, reply, kept
         self._reply_length = len(turn.reply)
         self._told = reply.told
+        self._planned = any(isinstance(event, Plan) for event in turn.events)
+        self._events = turn.events
         self.closed_something = False
         edited = any(isinstance(event, Edit) for event in turn.events)
         talks = prompt.only_asks or reply.asks_back or not reply.statements
@@ -93,12 +97,30 @@ class Outcome:
     def settle_asks(self, asks: list[Ask]) -> None:
         asks = [ask for ask in asks if self._may_close(ask.item)]
         named = [ask for ask in asks if ask.named]
-        skipped = self._passed_over(named)
+        reported = self._reported(named)
+        skipped = self._passed_over(named, reported)
         for ask in named:
-            if ask not in skipped and not self._is_waiting(ask):
+            if ask in skipped or self._is_waiting(ask):
+                continue
+            if ask in reported or self._needs_no_report(ask, len(named)):
                 self._close(ask.item, "request_answered", asked=ask.by.terms)
+            elif self._reply.statements:
+                self._recorder.hint(ask.item, "agent", self._reply.statements[0])
         if self.worked:
             self._settle_vague([ask for ask in asks if not ask.named], named)
+
+    def _needs_no_report(self, ask: Ask, asked: int) -> bool:
+        """Whether a reply that never mentions the item can be taken to have done it."""
+        item = ask.item
+        if self._recorder.is_new(item) and item.rule != "request_listed":
+            return True
+        if ask.by.kind != "resume":
+            return asked <= _MOST_AT_ONCE
+        # "All done" closes nothing: the reply has to say something of what it did.
+        substantial = any(
+            len(each.terms) > 1 and not each.has("claim") for each in self._reply.statements
+        )
+        return substantial and asked <= _MOST_AT_ONCE and item.basis not in ("stated", "planned")
 
     def _is_waiting(self, ask: Ask) -> bool:
         """The reply talks about the item, but does nothing about it."""
@@ -113,15 +135,13 @@ class Outcome:
             ask.by.rule == "offer_accepted" or not ask.by.sentence.has("chore")
         )
 
-    def _passed_over(self, asks: list[Ask]) -> list[Ask]:
+    def _passed_over(self, asks: list[Ask], reported: set[Ask]) -> set[Ask]:
         """Of several things asked for at once, one that the reply never mentions was not done."""
-        if len(asks) < 2 or any(each.has("everything") for each in self._reply.statements[:3]):
-            return []
-        reported = [self._is_reported(ask, asks) for ask in asks]
-        if not any(reported):
-            return []
-        last = max(index for index, told in enumerate(reported) if told)
-        skipped = []
+        sweeping = any(each.has("everything") for each in self._reply.statements[:3])
+        if not reported or (sweeping and len(asks) <= _MOST_AT_ONCE):
+            return set()
+        last = max(index for index, ask in enumerate(asks) if ask in reported)
+        skipped = set()
         for index, ask in enumerate(asks):
             item = ask.item
             if self._recorder.is_new(item):
@@ -130,25 +150,34 @@ class Outcome:
                 minor = ask.by.sentence.has("chore") or self._recorder.weight(item.terms) < 1
                 if item.rule not in _SEPARATE_REQUESTS or reworded or minor:
                     continue
-            if not reported[index]:
-                skipped.append(ask)
-        return skipped
+            skipped.add(ask)
+        return skipped - reported
 
-    def _is_reported(self, ask: Ask, siblings: list[Ask]) -> bool:
-        recorder = self._recorder
-        others = frozenset().union(*(each.item.terms for each in siblings if each is not ask))
-        own = ask.item.terms - others or ask.item.terms
-        echoed = self._echoed(own)
-        subject = content_terms(" ".join(ask.item.summary.split()[:_SUBJECT_WORDS]))
-        return (
-            recorder.shared(echoed, subject) >= 1
-            or recorder.weight(echoed) >= 2
-            or recorder.share(own, echoed) >= 0.3
-        )
+    def _reported(self, asks: list[Ask]) -> set[Ask]:
+        """The asks that the reply mentions by words of their own, not shared with another."""
+        recorder, reported = self._recorder, set()
+        holders = Counter(term for ask in asks for term in ask.item.terms)
+        for ask in asks:
+            own = frozenset(term for term in ask.item.terms if holders[term] == 1) or ask.item.terms
+            echoed = self._echoed(own)
+            subject = content_terms(" ".join(ask.item.summary.split()[:_SUBJECT_WORDS]))
+            if (
+                recorder.shared(echoed, subject) >= 1
+                or recorder.weight(echoed) >= 2
+                or recorder.share(own, echoed) >= 0.3
+            ):
+                reported.add(ask)
+        return reported
 
     @cached_property
     def _stems(self) -> set[str]:
-        return {term[:_STEM_CHARS] for term in self._reply.mentioned}
+        finished = [
+            line
+            for entry, line, _ in activity_lines(self._events)
+            if isinstance(entry, Step) and entry.status == "completed"
+        ]
+        terms = self._reply.mentioned | content_terms(" ".join(dict.fromkeys(finished)))
+        return {term[:_STEM_CHARS] for term in terms}
 
     def _echoed(self, terms: Terms) -> Terms:
         """The terms that the reply repeats, if only in part ("adv" for "advantage")."""
@@ -229,7 +258,9 @@ class Outcome:
         return (part >= 0.6 and common >= 1) or (common >= 2 and in_reply >= 0.5)
 
     def _may_close(self, item: Item) -> bool:
-        return item.state.status == "open" and item not in self._kept
+        # A step that this turn's plan leaves open is open, whatever the reply says.
+        in_plan = item.basis == "planned" and self._planned
+        return item.state.status == "open" and item not in self._kept and not in_plan
 
     def _close(
         self, item: Item, rule: str, why: Sentence | None = None, asked: Terms = frozenset()

@@ -40,7 +40,7 @@ class Prompt:
 def read_prompt(text: str, reply: str) -> Prompt:
     message = Message(text, reply)
     prompt = Prompt(is_document=_is_document(message.lines))
-    for line in message.lines:
+    for line in message.own_lines():
         lead = message.lead(line)
         if lead and _introduces_paste(lead):
             continue
@@ -127,6 +127,12 @@ def _judge_entry(sentence: Sentence, lead: Sentence | None, in_document: bool) -
         yield finding("request", "request_listed", sentence)
 
 
+def _is_rule(clause: Sentence) -> bool:
+    if len(clause.text) > _LONGEST_RULE or not (clause.terms or clause.before):
+        return False
+    return clause.has("rule") and not clause.has("hearsay")
+
+
 def _rule(clause: Sentence) -> Finding:
     leans = len(clause.terms) < 2 or clause.said.startswith(("it ", "they "))
     return finding("constraint", "rule", clause, antecedent(clause) if leans else None)
@@ -141,9 +147,7 @@ def _judge_clause(clause: Sentence, asks: bool) -> Iterator[Finding]:
         yield finding(*act, clause, antecedent(clause))
         if act[0] == "drop" and clause.has("choice"):
             yield finding("decision", "user_choice", clause)
-    elif (
-        len(clause.text) < _LONGEST_RULE and clause.has("rule") and (clause.terms or clause.before)
-    ):
+    elif _is_rule(clause):
         yield _rule(clause)
         # "Add search without touching the schema" is a request as well as a rule.
         if clause.before is None and clause.has("request"):

@@ -9,7 +9,7 @@ from agent_mem_daemon.extraction.sentences import Sentence
 from agent_mem_daemon.extraction.terms import is_marker, specificity
 from agent_mem_daemon.extraction.wording import identity
 from agent_mem_daemon.memory.items import DOD, PENDING, Author, Item, Span, Status
-from agent_mem_daemon.memory.ledger import Ledger
+from agent_mem_daemon.memory.ledger import COMMON_TERM, Ledger
 from agent_mem_daemon.turns import Part
 
 # Failed checks are settled by exit codes, never by prose.
@@ -73,6 +73,9 @@ class Recorder:
     def related(self, terms: Terms, kinds: tuple[str, ...], *statuses: Status) -> list[Item]:
         """Items of this branch that share a term; open ones unless statuses are given."""
         wanted = statuses or ("open",)
+        counts = list(map(self.ledger.frequency, terms))
+        if 0 in counts and all(not 0 < count <= COMMON_TERM for count in counts):
+            return []  # Only its new words could tell it from the many that share the others.
         return [
             item
             for item in self.ledger.matching(terms)
@@ -105,15 +108,15 @@ class Recorder:
         dismissed = self.related(found.terms, kinds, "dismissed")
         return any(self.alike(item.terms, found.terms) for item in dismissed)
 
-    def span(self, author: Author, sentence: Sentence) -> Span:
+    def span(self, author: Author, text: Sentence | Finding) -> Span:
         part: Part = "user" if author == "user" else "reply"
-        return Span(self.event.id, part, sentence.start, sentence.end)
+        return Span(self.event.id, part, text.start, text.end)
 
     def add(self, kind: str, found: Finding, author: Author, **fields: Any) -> Item:
         return self.ledger.add(
             kind,
             found.summary,
-            self.span(author, found.sentence),
+            self.span(author, found),
             author=author,
             basis=found.basis,
             rule=found.rule,

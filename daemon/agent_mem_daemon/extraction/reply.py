@@ -1,43 +1,33 @@
 """Judges each sentence of the agent's final reply."""
 
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import accumulate
 
-from agent_mem_daemon.extraction.classifier import (
-    DECISION_CUES,
-    EXPLICIT_CUES,
-    TROUBLE_CUES,
-    WARNING_MARK,
-    Context,
-    log_odds,
-)
+from agent_mem_daemon.extraction.classifier import EXPLICIT_CUES, Context
 from agent_mem_daemon.extraction.findings import Finding, antecedent, finding, from_label, trimmed
 from agent_mem_daemon.extraction.labels import labelled
 from agent_mem_daemon.extraction.layout import Line
 from agent_mem_daemon.extraction.sections import announced, by_structure, section
 from agent_mem_daemon.extraction.sentences import Message, Sentence
 from agent_mem_daemon.extraction.terms import content_terms
+from agent_mem_daemon.extraction.verdicts import (
+    ASIDES,
+    BRIEF_REPLY_CHARS,
+    decision_score,
+    leaves_work,
+    open_work_verdict,
+    other_verdict,
+    separate_problems,
+)
 from agent_mem_daemon.memory.items import SUMMARY_CHARS
 
-# Log odds above which a clause counts.
-_EXPLICIT_ABOVE = -1.5
-_IMPLIED_ABOVE = 0.8
-_CHOICE_BONUS = 1.5
-_DOUBT_PER_TICK = 0.25
-_DECISION_ABOVE = -1.5
-# A long reply is mostly a review or an explanation, full of problems that are nobody's task.
-_SHORT_REPLY_CHARS = 800
-_DOUBT_PER_CHAR = 1.5 / 1000
-_MOST_DOUBT = 2.5
 # Agents report first and confess last. Between these, only labels and structure are read.
 _OPENING_CHARS = 500
 _CLOSING_CHARS = 900
 _MOST_SENTENCES = 30
-_CLOSING_SHARE = 0.5
 
-_ASIDES = ("next", "caveat")
 _OPEN_WORK = ("pending_item", "blocker")
 
 
@@ -89,24 +79,30 @@ def clauses_in_context(
 class _Reader:
     def __init__(self, text: str, prompt: str, explains: bool) -> None:
         self.message, self._reply = Message(text, prompt), Reply()
-        self._explains, self._length = explains, len(text)
-        self._prose = prose = sum(len(line.text) for line in self.message.lines)
-        self._doubt = min(_MOST_DOUBT, max(0, prose - _SHORT_REPLY_CHARS) * _DOUBT_PER_CHAR)
-        self._reply.is_brief = prose <= _SHORT_REPLY_CHARS
+        self._explains = explains
+        # Places are measured in prose alone, so code blocks and line endings do not shift them.
+        ends = list(accumulate(len(line.text) for line in self.message.lines))
+        self._ends = {line.start: end for line, end in zip(self.message.lines, ends, strict=True)}
+        self._prose = ends[-1] if ends else 0
+        self._reply.is_brief = self._prose <= BRIEF_REPLY_CHARS
         self._open: Finding | None = None  # The open work found in the current line.
         self._header: Sentence | None = None  # The first row of the current table.
 
     def context(self, clause: Sentence, under: str) -> Context:
-        closing = clause.before is not None and clause.end > self._length * _CLOSING_SHARE
-        return Context(under, self._explains, clause.before is None, closing)
+        line = clause.line
+        after = self._prose - self._ends[line.start] + line.start + len(line.text) - clause.end
+        return Context(under, self._explains, self._prose, after)
 
     def read(self) -> Reply:
-        lines = self.message.lines
-        leads = {line.lead.start for line in lines if line.lead and line.shape != "paragraph"}
-        passed = 0
-        for line in lines:
+        leads = {
+            line.lead.start
+            for line in self.message.lines
+            if line.lead and line.shape != "paragraph"
+        }
+        for line in self.message.own_lines():
             self._open = None
-            at_start, passed = passed < _OPENING_CHARS, passed + len(line.text)
+            passed = self._ends[line.start]
+            at_start = passed - len(line.text) < _OPENING_CHARS
             if (labels := labelled(line)) is not None:
                 self._read_labels(line, [from_label(self.message, label) for label in labels])
             elif line.shape == "heading":
@@ -120,7 +116,7 @@ class _Reader:
     def _stands_out(self, line: Line) -> bool:
         if line.ticked is not None or (line.number is not None and line.indent == 0):
             return True
-        return section(self.message, line) in ("open", "blocked", *_ASIDES)
+        return section(self.message, line) in ("open", "blocked", *ASIDES)
 
     def _read_labels(self, line: Line, found: list[Finding]) -> None:
         self._reply.findings += found
@@ -175,52 +171,15 @@ class _Reader:
             self._add("offer", "offer", clause, antecedent(clause))
             return
         context = self.context(clause, under)
-        if self._leaves_work(clause, context):
-            for part in _separate_problems(clause):
-                self._apply(*_open_work_verdict(part), part)
+        if leaves_work(clause, context):
+            for part in separate_problems(clause):
+                self._apply(*open_work_verdict(part), part)
                 self._open = self._open if part.end == clause.end else None
             return
-        if (score := self._decision_score(clause, context)) > _DECISION_ABOVE:
+        if (score := decision_score(clause, context)) is not None:
             rule = "choice" if clause.has("decision") else "approach"
             self._add("decision", rule, clause, _subject(clause)).score = score
-        self._apply(*_other_verdict(clause, under), clause)
-
-    def _leaves_work(self, clause: Sentence, context: Context) -> bool:
-        if clause.text.endswith((":", "：")) and len(clause.terms) < 3:
-            return False
-        if clause.has(*EXPLICIT_CUES):
-            doubt = self._doubt / 2 + _EXPLICIT_ABOVE
-        elif self._may_imply(clause, context) and (
-            context.section in _ASIDES or clause.has(*TROUBLE_CUES)
-        ):
-            doubt = self._doubt + _IMPLIED_ABOVE + _technicality(clause)
-        else:
-            return False
-        if context.section == "past" or not _can_be_work(clause):
-            return False
-        return log_odds("open", clause, context) > doubt
-
-    def _may_imply(self, clause: Sentence, context: Context) -> bool:
-        """Work is only left unsaid after some has been reported, and outside lists of changes."""
-        line = clause.line
-        if context.section in _ASIDES or line.text.startswith(WARNING_MARK):
-            return line.shape != "row"
-        if line.shape != "paragraph" or line.introduces or clause.before is None:
-            return False
-        if clause.has("past") and not clause.has("needed", "lingering", "noticed", "makeshift"):
-            return False
-        return self._length - clause.end < _SHORT_REPLY_CHARS
-
-    def _decision_score(self, clause: Sentence, context: Context) -> float:
-        worth_a_look = self._reply.is_brief or clause.has("first_person", "decision")
-        if clause.line.shape == "row" or not worth_a_look or not clause.has(*DECISION_CUES):
-            return -math.inf
-        if clause.has("decision"):
-            return log_odds("decision", clause, context) + _CHOICE_BONUS
-        if clause.has("hypothetical", "intention") or context.explains:
-            return -math.inf
-        doubt = self._doubt / 2 + _technicality(clause) / 2
-        return log_odds("decision", clause, context) - doubt
+        self._apply(*other_verdict(clause, under), clause)
 
     def _apply(self, kind: str, rule: str, clause: Sentence) -> None:
         if kind in _OPEN_WORK:
@@ -267,49 +226,6 @@ class _Reader:
         return self._reply.findings[-1]
 
 
-def _technicality(clause: Sentence) -> float:
-    """Long sentences full of code describe how something works."""
-    return clause.text.count("`") * _DOUBT_PER_TICK + max(0, len(clause.text) - 140) / 100
-
-
-def _can_be_work(clause: Sentence) -> bool:
-    if clause.has("nothing_left", "optional", "cleared", "withdrawn") and not clause.has(
-        "obstacle"
-    ):
-        return False
-    return not clause.has("hypothetical") or clause.has("obstacle", "unfinished", "lingering")
-
-
-def _separate_problems(clause: Sentence) -> list[Sentence]:
-    """ "There is no help page, and it throws on an empty name" is two pieces of work."""
-    parts = [] if clause.has("obstacle", "inability") else clause.split("compound_break")
-    troubled = ("defect", "negation", "unfinished", "makeshift")
-    if len(parts) == 2 and all(len(part.terms) > 1 and part.has(*troubled) for part in parts):
-        if not parts[0].terms & parts[1].terms and not parts[1].has("needed"):
-            parts[1].before = None
-            return parts
-    return [clause]
-
-
-def _open_work_verdict(clause: Sentence) -> tuple[str, str]:
-    for cue in ("obstacle", "inability", "denial"):
-        if clause.has(cue):
-            return "blocker", cue
-    return "pending_item", "unfinished" if clause.has("unfinished") else "implied"
-
-
-def _other_verdict(clause: Sentence, under: str) -> tuple[str, str]:
-    if clause.has("claim", "nothing_left"):
-        return "completion_claim", "claim"
-    if clause.has("withdrawn"):
-        return "drop", "withdrawn"
-    if clause.has("cleared"):
-        return "cleared", "cleared"
-    if clause.has("finished") or under == "done":
-        return "result", ""
-    return "intention" if clause.has("intention") else "statement", ""
-
-
 def _subject(clause: Sentence) -> Sentence | None:
     return antecedent(clause) if len(clause.terms) < 3 else None
 
@@ -331,5 +247,5 @@ def _extend(earlier: Finding, kind: str, rule: str, clause: Sentence) -> None:
         earlier.rule = rule
     longer = f"{earlier.summary}; {trimmed(clause)}"
     if len(longer) <= SUMMARY_CHARS:
-        earlier.summary = longer
+        earlier.summary, earlier.end = longer, clause.end
     earlier.terms |= clause.terms

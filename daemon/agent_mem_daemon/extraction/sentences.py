@@ -94,8 +94,8 @@ class Message:
     """What one speaker wrote in a turn."""
 
     def __init__(self, text: str, other_speaker: str) -> None:
-        self.lines = prose_lines(text)
-        self._language = Detector(text, other_speaker)
+        self._text, self.lines = text, prose_lines(text)
+        self._language = Detector(text.replace("\r", ""), other_speaker.replace("\r", ""))
         self._last: Sentence | None = None
         self._leads: dict[int, Sentence] = {}
 
@@ -108,10 +108,26 @@ class Message:
                 start, end = line.start + start, line.start + end
                 self._last = Sentence(line, language, start, end, self._last)
                 found.append(self._last)
+            else:
+                self._last = None  # A later "that" must not take an older sentence for it.
         return found
 
+    def own_lines(self) -> Iterator[Line]:
+        """Without what follows "the page says:", down to the next blank line."""
+        quoting, previous = False, None
+        for line in self.lines:
+            if quoting and previous and not previous.introduces:
+                quoting = self._text.count("\n", previous.start, line.start) < 2
+            elif previous and previous.introduces and previous.shape != "heading":
+                lead = self.lead(line)
+                quoting = quoting or bool(lead and lead.line is previous and lead.has("hearsay"))
+            previous = line
+            if not quoting:
+                yield line
+
     def piece(self, line: Line, start: int, end: int) -> Sentence:
-        return Sentence(line, self._language(line.text), start, end)
+        text = line.text[start - line.start : end - line.start]
+        return Sentence(line, self._language(text), start, end)
 
     def lead(self, line: Line) -> Sentence | None:
         """The last sentence of the heading or lead-in that the line stands under."""

@@ -43,7 +43,7 @@ def _is_condition(found: Finding) -> bool:
     if sentence.line.shape != "paragraph" or len(sentence.terms) < 2 or sentence.is_question:
         return False
     if len(sentence.text) > _BRIEF_CONDITION_CHARS or sentence.has(
-        "complaint", "past", "first_person"
+        "complaint", "past", "first_person", "hearsay"
     ):
         return False
     return sentence.has("limit") and (found.kind == "remark" or not sentence.has("chore"))
@@ -110,7 +110,7 @@ def _is_deliberate(found: Finding) -> bool:
 
 
 def _switches(recorder: Recorder, sentences: list[Sentence], rule: str) -> list[Finding]:
-    """ "Make it JSON" is a decision when another format had been decided on."""
+    """An order such as "make it JSON" is a decision when another format had been decided on."""
     return [
         finding("decision", rule, each)
         for each in sentences[:_MOST_RULES]
@@ -122,7 +122,7 @@ def _switches(recorder: Recorder, sentences: list[Sentence], rule: str) -> list[
 
 
 def _undo(recorder: Recorder, why: Sentence) -> None:
-    """ "Reverted that" takes back what the agent decided in the turn before."""
+    """A reply of "Reverted that" takes back what the agent decided in the turn before."""
     for item in recorder.recent:
         just_made = item.state.seq == recorder.event.seq - 1 and item.state.status == "open"
         if item.type == "decision" and item.basis == "inferred" and just_made:
