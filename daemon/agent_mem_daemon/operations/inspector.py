@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING
 import anyio
 from msgspec import Struct
 
-from agent_mem_daemon.memory import passages, ranking
 from agent_mem_daemon.operations.call import PERSON, Call, Caller, Json
 from agent_mem_daemon.operations.service import Service
 from agent_mem_daemon.operations.table import operation
+from agent_mem_daemon.search.passages import stem_prefix
+from agent_mem_daemon.search.query import read_query
 from agent_mem_daemon.store import projects, timeline
 from agent_mem_protocol import arguments as tool
 
@@ -60,4 +61,4 @@ class Query(Struct):
 @operation(catches_up=False)
 def query_prefixes(call: Call, arguments: Query) -> Json:
     """What the words that match a search start with."""
-    return {"prefixes": [passages.stem_prefix(t) for t in ranking.query_terms(arguments.query)]}
+    return {"prefixes": [stem_prefix(term) for term in read_query(arguments.query).terms]}
