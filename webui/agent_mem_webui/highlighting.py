@@ -49,11 +49,18 @@ def mark_words(text: str, prefixes: list[str]) -> Markup:
     return _wrap(text, pattern, lambda match: Markup("<mark>{}</mark>").format(match[0]))
 
 
-def mark_spans(text: str, part: str, items: list[Json]) -> Markup:
-    """Links each item's span of this part of a turn. Where spans overlap, the shortest shows."""
-    spans = [(*item["span"][1:], item) for item in items if item["span"][0] == part]
+def mark_spans(text: str, part: str, items: list[Json], offset: int = 0) -> Markup:
+    """Links the items' spans in `text`, which starts at `offset` in this part of a turn.
+
+    Where spans overlap, the shortest shows.
+    """
+    spans = [
+        (item["span"][1] - offset, item["span"][2] - offset, item)
+        for item in items
+        if item["span"][0] == part
+    ]
     spans.sort(key=lambda span: span[1] - span[0])
-    edges = sorted({0, len(text), *(min(edge, len(text)) for span in spans for edge in span[:2])})
+    edges = sorted({0, len(text), *(at for span in spans for at in span[:2] if 0 < at < len(text))})
     link = Markup('<a href="/ui/observations/{0}" title="#{0}"><mark class="{1}">{2}</mark></a>')
     parts = []
     for start, end in pairwise(edges):

@@ -1,5 +1,9 @@
 """Pages about the record: sessions, turns, where an item came from, search, and forgetting."""
 
+from collections.abc import Iterator
+from itertools import chain
+from typing import NamedTuple
+
 from starlette.requests import Request
 
 from agent_mem_protocol.errors import NotFound
@@ -32,6 +36,31 @@ async def session(request: Request) -> Json:
     return {**await _session(request), "turns": found["items"], "offset": offset}
 
 
+class _Activity(NamedTuple):
+    sign: str
+    tone: str
+    state: str
+    text: str
+
+
+def _activities(event: Json) -> list[_Activity]:
+    if event["type"] == "plan":
+        return [_Activity("›", "muted", step["status"], step["step"]) for step in event["steps"]]
+    if event["type"] == "edit":
+        return [_Activity("±", "muted", "edited", event["path"])]
+    if (code := event.get("exit_code")) is None:
+        return [_Activity("$", "muted", "no exit code", event["command"])]
+    return [_Activity("$", "bad" if code else "good", f"exit {code}", event["command"])]
+
+
+def _activity_lines(turn: Json) -> Iterator[Json]:
+    """Spans count through these lines as one text."""
+    offset = 0
+    for line in chain.from_iterable(map(_activities, turn["tool_events"])):
+        yield {**line._asdict(), "html": mark_spans(line.text, "activity", turn["items"], offset)}
+        offset += len(line.text) + 1
+
+
 async def turn(request: Request) -> Json:
     found = await read(request, "mem_get")
     if found["type"] != "turn":
@@ -40,6 +69,7 @@ async def turn(request: Request) -> Json:
         "project_key": found["project_key"],
         "turn": found,
         "prompt": mark_spans("".join(found["input_messages"]), "user", found["items"]),
+        "activity_lines": list(_activity_lines(found)),
         "reply": mark_spans(found["assistant_message"], "reply", found["items"]),
     }
 

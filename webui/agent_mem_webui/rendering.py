@@ -32,16 +32,16 @@ class Notices:
     """Carries a notice across the redirect that follows a change, so no URL can forge one."""
 
     def __init__(self) -> None:
-        self._waiting: dict[str, Notice] = {}
+        self._latest: dict[str, Notice] = {}
 
     def keep(self, notice: Notice) -> str:
-        self._waiting[key := secrets.token_hex(8)] = notice
-        if len(self._waiting) > _NOTICES_KEPT:
-            del self._waiting[next(iter(self._waiting))]
+        self._latest[key := secrets.token_hex(8)] = notice
+        if len(self._latest) > _NOTICES_KEPT:
+            del self._latest[next(iter(self._latest))]
         return key
 
-    def take(self, key: str) -> Notice | None:
-        return self._waiting.pop(key, None)
+    def get(self, key: str) -> Notice | None:
+        return self._latest.get(key)
 
 
 def project_url(key: str) -> str:
@@ -79,7 +79,7 @@ def render(request: Request, template: str, context: Json, status: int = 200) ->
         context,
         here=here,
         query=request.query_params,
-        notice=request.app.state.notices.take(request.query_params.get("notice", "")),
+        notice=request.app.state.notices.get(request.query_params.get("notice", "")),
     )
     return HTMLResponse(html, status)
 

@@ -12,6 +12,10 @@ POLICY_KINDS = arguments.POLICY_KINDS
 SURFACES = ("pack", "retrieval", "repair")
 STATUSES = ("open", "done", "dropped", "dismissed", "superseded", "dormant")
 ITEM_TYPES = (*NOTE_TYPES, "user_request", "failed_check", "completion_claim")
+WORK_TYPES = (
+    *("blocker", "failed_check", "pending_item", "user_request"),
+    *("project_dod", "mission_dod", "session_dod"),
+)
 # These are in force or not; they are never done.
 STANDING_TYPES = ("constraint", "decision", "note", "session_summary")
 
