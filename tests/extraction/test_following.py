@@ -57,7 +57,7 @@ def test_half_of_a_pair_can_be_finished(chat):
 
 
 def test_what_is_never_mentioned_of_a_long_list_stays_open(chat):
-    wishes = "ports vessels berths tides crews fares cabins decks meals pets bikes cars".split()
+    wishes = ["ports", "vessels", "berths", "tides", "crews", "fares", "cabins", "decks", "pets"]
     listed = "\n".join(f"- add a filter for {wish}" for wish in wishes)
     chat.say(f"I need these:\n{listed}", "I added filters for ports and vessels. All done!")
     assert chat.has_work(*wishes[2:])

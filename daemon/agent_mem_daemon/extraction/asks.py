@@ -144,7 +144,9 @@ class _Asks:
 
     def request(self, found: Finding) -> None:
         recorder = self._recorder
-        items = [item for item in self._references.earlier_work(found) if item.type not in DOD]
+        # Filing a ticket about an item does not ask for the item.
+        earlier = [] if found.sentence.has("paperwork") else self._references.earlier_work(found)
+        items = [item for item in earlier if item.type not in DOD]
         named = [item for item in items if self._names(found, item)]
         best = recorder.closest(found.terms, named)
         firm = found.kind == "request" or (len(found.terms) <= 3 and not self._prompt.only_asks)

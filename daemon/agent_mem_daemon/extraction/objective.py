@@ -5,7 +5,7 @@ from agent_mem_daemon.extraction.prompt import Prompt
 from agent_mem_daemon.extraction.recorder import TRACKED_WORK, Recorder
 from agent_mem_daemon.extraction.sentences import Sentence
 from agent_mem_daemon.extraction.terms import content_terms
-from agent_mem_daemon.memory.items import Author, Item
+from agent_mem_daemon.memory.items import SUMMARY_CHARS, Author, Item
 
 _FEWEST_TERMS = 2
 _OPENING_SENTENCES = 3
@@ -62,7 +62,7 @@ def _opening_request(prompt: Prompt) -> Finding | None:
     rule = "opening_request"
     if not asks and prompt.of("question"):
         rule = "opening_question"
-    elif sentence.text.startswith("/") or (
+    elif prompt.sentences[0].text.startswith("/") or (
         sentence.has("chore") and len(sentence.terms) < 5 and scene is None
     ):
         rule = "opening_chore"
@@ -86,9 +86,12 @@ def _scene(prompt: Prompt, request: Sentence) -> Sentence | None:
         for each in prompt.sentences
         if each.end <= request.start and len(each.terms) > 1 and not each.has("rule", "goal")
     ]
-    if not earlier or len(request.terms) > 7:
+    if not earlier or (
+        len(earlier[0].text) + len(request.text) > SUMMARY_CHARS and len(request.terms) > 7
+    ):
         return None
-    return earlier[-1] if earlier[-1].line is request.line else earlier[0]
+    near = earlier[-1].line is request.line and len(earlier) > 2
+    return earlier[-1] if near else earlier[0]
 
 
 def _moves_on(recorder: Recorder, current: Item, found: Finding, prompt: Prompt) -> bool:

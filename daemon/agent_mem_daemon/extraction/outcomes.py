@@ -61,7 +61,8 @@ class Outcome:
     def clear_blockers(self) -> None:
         recorder, reply = self._recorder, self._reply
         cleared = reply.of("cleared")
-        news = self._prompt.of("provision", "confirmation") or self._news()
+        given = self._prompt.of("provision", "confirmation")
+        news = [each for each in given if not each.sentence.has("chasing")] or self._news()
         if not reply.statements or not (cleared or (news and self.worked)):
             return
         signs = frozenset().union(*(each.terms for each in news + cleared))
@@ -85,14 +86,21 @@ class Outcome:
         prompt, reply = self._prompt, self._reply
         if prompt.of("request", "question") or not reply.results or reply.of("completion_claim"):
             return []
-        return [] if any(each.has("chasing") for each in prompt.sentences) else prompt.of("remark")
+        return (
+            []
+            if any(each.has("chasing", "reversal", "objection") for each in prompt.sentences)
+            else prompt.of("remark")
+        )
 
     def _is_about_the_blocker(self, item: Item, news: list[Finding], cleared: bool) -> bool:
         """Whether "try again" or "she added us" can only mean the one open blocker."""
         if not news or (self._reply.of("blocker") and not cleared):
             return False
         fresh = self._recorder.event.seq - item.state.seq == 1
-        return cleared or fresh or (news[0].kind == "provision" and len(news[0].terms) <= 3)
+        if cleared or (fresh and not self._prompt.of("request")):
+            return True
+        about_it = not news[0].terms.isdisjoint(item.terms) or len(news[0].terms) <= 2
+        return news[0].kind == "provision" and about_it and len(news[0].terms) <= 4
 
     def settle_asks(self, asks: list[Ask]) -> None:
         asks = [ask for ask in asks if self._may_close(ask.item)]
@@ -125,6 +133,8 @@ class Outcome:
     def _is_waiting(self, ask: Ask) -> bool:
         """The reply talks about the item, but does nothing about it."""
         item, recorder = ask.item, self._recorder
+        if ask.by.kind in ("recurrence", "remark") and not self._reply.results:
+            return len(self._reply.statements) < 2 or not self.worked
         if self.worked:
             return item.type == "blocker" and recorder.share(item.terms, self._told) < 0.3
         if not recorder.is_new(item) or ask.by.kind == "recurrence":

@@ -117,8 +117,8 @@ def _judge_entry(sentence: Sentence, lead: Sentence | None, in_document: bool) -
         yield finding("constraint", "rule_list", sentence)
     elif sentence.has("rule") and (sentence.has("lasting") or not sentence.has("request")):
         yield _rule(sentence)
-    elif in_document:
-        return
+    elif in_document or (lead and lead.has("chore") and not sentence.has("request")):
+        return  # Under "Review this for:" the entries are aspects of one request.
     elif lead and lead.has("criteria_section"):
         yield finding("session_dod", "criteria_list", sentence)
     elif sentence.has("drop"):
@@ -184,7 +184,7 @@ def _judge_request(clause: Sentence) -> Iterator[Finding]:
             further = clause.before is not None and (clause.continues or clause.has("addition"))
             rule = "request_series" if further else "request"
             yield finding("request", rule, clause, antecedent(clause))
-    elif clause.has("complaint"):
+    elif clause.has("complaint") and len(clause.terms) > 1:
         yield finding("request", "complaint", clause)
     elif not clause.has(*_REPLIES):
         yield finding("remark", "remark", clause)

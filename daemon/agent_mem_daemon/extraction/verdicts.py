@@ -8,21 +8,22 @@ ASIDES = ("next", "caveat")
 
 # Without one of these a clause is not worth scoring.
 _TROUBLE_CUES = ("negation", "defect", "makeshift", "needed", "lingering", "noticed", "denial")
+_UNRESOLVED_CUES = ("needed", "lingering", "makeshift")
 _DECISION_CUES = ("design", "decision", "contrast", "reason")
 
 # Log odds above which a clause counts. Work that is only implied needs more, since a false item
 # stands in the way of completion.
-_EXPLICIT_ABOVE = -1.5
-_IMPLIED_ABOVE = 0.8
+_EXPLICIT_ABOVE = -0.7
+_IMPLIED_ABOVE = 0.4
 _CHOICE_ABOVE = -3.0
-_APPROACH_ABOVE = -1.5
+_APPROACH_ABOVE = -2.2
 # A long reply is mostly a review or an explanation, full of problems that are nobody's task.
 _DOUBT_PER_CHAR = 0.0015
 _MOST_DOUBT = 2.5
 
 
 def leaves_work(clause: Sentence, context: Context) -> bool:
-    if clause.text.endswith((":", "：")) and len(clause.terms) < 3:
+    if clause.text.endswith((":", "：")) and len(clause.terms) < 5:
         return False
     if clause.has(*EXPLICIT_CUES):
         threshold = _EXPLICIT_ABOVE + _doubt(context) / 2
@@ -44,7 +45,11 @@ def _may_imply_work(clause: Sentence, context: Context) -> bool:
         return False
     if context.prose_after >= BRIEF_REPLY_CHARS or not clause.has(*_TROUBLE_CUES):
         return False
-    return not clause.has("past") or clause.has("needed", "lingering", "noticed", "makeshift")
+    if clause.has("noticed"):
+        return True
+    if clause.has("remedy") or (clause.has("past", "acted") and not clause.has(*_UNRESOLVED_CUES)):
+        return False
+    return context.prose <= BRIEF_REPLY_CHARS or clause.has("concession", "deadline", "lingering")
 
 
 def decision_score(clause: Sentence, context: Context) -> float | None:
