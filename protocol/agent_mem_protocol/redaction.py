@@ -3,6 +3,7 @@
 import re
 
 REDACTED = "[redacted]"
+_MOST_PASSES = 8
 
 _PRIVATE_TAG = re.compile(r"<(/?)private>", re.IGNORECASE)
 _KEY_BLOCK = re.compile(
@@ -74,6 +75,15 @@ _WORD = re.compile(r"[^\W\d_]+(?:['-][^\W\d_]+)*\W*|\W+")
 
 
 def redact(text: str) -> str:
+    """Hiding one secret can bring the next into a pattern's reach, so look again."""
+    for _ in range(_MOST_PASSES):
+        before, text = text, _redact_once(text)
+        if text == before:
+            break
+    return text
+
+
+def _redact_once(text: str) -> str:
     lowered = text.lower()
     if "<private>" in lowered:
         text = _without_private(text)
