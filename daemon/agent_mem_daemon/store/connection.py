@@ -69,10 +69,13 @@ class Store:
         self.execute("BEGIN")
         try:
             yield
-            if self.last_id != self._saved_last_id:
+            # A failed write has used up ids too, but on a full disk a read must save nothing.
+            has_written = self._connection.total_changes != writes_before
+            if has_written and self.last_id != self._saved_last_id:
                 self.set("last_id", self.last_id)
             self.execute("COMMIT")
-            self._saved_last_id = self.last_id
+            if has_written:
+                self._saved_last_id = self.last_id
         except BaseException:
             self._connection.rollback()
             if self._connection.total_changes != writes_before:

@@ -110,7 +110,10 @@ def _merge(known: StoredTurn, new: Turn, origin: Origin) -> StoredTurn:
         return (
             known if old.ended else known._replace(turn=replace(old, reply=new.reply, ended=True))
         )
-    is_stale = known.origin == origin and new.active_at < old.active_at
+    is_cut_short = new.active_at == old.active_at and not new.reply and new.events == old.events
+    is_stale = known.origin == origin and (
+        new.active_at < old.active_at or (is_cut_short and new.user == old.user and not new.ended)
+    )
     is_repeat = (new.user, new.reply, new.events) == (old.user, old.reply, old.events) and old.ended
     if is_stale or is_repeat or new.session != old.session:  # The last is a fork's copy.
         return known
