@@ -44,11 +44,12 @@ class Hello(Build):
     resume: Handshake | None = None
 
     def __post_init__(self) -> None:
-        _path(self.cwd_hex)
+        _ = self.cwd  # Raises if it is no path.
 
     @property
     def cwd(self) -> str | None:
-        return _path(self.cwd_hex) or None
+        """Bytes that are not UTF-8 become U+FFFD, as they do in the hosts' transcripts."""
+        return _path(self.cwd_hex).encode(errors="surrogateescape").decode(errors="replace") or None
 
 
 def read_hello(line: bytes) -> Build | None:

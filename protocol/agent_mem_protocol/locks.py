@@ -13,16 +13,24 @@ _PID_WIDTH = 10
 if sys.platform == "win32":
     import msvcrt
 
-    def _take(descriptor: int, shared: bool = False) -> None:
+    def _take(descriptor: int, shared: bool = False) -> bool:
         os.lseek(descriptor, 4096, os.SEEK_SET)  # Past the pid, which must stay readable.
-        msvcrt.locking(descriptor, msvcrt.LK_NBLCK, 1)
+        try:
+            msvcrt.locking(descriptor, msvcrt.LK_NBLCK, 1)
+        except OSError:  # EACCES on Windows; no errno at all under Wine.
+            return False
         os.lseek(descriptor, 0, os.SEEK_SET)
+        return True
 
 else:
     import fcntl
 
-    def _take(descriptor: int, shared: bool = False) -> None:
-        fcntl.flock(descriptor, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB)
+    def _take(descriptor: int, shared: bool = False) -> bool:
+        try:
+            fcntl.flock(descriptor, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB)
+        except (BlockingIOError, PermissionError):
+            return False
+        return True
 
 
 def acquire(home: str, name: str, wait: float = 0) -> int | None:
@@ -36,16 +44,12 @@ def acquire(home: str, name: str, wait: float = 0) -> int | None:
             "or choose another folder with AGENT_MEM_HOME"
         ) from None
     deadline = time.monotonic() + wait
-    while True:
-        try:
-            _take(descriptor)
-        except (BlockingIOError, PermissionError):
-            if time.monotonic() >= deadline:
-                os.close(descriptor)
-                return None
-            time.sleep(0.01)
-        else:
-            return descriptor
+    while not _take(descriptor):
+        if time.monotonic() >= deadline:
+            os.close(descriptor)
+            return None
+        time.sleep(0.01)
+    return descriptor
 
 
 def daemon_is_alive(home: str) -> bool:
@@ -55,12 +59,9 @@ def daemon_is_alive(home: str) -> bool:
     except (FileNotFoundError, NotADirectoryError):
         return False
     try:
-        _take(descriptor, shared=True)
-    except (BlockingIOError, PermissionError):
-        return True
+        return not _take(descriptor, shared=True)
     finally:
         os.close(descriptor)
-    return False
 
 
 def record_pid(descriptor: int) -> None:

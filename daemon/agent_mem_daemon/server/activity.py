@@ -158,7 +158,7 @@ def _connection(peer: Peer, with_folder: bool) -> dict[str, Any]:
         "started_at": clock.iso(peer.connected_at),
         "last_heartbeat": clock.iso(peer.last_seen),  # Its last message: an idle bridge sends none.
         "requests": peer.requests,
-        **({"cwd": (hello.cwd or "").encode(errors="replace").decode()} if with_folder else {}),
+        **({"cwd": hello.cwd or ""} if with_folder else {}),
     }
 
 
