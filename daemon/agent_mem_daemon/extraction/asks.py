@@ -224,15 +224,16 @@ class _Asks:
         marks = [item for item in self._last_turn if item.rule in UNANSWERED]
         if not marks or not prompt.findings or marks[-1].session_id != recorder.event.session_id:
             return
-        moved_on = any(
-            recorder.is_new(item) and item.rule != "offer_accepted" for item in self.found
-        )
+        first = prompt.findings[0]
+        anew = [
+            item for item in self.found if recorder.is_new(item) and item.rule != "offer_accepted"
+        ]
+        moved_on = bool(anew) and not first.sentence.has("addition")
         for item in filter(is_open_task, self._last_turn):
             waiting = item.state.asked_in == marks[-1].span.source_id and item.author == "user"
             if not waiting or item in self._deferred:
                 continue
             if moved_on and item.rule in ("request", "request_series"):
-                why = prompt.findings[0].sentence
-                recorder.update(item, "asked_anew", "user", why, status="dropped")
+                recorder.supersede(item, anew[0], "asked_anew")
             else:
-                self._ask(item, prompt.findings[0], named=not moved_on)
+                self._ask(item, first, named=not moved_on)

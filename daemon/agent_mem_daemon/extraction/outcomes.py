@@ -8,7 +8,7 @@ from collections import Counter
 from functools import cached_property
 
 from agent_mem_daemon.extraction.asks import Ask
-from agent_mem_daemon.extraction.findings import Finding
+from agent_mem_daemon.extraction.blockers import cleared_blockers
 from agent_mem_daemon.extraction.halves import settle
 from agent_mem_daemon.extraction.prompt import Prompt
 from agent_mem_daemon.extraction.recorder import TRACKED_WORK, Recorder, Terms
@@ -59,48 +59,10 @@ class Outcome:
                 settle(recorder, item, "dropped", "withdrawn", "agent", found.sentence, found.terms)
 
     def clear_blockers(self) -> None:
-        recorder, reply = self._recorder, self._reply
-        cleared = reply.of("cleared")
-        given = self._prompt.of("provision", "confirmation")
-        news = [each for each in given if not each.sentence.has("chasing")] or self._news()
-        if not reply.statements or not (cleared or (news and self.worked)):
-            return
-        signs = frozenset().union(*(each.terms for each in news + cleared))
-        nearby = dict.fromkeys(recorder.recent + recorder.related(signs, ("blocker",)))
-        blockers = [item for item in nearby if item.type == "blocker" and self._may_close(item)]
-        for item in blockers:
-            named = recorder.shared(item.terms, signs)
-            echoed = recorder.shared(item.terms, self._told)
-            if item.basis == "stated" or not recorder.is_recent(item):
-                sure = recorder.share(item.terms, signs) >= 0.5 and self.worked
-            else:
-                only = len(blockers) == 1 and self._is_about_the_blocker(item, news, bool(cleared))
-                sure = (
-                    only or (named >= 0.7 and named + echoed >= 1.3) or (bool(news) and echoed >= 2)
-                )
-            if sure:
-                self._close(item, "blocker_cleared", cleared[0].sentence if cleared else None)
-
-    def _news(self) -> list[Finding]:
-        """A message that only reports something, answered by results, has removed an obstacle."""
-        prompt, reply = self._prompt, self._reply
-        if prompt.of("request", "question") or not reply.results or reply.of("completion_claim"):
-            return []
-        return (
-            []
-            if any(each.has("chasing", "reversal", "objection") for each in prompt.sentences)
-            else prompt.of("remark")
-        )
-
-    def _is_about_the_blocker(self, item: Item, news: list[Finding], cleared: bool) -> bool:
-        """Whether "try again" or "she added us" can only mean the one open blocker."""
-        if not news or (self._reply.of("blocker") and not cleared):
-            return False
-        fresh = self._recorder.event.seq - item.state.seq == 1
-        if cleared or (fresh and not self._prompt.of("request")):
-            return True
-        about_it = not news[0].terms.isdisjoint(item.terms) or len(news[0].terms) <= 2
-        return news[0].kind == "provision" and about_it and len(news[0].terms) <= 4
+        why = next((each.sentence for each in self._reply.of("cleared")), None)
+        for item in cleared_blockers(self._recorder, self._prompt, self._reply, self.worked):
+            if self._may_close(item):
+                self._close(item, "blocker_cleared", why)
 
     def settle_asks(self, asks: list[Ask]) -> None:
         asks = [ask for ask in asks if self._may_close(ask.item)]

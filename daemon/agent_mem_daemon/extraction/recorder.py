@@ -1,4 +1,8 @@
-"""Compares findings with the ledger's items, and writes to it on behalf of one turn."""
+"""Compares findings with the ledger's items, and writes to it on behalf of one turn.
+
+Thresholds on `shared` are in words: a distinctive word weighs 1, a pair of Han characters 0.7, a
+word of the objective 0.4 and a word such as "file" 0.3. Thresholds on `share` are fractions.
+"""
 
 from collections.abc import Iterable
 from math import fsum
@@ -124,6 +128,20 @@ class Recorder:
             memo=str(found.number or ""),
             **fields,
         )
+
+    def add_once(self, kind: str, found: Finding, author: Author) -> Item | None:
+        """Add a rule or decision, unless it repeats one or was dismissed."""
+        if self.was_dismissed(found, (kind,)):
+            return None
+        same = self.twin(found, (kind,))
+        if same is None and found.basis == "inferred" and kind == "decision":
+            held = self.related(found.terms, (kind,))
+            same = next((item for item in held if found.terms <= item.terms), None)
+        # The user's word outranks an agent's, even when it is the same word.
+        if same and (same.author == "user" or author == "agent"):
+            self.update(same, "restated", author, found.sentence)
+            return same
+        return self.add(kind, found, author)
 
     def update(self, item: Item, rule: str, author: Author, why: Sentence, **fields: Any) -> None:
         self.ledger.update(item, rule, self.span(author, why), **fields)

@@ -8,6 +8,7 @@ from agent_mem_daemon.extraction.recorder import TRACKED_WORK, Recorder
 from agent_mem_daemon.extraction.reply import Reply
 
 _MOST_OFFERS = 10
+_MOST_RESULTS = 8
 _FEWEST_TERMS = 3
 
 
@@ -19,7 +20,8 @@ def record_result(recorder: Recorder, reply: Reply) -> None:
         if item.span.part == "reply" and recorder.is_new(item)
     }
     approaches = sorted(reply.of("decision"), key=lambda each: -each.score)
-    for sentence in [each.sentence for each in approaches if reply.is_brief] + reply.results:
+    deeds = [each for each in reply.results[:_MOST_RESULTS] if each.has("acted")]
+    for sentence in [each.sentence for each in approaches if reply.is_brief] + deeds:
         if sentence.end in recorded or len(sentence.terms) < _FEWEST_TERMS:
             continue
         if not sentence.has("anaphor", "claim") and sentence.line.shape != "row":

@@ -1,6 +1,7 @@
 """Folds one turn into the ledger."""
 
 from agent_mem_daemon.extraction.asks import Ask, track_prompt
+from agent_mem_daemon.extraction.decisions import track_decisions
 from agent_mem_daemon.extraction.declared import track_declared_work
 from agent_mem_daemon.extraction.evidence import track_evidence
 from agent_mem_daemon.extraction.leftovers import track_leftovers
@@ -16,7 +17,7 @@ from agent_mem_daemon.extraction.remarks import (
     record_unanswered,
 )
 from agent_mem_daemon.extraction.reply import Reply, read_reply
-from agent_mem_daemon.extraction.standing import track_decisions, track_rules, track_user_rules
+from agent_mem_daemon.extraction.rules import track_rules, track_user_rules
 from agent_mem_daemon.memory.ledger import Ledger
 from agent_mem_daemon.turns import Turn
 
