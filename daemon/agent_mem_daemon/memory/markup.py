@@ -8,7 +8,10 @@ LEGEND = "~ inferred"
 _OWN_TAG = re.compile(rf"<(?=\s*/?\s*{TAG})", re.IGNORECASE)
 _PACK = re.compile(rf"<{TAG} project=(?:(?!<{TAG} ).)*?</{TAG}>", re.DOTALL)
 _RECALLED_LINE = re.compile(
-    r"^[ \t>]*(?:-|Goal:) \[#\d+~?(?: [\w .~-]{1,80})?\] .*\n?", re.MULTILINE
+    r"^(?:[\w' ]{1,40}:\r?\n)?"  # Its section's title.
+    r"[ \t>]*(?:-|Goal:) \[#\d+~?(?: [\w .~-]{1,120})?\] .*\n?"
+    r"(?:(?:Last session|Not shown): .*\n?)*",
+    re.MULTILINE,
 )
 _HOST_NOTICE = re.compile(r"<(task-notification|system-reminder)>.*?(?:</\1>|\Z)", re.DOTALL)
 

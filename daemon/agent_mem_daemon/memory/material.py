@@ -1,12 +1,14 @@
 """Gathering what a pack may show."""
 
 from agent_mem_daemon import clock
-from agent_mem_daemon.extraction import matching_terms
+from agent_mem_daemon.extraction import matching_terms, summarize_session
 from agent_mem_daemon.memory.inheritance import Inherited
-from agent_mem_daemon.memory.items import DOD, PENDING, Item
+from agent_mem_daemon.memory.items import DOD, HIDDEN, PENDING, Item
+from agent_mem_daemon.memory.ledger import ORDERS_PER_EVENT
 from agent_mem_daemon.memory.pack import MOST_LINES, Line, Material
 from agent_mem_daemon.memory.state import WorkState
-from agent_mem_daemon.memory.view import View, session_summary
+from agent_mem_daemon.memory.view import View, session_ends
+from agent_mem_daemon.store import items
 
 _DONE_LATELY = 3
 _FLAG_DROPPED_RULES_FOR = 30 * clock.DAY
@@ -49,14 +51,12 @@ def gather(
         else:
             lines[name].append(Line(item, view.policies.favours(item, "pack"), source))
 
-    # A session's summary quotes its turns, and so could repeat what a policy hides.
-    session_id = None if view.policies.exist else view.last_session_id
     material = Material(
         project_key=view.project.key,
         newest_turn_at=view.newest_turn_at,
         lines=lines,
         unlisted=unlisted,
-        last_session=session_summary(view.store, session_id) if session_id else "",
+        last_session=_last_session(view),
         counted_apart={
             "on other branches": state.other_branch_count,
             "dormant": view.dormant_count,
@@ -66,6 +66,18 @@ def gather(
         focus=matching_terms(focus) if focus else frozenset(),
     )
     return material, excluded
+
+
+def _last_session(view: View) -> str:
+    """It quotes two turns, so it is left out if they say what is hidden or no longer holds."""
+    if view.policies.exist or not view.last_session_id:
+        return ""
+    first, last = session_ends(view.store, view.last_session_id)
+    for item in items.select(view.store, "source_id IN (?, ?)", first.id, last.id):
+        changed_later = item.state.seq > item.order // ORDERS_PER_EVENT
+        if changed_later and item.state.status != "open" and item.type not in HIDDEN:
+            return ""
+    return summarize_session(first.turn, last.turn)
 
 
 def _section(remark: Item) -> str:

@@ -79,8 +79,10 @@ class _Candidate(NamedTuple):
 def build_pack(material: Material, budget: str, max_chars: int | None) -> Pack:
     queue = _queue(material)
     reason = "requested"
+    if budget in ("auto", "micro"):
+        queue = list(filter(_is_essential, queue))
     if budget == "auto":
-        needed = len(_render(material, [c for c in queue if _is_essential(c)], _ROOMY_WIDTH))
+        needed = len(_render(material, queue, _ROOMY_WIDTH))
         budget = next((name for name, size in BUDGETS.items() if needed <= size), "full")
         reason = "fits_open_work_profile" if needed <= BUDGETS[budget] else "requires_full_profile"
     limit = max_chars or BUDGETS[budget]

@@ -6,13 +6,15 @@ from typing import Annotated
 from msgspec import Meta
 
 from agent_mem_daemon import clock
-from agent_mem_daemon.memory import ranking, search
 from agent_mem_daemon.memory.acts import Mark
 from agent_mem_daemon.memory.items import HIDDEN, TYPES, Item, Status, clip
 from agent_mem_daemon.memory.view import session_ends, session_summary
 from agent_mem_daemon.operations import shapes
 from agent_mem_daemon.operations.call import Call, Json
 from agent_mem_daemon.operations.table import operation
+from agent_mem_daemon.search import ranking
+from agent_mem_daemon.search.hits import Hit, find_hits
+from agent_mem_daemon.search.query import read_query
 from agent_mem_daemon.store import acts, anchors, items, projects, search_index, turns
 from agent_mem_daemon.store.connection import Store, marks
 from agent_mem_daemon.store.projects import Project
@@ -48,14 +50,14 @@ def mem_search(call: Call, arguments: tool.Search) -> Json:
     is_governed = any(each.exist for each in policies.values())
     filters, end = {*arguments.types, *arguments.statuses}, arguments.offset + arguments.limit
     wanted = max(end, _CANDIDATES_WHEN_FILTERING) if filters or is_governed else end
-    terms, now = ranking.query_terms(arguments.query), clock.now()
+    query, now = read_query(arguments.query), clock.now()
     ranked = [
-        found for id_ in searched for found in ranking.rank(store, id_, terms, scopes, wanted)
+        found for id_ in searched for found in ranking.rank(store, id_, query, scopes, wanted)
     ]
     ranked.sort(key=lambda found: -found.score)
     hits = (
         hit
-        for hit in search.hits(store, ranked, filters)
+        for hit in find_hits(store, ranked, filters)
         if hit.item.type in (arguments.types or [hit.item.type])
         and _status(hit.item) in (arguments.statuses or [_status(hit.item)])
         and not policies[hit.project_id].hides(hit.item, "retrieval", now)
@@ -73,7 +75,7 @@ def _status(item: Item) -> str:
     return "recorded" if item.type == "turn" else item.state.status
 
 
-def _hit(store: Store, hit: search.Hit, project: Project) -> Json:
+def _hit(store: Store, hit: Hit, project: Project) -> Json:
     entry = {**shapes.brief(store, hit.item), "summary": hit.passage, "status": _status(hit.item)}
     if hit.item.type == "turn":
         del entry["basis"]
@@ -91,11 +93,10 @@ def mem_recent(call: Call, arguments: tool.Recent) -> Json:
     most = 2000 if view.policies.exist else arguments.limit
     found = items.select(call.store, condition, project.id, view.session_id, *HIDDEN, most)
     shown = [item for item in found if not view.policies.hides(item, "retrieval", view.now)]
-    hits = (
-        search.Hit(0, project.id, item, item.summary, turns.get(call.store, item.span.source_id))
+    return shapes.listing(
+        shapes.whole_item(call.store, item, project.key, view.policies.tags(item), context=0)
         for item in shown[: arguments.limit]
     )
-    return shapes.listing(_hit(call.store, hit, project) for hit in hits)
 
 
 def owner_of(call: Call, any_id: int, to_write: bool = False) -> Project:
@@ -173,6 +174,7 @@ def mem_provenance(call: Call, arguments: tool.Get) -> Json:
         **shapes.origin(source),
         "model_name": source and source.turn.model,
         "cwd": source and source.turn.cwd,
+        "created_at": item and clock.iso(item.created_at),
         "rule": item and item.rule,
         "source_span": item and shapes.span_json(store, item.span),
         "source_observation": item and shapes.brief(store, item),

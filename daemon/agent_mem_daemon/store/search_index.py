@@ -50,9 +50,13 @@ def remove(store: Store, document: int) -> None:
     store.execute("DELETE FROM search WHERE rowid = ?", (document,))
 
 
-def newest_with(store: Store, project_id: int, terms: list[str], limit: int) -> list[int]:
-    """The newest documents that hold all the terms. One that ends in `*` is a prefix."""
-    quoted = (f'"{term[:-1]}"*' if term.endswith("*") else f'"{term}"' for term in terms)
+def _quoted(term: str) -> str:
+    return f'"{term[:-1]}"*' if term.endswith("*") else f'"{term}"'
+
+
+def newest_with(store: Store, project_id: int, groups: list[list[str]], limit: int) -> list[int]:
+    """The newest documents that hold a term of each group. One that ends in `*` is a prefix."""
+    quoted = (f"({' OR '.join(map(_quoted, group))})" for group in groups)
     numbers = store.value(
         "SELECT json_group_array(rowid) FROM (SELECT rowid FROM search WHERE search MATCH ?"
         " AND rowid BETWEEN ? AND ? ORDER BY rowid DESC LIMIT ?)",

@@ -107,6 +107,19 @@ def has(store: Store, project_id: int, phase: int) -> bool:
     )
 
 
+def lag(store: Store, project_id: int, most: int) -> int:
+    """How many events have to be folded in, or again; counted no further than needed."""
+    first = store.row(
+        "SELECT at, id FROM timeline INDEXED BY timeline_by_seq"
+        f" WHERE project_id = ? AND seq = {WAITING} ORDER BY at, id LIMIT 1",
+        project_id,
+    )
+    later = "SELECT 1 FROM timeline WHERE project_id = ? AND (at, id) >= (?, ?) LIMIT ?"
+    waiting = len(store.rows(later, project_id, *first, most)) if first else 0
+    known = progress(store, project_id)
+    return waiting + known.head_seq - known.valid_seq
+
+
 def release(store: Store, project_id: int, most: int = 2000) -> bool:
     """Let held events wait for the fold, oldest first. False while more are held."""
     store.execute(

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from agent_mem_daemon.memory.acts import Note
 from agent_mem_daemon.memory.items import HIDDEN, Item, Span, State
-from agent_mem_daemon.memory.passages import best_passage, stem_prefix, weight_in
-from agent_mem_daemon.memory.ranking import Ranked
+from agent_mem_daemon.search.passages import best_passage, stem_prefix, weight_in
+from agent_mem_daemon.search.ranking import Ranked
 from agent_mem_daemon.store import acts, items, turns
 from agent_mem_daemon.store.connection import Store
 from agent_mem_daemon.turns import Part
@@ -24,7 +24,7 @@ class Hit(NamedTuple):
     source: turns.StoredTurn | None
 
 
-def hits(store: Store, ranked: Iterable[Ranked], wanted: set[str]) -> Iterator[Hit]:
+def find_hits(store: Store, ranked: Iterable[Ranked], wanted: set[str]) -> Iterator[Hit]:
     """Best first, except that a replacement comes just before what it superseded.
 
     `wanted` holds the types and statuses that the caller filters by, if any.

@@ -1,0 +1,1 @@
+"""Answering a plain question from the index."""
