@@ -15,7 +15,6 @@ from rig import codex_claude, gemini_qwen
 ISOLATE = Path(__file__).with_name("isolate.sh")
 PROGRAMS = {"codex": "codex", "claude-code": "claude", "gemini-cli": "gemini", "qwen-code": "qwen"}
 SHELL = "shell"  # Stands for each host's own shell tool.
-MODEL_SECONDS = 1
 
 
 def hosts_path():
@@ -57,9 +56,7 @@ def _play_codex_or_claude(host, home, project, prompt, calls, reply):
         run, shell, key = codex_claude.run_claude, "Bash", "command"
         shell_flags = ["--allowedTools", "Bash"]
     steps = [
-        codex_claude.Call(shell, {key: given})
-        if tool == SHELL
-        else codex_claude.Call(tool, given, delay=_delay(calls))
+        codex_claude.Call(shell, {key: given}) if tool == SHELL else codex_claude.Call(tool, given)
         for tool, given in calls
     ]
     flags = shell_flags if _uses_shell(calls) else []
@@ -73,7 +70,7 @@ def _play_gemini_or_qwen(host, home, project, prompt, calls, reply):
     steps = [
         gemini_qwen.Call("run_shell_command", {"command": given})
         if tool == SHELL
-        else gemini_qwen.Call(tool, given, delay=_delay(calls))
+        else gemini_qwen.Call(tool, given)
         for tool, given in calls
     ]
     approval = "yolo" if _uses_shell(calls) else "default"
@@ -86,11 +83,6 @@ def _play_gemini_or_qwen(host, home, project, prompt, calls, reply):
 def _uses_shell(calls):
     """Any other turn runs with the host's default approvals."""
     return any(tool == SHELL for tool, _ in calls)
-
-
-def _delay(calls):
-    """Claude Code and Qwen Code record a command a moment after its result goes to the model."""
-    return MODEL_SECONDS if _uses_shell(calls) else 0
 
 
 def _main():

@@ -11,7 +11,7 @@ from agent_mem_daemon.memory.items import Author
 from agent_mem_daemon.memory.policies import Policies
 from agent_mem_daemon.memory.state import WorkState
 from agent_mem_daemon.memory.view import View
-from agent_mem_daemon.store import acts, derivation, metrics, projects
+from agent_mem_daemon.store import acts, derivation, metrics, projects, timeline
 from agent_mem_daemon.store.connection import Store
 from agent_mem_daemon.store.projects import Project
 from agent_mem_protocol.arguments import InProject
@@ -20,12 +20,15 @@ from agent_mem_protocol.repository import Place, is_excluded, locate
 
 Json = dict[str, Any]
 
+_SHORT_FOLD = 30
+
 
 class Caller(NamedTuple):
     author: Author  # The person at the command line or the inspector, or an agent over MCP.
     cwd: str | None = None
     all_projects: bool = False
     read_only: bool = False
+    host: str | None = None
 
 
 PERSON = Caller("user", all_projects=True)
@@ -131,9 +134,10 @@ class Call:
         return View.of(self.store, project, session_id)
 
     def policies(self, project: Project) -> Policies:
-        """Waits for the fold only if there may be any, so that search goes on during an import."""
+        """Waits for a long fold only if there may be any, so that search goes on in an import."""
         governed = "SELECT 1 FROM acts WHERE project_id = ? AND kind IN ('policy', 'link')"
-        if self.config.memory.inherit_everywhere or self.store.row(governed, project.id):
+        is_near = timeline.lag(self.store, project.id, most=_SHORT_FOLD) < _SHORT_FOLD
+        if is_near or self.config.memory.inherit_everywhere or self.store.row(governed, project.id):
             return self.view(project).policies
         return Policies([])
 

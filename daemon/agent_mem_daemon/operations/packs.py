@@ -76,6 +76,8 @@ def _stats(view: View, pack: Pack, has_open_work: bool, seconds: float) -> Json:
         "approx_source_tokens": _tokens(source),
         "approx_pack_tokens": _tokens(size),
         "compression_ratio": round(size / source, 4) if source else None,
+        "decision_count": pack.section_counts.get("decisions", 0),
+        "summary_count": int("\nLast session: " in pack.text),
         "section_counts": pack.section_counts,
         **({"omitted": pack.omitted} if pack.omitted else {}),
         "has_open_work": has_open_work,

@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import anyio
 import msgspec
 from anyio.abc import TaskGroup
 
@@ -25,6 +26,10 @@ from agent_mem_protocol.errors import Refusal
 from agent_mem_protocol.repository import locate
 
 _REQUESTS_REMEMBERED = 5000
+# These write a command's result to their transcript about 0.1 s after the model has it. A verdict
+# that missed a failing run would be wrong, so it waits.
+_LATE_WRITERS = ("claude-code", "qwen-code")
+_WRITE_DELAY_SECONDS = 0.3
 
 
 class Service:
@@ -64,6 +69,8 @@ class Service:
         if operation.writes and caller.read_only:
             raise Refusal(f"{name} writes, and this connection is read-only")
         arguments = operation.read_arguments(given)
+        if name == "mem_completion_check" and caller.host in _LATE_WRITERS:
+            await anyio.sleep(_WRITE_DELAY_SECONDS)
         if inspect.iscoroutinefunction(operation.function):
             result: Json = await operation.function(self, caller, arguments, request_key)
             return result

@@ -12,7 +12,7 @@ from agent_mem_daemon.store import acts, turns
 from agent_mem_daemon.store.connection import Store
 from agent_mem_daemon.turns import Edit
 
-_DETAIL_CHARS = 8000
+_CONTEXT_CHARS = 4000
 
 
 def listing(entries: Iterable[Json], **more: object) -> Json:
@@ -24,6 +24,7 @@ def brief(store: Store, item: Item) -> Json:
     """What a list shows. Keys without a value are left out."""
     hint = item.state.hint if item.state.status == "open" else None
     optional = {
+        "turn_id": item.span.source_id if item.span.source_id != item.id else None,
         "branch": item.branch,
         "superseded_by": item.state.replaced_by,
         "maybe_closed_by": clip(span_text(store, hint)) if hint else None,
@@ -70,10 +71,13 @@ def span_json(store: Store, span: Span) -> Json:
     return {**msgspec.structs.asdict(span), "text": span_text(store, span)}
 
 
-def whole_item(store: Store, item: Item, project_key: str, tags: list[str]) -> Json:
+def whole_item(
+    store: Store, item: Item, project_key: str, tags: list[str], context: int = _CONTEXT_CHARS
+) -> Json:
+    """`detail` is the item's own words, with this many characters on either side."""
     source, note = turns.get(store, item.span.source_id), acts.get(store, item.id)
     title = note.body.title if note and isinstance(note.body, Note) else ""
-    start = max(0, item.span.end - _DETAIL_CHARS) if source else 0
+    around = slice(max(0, item.span.start - context), item.span.end + context)
     return {
         **brief(store, item),
         **origin(source),
@@ -81,7 +85,7 @@ def whole_item(store: Store, item: Item, project_key: str, tags: list[str]) -> J
         "project_key": project_key,
         "cwd": source and source.turn.cwd,
         "title": title or clip(item.summary, 72),
-        "detail": source_text(store, item.span)[start : start + _DETAIL_CHARS if source else None],
+        "detail": source_text(store, item.span)[around],
         "source_kind": "turn_extract" if source else "manual_note",
         "importance": item.importance,
         "tags": tags,

@@ -49,6 +49,8 @@ def _shape(project: Project, act: Act) -> Json:
         "snapshot_version": act.body.version,
         "snapshot_hash": act.body.seal,
         "session_id": act.session_id,
+        # codex-agent-mem's snapshots were files. Its scripts may look for these keys.
+        **dict.fromkeys(("snapshot_path", "path", "created_from_sync_event_id")),
         "created_at": clock.iso(act.at),
     }
 

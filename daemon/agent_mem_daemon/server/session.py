@@ -160,5 +160,7 @@ class Session:
         if hello.kind == "cli":
             caller = Caller("user", hello.cwd, all_projects=True)
         else:
-            caller = Caller("agent", hello.cwd, hello.all_projects, hello.read_only)
+            caller = Caller(
+                "agent", hello.cwd, hello.all_projects, hello.read_only, self._peer.host
+            )
         return await service.call(name, arguments, caller, request_key)
