@@ -1,0 +1,154 @@
+"""Which project a folder belongs to, and which branch's work counts."""
+
+import shutil
+
+import pytest
+
+
+def keys(user):
+    return sorted(project["project_key"] for project in user.json("projects")["items"])
+
+
+def commit(user, folder, name="file"):
+    (folder / name).write_text(str(folder))
+    user.git(folder, "add", ".")
+    user.git(folder, "commit", "-qm", name)
+
+
+def test_pitfall_12_one_project_for_each_repository(user):
+    acme, globex = user.project("acme/api"), user.project("globex/api")
+    (acme / "web").mkdir()
+    link = user.home / "link"
+    link.symlink_to(acme)
+    tasks = ["paint the fence", "oil the gate", "sweep the yard", "mend the roof"]
+    for folder, task in zip([acme, globex, acme / "web", link], tasks, strict=True):
+        user.say(folder, reply=f"Pending: {task}")
+    assert keys(user) == ["api", "globex-api"]
+    with user.agent(link / "web") as agent:
+        assert sorted(agent.open_summaries()) == [
+            "mend the roof",
+            "paint the fence",
+            "sweep the yard",
+        ]
+    assert user.json("open", cwd=acme / "web")["project_key"] == "api"
+    assert user.json("open", cwd=globex)["pending_items"][0]["summary"] == "oil the gate"
+
+
+def test_generic_events_of_two_projects_may_share_ids(user):
+    for name in ("one", "two"):
+        user.say(
+            user.project(name), reply=f"Pending: paint room {name}", session_id="s", turn_id="1"
+        )
+    assert [p["turn_count"] for p in user.json("projects")["items"]] == [1, 1]
+
+
+def test_pitfall_13_worktrees_share_decisions_but_not_open_work(user, shop):
+    commit(user, shop)
+    tree = user.home / "trees" / "coupons"
+    user.git(shop, "worktree", "add", "-q", "-b", "coupons", tree)
+    user.say(tree, reply="Decision: store coupons in Postgres\nPending: write the coupon parser")
+    user.say(shop, reply="Done: the footer is translated")
+    with user.agent(shop) as here, user.agent(tree) as there:
+        assert "store coupons in Postgres" in here.call("mem_context_pack")["text"]
+        verdict = here.call("mem_completion_check")
+        assert verdict["done"] and verdict["other_branch_count"] == 1
+        assert there.call("mem_open_work")["pending_items"][0]["branch"] == "coupons"
+        assert not there.call("mem_completion_check")["done"]
+        shutil.rmtree(tree)
+        assert here.call("mem_completion_check")["done"]
+        assert here.call("mem_search", query="coupon parser")["count"] == 1
+    user.say(tree, reply="Done: a late turn from the deleted folder")
+    assert keys(user) == ["shop"]
+
+
+@pytest.mark.parametrize("ending", [["merge", "-q", "coupons"], ["branch", "-qD", "coupons"]])
+def test_work_of_a_merged_or_deleted_branch_counts_here(user, shop, ending):
+    commit(user, shop)
+    user.git(shop, "checkout", "-qb", "coupons")
+    commit(user, shop, "coupons.py")
+    failure = {"type": "command", "command": "pytest", "exit_code": 1}
+    user.say(shop, reply="Pending: write the coupon parser", tool_events=[failure])
+    user.git(shop, "checkout", "-q", "main")
+    with user.agent(shop) as agent:
+        assert agent.call("mem_completion_check")["done"]
+        user.git(shop, *ending)
+        assert agent.call("mem_completion_check")["reasons"] == ["pending_items_open"]
+
+
+@pytest.mark.parametrize("where", ["/", "~", "~/code"])
+def test_pitfall_14_a_bridge_outside_any_project_must_name_one(user, shop, where):
+    user.say(shop, reply="Pending: paint the fence")
+    user.say(user.project("blog"), reply="Pending: oil the gate")
+    with user.agent(where.replace("~", str(user.home))) as agent:
+        for tool, arguments in (("mem_open_work", {}), ("mem_note_create", {"text": "a fact"})):
+            assert "blog, shop" in agent.refusal(tool, **arguments)
+        assert agent.open_summaries(project_key="shop") == ["paint the fence"]
+        assert "not allowed" in agent.refusal("mem_search", query="gate", all_projects=True)
+    assert keys(user) == ["blog", "shop"]
+
+
+@pytest.mark.parametrize("way", ["renamed without a commit", "copied and deleted"])
+def test_a_moved_repository_keeps_its_memory(user, shop, way):
+    moved = user.home / "elsewhere"
+    if way == "copied and deleted":
+        commit(user, shop)
+    user.say(shop, reply="Pending: paint the fence")
+    if way == "copied and deleted":
+        user.git(user.home, "clone", "-q", shop, moved)
+        shutil.rmtree(shop)
+    else:
+        shop.rename(moved)
+    assert user.json("open", cwd=moved)["pending_items"][0]["summary"] == "paint the fence"
+    user.say(moved, reply="Pending: oil the gate")
+    (project,) = user.json("projects")["items"]
+    assert (project["project_key"], project["root_path"]) == ("shop", str(moved))
+
+
+def test_another_repository_at_the_same_path_is_another_project(user, shop):
+    commit(user, shop)
+    user.say(shop, reply="Pending: paint the fence")
+    shutil.rmtree(shop)
+    commit(user, user.project("shop"), "other")
+    assert user.json("open", cwd=shop)["pending_items"] == []
+
+
+def test_a_plain_folder_is_a_project_with_its_subfolders(user):
+    folder = user.home / "notes"
+    (folder / "drafts").mkdir(parents=True)
+    user.say(folder, reply="Pending: paint the fence")
+    user.say(folder / "drafts", reply="Pending: oil the gate")
+    assert keys(user) == ["notes"]
+    assert len(user.json("open", cwd=folder)["pending_items"]) == 2
+
+
+def test_reading_creates_no_project(user, shop):
+    assert user.json("check", cwd=shop)["reasons"] == ["missing_evidence"]
+    assert "Nothing has been captured" in user.json("pack", cwd=shop)["text"]
+    assert "no project" in user.run("agent-mem", "pack", "--project", "shop", check=False).stderr
+
+
+def test_rename_and_merge(user, shop):
+    blog = user.project("blog")
+    user.configure('# mine\n[projects.shop]\nmay_read = ["blog"]\n')
+    user.say(shop, reply="Pending: paint the fence", session_id="s", turn_id="1")
+    user.say(
+        blog, reply="Pending: oil the gate\nPending: mend the roof", session_id="s", turn_id="1"
+    )
+    roof = user.json("search", "roof", cwd=blog)["items"][0]["id"]
+    user.json("mark", "dropped", str(roof))
+    assert (
+        "taken" in user.run("agent-mem", "projects", "rename", "shop", "blog", check=False).stderr
+    )
+    user.json("projects", "rename", "shop", "store")
+    assert "[projects.store]" in (user.data / "config.toml").read_text()
+    user.json("projects", "merge", "blog", "store")
+    assert keys(user) == ["store"]
+    user.say(blog, reply="Pending: sweep the yard")
+    with user.agent(blog) as agent:
+        assert sorted(agent.open_summaries()) == [
+            "oil the gate",
+            "paint the fence",
+            "sweep the yard",
+        ]
+        assert agent.call("mem_get", observation_id=roof)["status"] == "dropped"
+        assert agent.call("mem_search", query="gate")["items"][0]["project_key"] == "store"
