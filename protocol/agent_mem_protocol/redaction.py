@@ -17,7 +17,7 @@ _TOKENS = [
     (("ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_"), r"(?:gh[pousr]|github_pat)_\w{16,}"),
     (("glpat-", "pypi-ag"), r"(?:glpat-|pypi-Ag)[\w.-]{16,}"),
     (("xox", "xapp-"), r"(?:xox[a-z]|xapp)-[\w-]{10,}"),
-    (("akia", "asia"), r"A[KS]IA[A-Z0-9]{16}"),
+    (("akia", "asia"), r"A[KS]IA[A-Z0-9]{16,}"),
     (("aiza", "ya29.", "gocspx-"), r"(?:AIza|ya29\.|GOCSPX-)[\w-]{20,}"),
     (("npm_", "hf_", "gsk_", "xai-"), r"(?:npm_|hf_|gsk_|xai-)[A-Za-z0-9]{28,}"),
     (("dop_v1_", "shpat_"), r"(?:dop_v1|shpat)_[a-f0-9]{30,}"),
