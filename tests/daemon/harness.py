@@ -1,0 +1,188 @@
+"""Watching, killing and talking to a scratch user's daemon."""
+
+import json
+import os
+import signal
+import sqlite3
+import sys
+import time
+from contextlib import closing, contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+
+import pytest
+
+from agent_mem_bridge.client import Client
+from agent_mem_bridge.connection import try_connect
+from agent_mem_protocol import VERSION, WIRE_VERSION, locks
+from agent_mem_protocol.framing import LineBuffer, frame, unframe
+
+posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs signals or Unix sockets")
+linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs /proc or namespaces")
+
+META = "io.modelcontextprotocol/"
+MODERN = {f"{META}protocolVersion": "2026-07-28", f"{META}clientCapabilities": {}}
+
+
+def wait_for(condition, seconds=40):
+    deadline = time.monotonic() + seconds
+    while not (outcome := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.03)
+    return outcome
+
+
+def repository(user, name):
+    folder = user.home / "code" / name
+    (folder / ".git").mkdir(parents=True)
+    (folder / ".git" / "HEAD").write_text("ref: refs/heads/main\n")
+    return folder
+
+
+def command(user, method, /, **arguments):
+    """One call to the running daemon, without the cost of a new process."""
+    with Client(str(user.data), may_start=False, timeout=60) as client:
+        return client.call(method, **arguments)
+
+
+def health(user):
+    return command(user, "mem_health_runtime")
+
+
+def is_running(user):
+    return locks.daemon_is_alive(str(user.data))
+
+
+def daemon_pid(user):
+    return wait_for(lambda: is_running(user) and locks.recorded_pid(str(user.data)))
+
+
+def kill_daemon(user):
+    pid = daemon_pid(user)
+    os.kill(pid, getattr(signal, "SIGKILL", signal.SIGTERM))
+    wait_for(lambda: not is_running(user) or locks.recorded_pid(str(user.data)) != pid)
+
+
+def stop_daemon(user):
+    command(user, "stop")
+    wait_for(lambda: not is_running(user))
+
+
+@contextmanager
+def frozen_daemon(user):
+    pid = daemon_pid(user)
+    os.kill(pid, signal.SIGSTOP)
+    try:
+        yield pid
+    finally:
+        if is_running(user) and locks.recorded_pid(str(user.data)) == pid:
+            os.kill(pid, signal.SIGCONT)
+
+
+def daemon_log(user):
+    return (user.data / "logs" / "daemon.log").read_text("utf-8")
+
+
+def starts(user):
+    return daemon_log(user).count("started as process")
+
+
+def process_status(pid):
+    lines = Path(f"/proc/{pid}/status").read_text().splitlines()
+    return {name: value.strip() for name, _, value in (line.partition(":") for line in lines)}
+
+
+def is_gone(pid):
+    try:
+        return process_status(pid)["State"].startswith("Z")
+    except (FileNotFoundError, ProcessLookupError):
+        return True
+
+
+def open_files(pid):
+    return [os.path.realpath(link) for link in Path(f"/proc/{pid}/fd").iterdir()]
+
+
+def query(database, sql):
+    """Reads beside the daemon, so that asking is not a call to it."""
+    with closing(sqlite3.connect(f"{database.as_uri()}?mode=ro", uri=True)) as connection:
+        return [row[0] for row in connection.execute(sql)]
+
+
+def exported(user, kind):
+    lines = map(json.loads, user.run("agent-mem", "export", "-").stdout.splitlines())
+    return [line for line in lines if line["type"] == kind]
+
+
+def stored_prompts(user):
+    return [line["turn"]["user"] for line in exported(user, "turn")]
+
+
+def snapshot_labels(user):
+    return [act["body"]["label"] for act in exported(user, "act") if "label" in act["body"]]
+
+
+def message(request_id, method, /, **params):
+    return {"jsonrpc": "2.0", "id": request_id, "method": method, "params": params}
+
+
+def notify(user, folder, prompt):
+    payload = {"type": "agent-turn-complete", "thread-id": "t", "turn-id": "1", "cwd": str(folder)}
+    payload |= {"client": "codex-tui", "input-messages": [prompt], "last-assistant-message": "Ok."}
+    return user.run("agent-mem-bridge", "notify", json.dumps(payload), timeout=30)
+
+
+class Wire:
+    """A connection that speaks the bridge's side of the wire by hand."""
+
+    def __init__(self, user, folder, /, **fields):
+        hello = {"wire": WIRE_VERSION, "version": VERSION, "id": os.urandom(8).hex(), "pid": 1}
+        hello |= {"kind": "mcp", "python_hex": "", "cwd_hex": os.fsencode(folder).hex(), **fields}
+        self.connection = try_connect(str(user.data))
+        self.connection.send(json.dumps(hello).encode() + b"\n")
+        self._lines = LineBuffer(sys.maxsize)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.connection.close()
+
+    def ask(self, tag, request):
+        """The tag and body of the reply, or of the refusal."""
+        self.connection.send(frame(tag, json.dumps(request).encode()))
+        return self.reply()
+
+    def reply(self):
+        while data := self.connection.receive():
+            if replies := [reply for reply in map(unframe, self._lines.feed(data)) if reply[0]]:
+                return replies[0]
+        raise AssertionError("the daemon closed the connection")
+
+
+class Transcript:
+    """A Qwen Code transcript that is captured live."""
+
+    def __init__(self, user, folder, session="0a0a0a0a-0000-4000-8000-000000000001"):
+        root = user.home / ".qwen" / "projects"
+        self.path = root / "shop" / "chats" / f"{session}.jsonl"
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        self._common = {"sessionId": session, "cwd": str(folder)}
+        user.configure(f"[capture.hosts]\nqwen-code = '{root}'\n")
+
+    def turn(self, prompt, reply="Noted."):
+        """Its lines."""
+        now = datetime.now(UTC).isoformat()
+        records = (
+            {"uuid": os.urandom(8).hex(), "timestamp": now, "type": kind, **self._common}
+            | {"message": {"parts": [{"text": text}]}}
+            for kind, text in (("user", prompt), ("assistant", reply))
+        )
+        return "".join(json.dumps(record) + "\n" for record in records).encode()
+
+    def append(self, data):
+        with self.path.open("ab") as file:
+            file.write(data)
+
+    def say(self, prompt, reply="Noted."):
+        self.append(self.turn(prompt, reply))
