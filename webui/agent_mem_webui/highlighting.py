@@ -1,4 +1,4 @@
-"""Marking parts of stored text. Every character of the text is kept, and escaped."""
+"""Marking parts of stored text. All of the text is escaped."""
 
 import re
 from collections.abc import Callable
@@ -15,6 +15,7 @@ _PACK_PARTS = re.compile(
     r"|(?:(?<=^- )|(?<=^Goal: ))\[#(?P<id>\d+)[^\]\n]*\]",
     re.MULTILINE,
 )
+_CODE = re.compile("`([^`]+)`")
 _FIRST_UNSPACED_SCRIPT = "\u2e80"
 
 
@@ -33,6 +34,10 @@ def pack_html(text: str) -> Markup:
         return Markup('<span class="pack-{}">{}</span>').format(match.lastgroup, match[0])
 
     return _wrap(text, _PACK_PARTS, wrap)
+
+
+def mark_code(text: str) -> Markup:
+    return _wrap(text, _CODE, lambda match: Markup("<code>{}</code>").format(match[1]))
 
 
 def mark_words(text: str, prefixes: list[str]) -> Markup:

@@ -64,6 +64,7 @@ _templates.filters.update(
     counted=wording.counted,
     label=wording.label,
     pack_html=highlighting.pack_html,
+    mark_code=highlighting.mark_code,
     mark_words=highlighting.mark_words,
 )
 

@@ -1,6 +1,6 @@
 // Keeps the page current, and sends its forms without leaving it. Pages work without this too.
 
-import { currentRow, focusRow, rows } from "./keys.js";
+import { currentRow, focusRow, rowsFromCurrent } from "./keys.js";
 import { morph } from "./morph.js";
 
 const POLL_MS = 1500;
@@ -72,11 +72,11 @@ async function send(form, submitter) {
   const page = parse(html);
   if (!response.ok) return complain(page.getElementById("problem")?.textContent ?? html);
   if (new URL(response.url).pathname !== location.pathname) return location.assign(response.url);
-  const position = rows().indexOf(currentRow());
+  const heirs = rowsFromCurrent();
   if ("clears" in form.dataset) form.reset();
   show(page);
   announce(...page.getElementById("notice").childNodes);
-  if (position >= 0 && !currentRow()) focusRow(rows()[position] ?? rows().at(-1));
+  if (!currentRow()) focusRow(heirs.find((row) => row.isConnected));
 }
 
 document.addEventListener("submit", async (event) => {
@@ -88,6 +88,11 @@ document.addEventListener("submit", async (event) => {
   changesSent += 1;
   await send(form, event.submitter).catch(() => complain("The daemon did not answer. Run agent-mem ui."));
   isSending = false;
+});
+
+// The second half of a double click would land on the row that has just moved up.
+document.addEventListener("click", (event) => {
+  if (event.detail > 1 && event.target.closest(".settle")) event.preventDefault();
 });
 
 const address = new URL(location.href);

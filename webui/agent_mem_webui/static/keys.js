@@ -1,11 +1,18 @@
 // Keyboard shortcuts. Each presses a link or a button that the page already has.
 
-export const rows = () => [...document.querySelectorAll("[data-row]")].filter(isShown);
+const rows = () => [...document.querySelectorAll("[data-row]")].filter(isShown);
 export const currentRow = () => document.activeElement?.closest("[data-row]");
 export const focusRow = (row) => row?.querySelector("a")?.focus();
 
 const isShown = (row) => !row.closest("details:not([open])");
 const named = (within, attribute, key) => within?.querySelector(`[${attribute}="${CSS.escape(key)}"]`);
+
+// The current row, those after it, then those before it: who gets the focus when a row goes.
+export function rowsFromCurrent() {
+  const all = rows();
+  const at = all.indexOf(currentRow());
+  return at < 0 ? [] : [...all.slice(at), ...all.slice(0, at).reverse()];
+}
 
 function step(by) {
   const all = rows();
