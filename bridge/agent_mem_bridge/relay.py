@@ -15,7 +15,8 @@ _LAST_REPLIES_SECONDS = 1.5
 
 class Relay(Link):
     def run(self) -> None:
-        _thread.start_new_thread(_exit_with_parent, (os.getppid(),))
+        if sys.platform != "win32":  # There the parent is only our own launcher.
+            _thread.start_new_thread(_exit_with_parent, (os.getppid(),))
         lines = LineBuffer(MAX_MESSAGE_BYTES)
         while True:
             data = _read_stdin()

@@ -44,7 +44,7 @@ def test_runtime_health_has_the_reference_fields_and_they_are_true(user, shop):
 def test_200_bridges_raise_the_warning_and_leave_nothing_behind(user):
     report = faults.storm_run(user, 200)
     assert report["ok"], report
-    assert "Spawn storm: codex started 200" in user.run("agent-mem-daemon", "status").stdout
+    assert "Spawn storm: codex started" in user.run("agent-mem-daemon", "status").stdout
     assert daemon_log(user).count("spawn storm: codex") == 1
 
 

@@ -2,20 +2,23 @@
 
 import os
 import sqlite3
+import subprocess
 from contextlib import closing
 
 import pytest
 
 from agent_mem_daemon.store import schema
-from agent_mem_protocol import VERSION
+from agent_mem_protocol import VERSION, locks
 from agent_mem_protocol.errors import Unavailable
 from daemon.builds import Build
 from daemon.harness import (
     MODERN,
     Wire,
     daemon_log,
+    daemon_pid,
     health,
     kill_daemon,
+    posix_only,
     query,
     snapshot_labels,
     starts,
@@ -49,6 +52,20 @@ def test_pitfall_05_alternating_builds_cause_one_restart_and_lose_nothing(user, 
         assert busy.request("ping")["result"] == {}
     assert (health(user)["version"], starts(user)) == ("1.10.0", 2)
     assert sorted(snapshot_labels(user), key=int) == labels
+
+
+@posix_only
+def test_pitfall_05_a_service_managers_process_becomes_the_newer_build(user, shop):
+    start = ["agent-mem-daemon", "start", "--foreground"]
+    with subprocess.Popen(start, env=user.env, stderr=subprocess.DEVNULL) as service:
+        try:
+            assert daemon_pid(user) == service.pid
+            with Build(user, "99.0.0").agent(shop):
+                assert (health(user)["version"], health(user)["pid"]) == ("99.0.0", service.pid)
+            os.close(locks.acquire(str(user.data), locks.START_LOCK, wait=20))
+        finally:
+            service.terminate()
+    assert service.returncode == 0
 
 
 def test_pitfall_05_no_way_is_made_for_a_build_that_cannot_start(user, shop):

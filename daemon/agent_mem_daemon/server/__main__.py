@@ -24,10 +24,14 @@ def _detach() -> None:
         os._exit(0)
 
 
+def _option(name: str) -> str | None:
+    return sys.argv[sys.argv.index(name) + 1] if name in sys.argv else None
+
+
 if __name__ == "__main__":
     if "--detach" in sys.argv:
         _detach()
     from agent_mem_daemon.server.daemon import run
 
-    chosen = sys.argv[sys.argv.index("--home") + 1] if "--home" in sys.argv else None
-    sys.exit(run(find_home(chosen), detached=bool({"--detach", "--detached"} & {*sys.argv})))
+    detached, start_lock = bool({"--detach", "--detached"} & {*sys.argv}), _option("--start-lock")
+    sys.exit(run(find_home(_option("--home")), detached, int(start_lock) if start_lock else None))

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import sys
 import time
 from collections import Counter, defaultdict, deque
 from typing import Any
@@ -113,7 +114,7 @@ class Activity:
         last_at, last_method = self._last or (None, None)
         return {
             "pid": os.getpid(),
-            "ppid": os.getppid(),
+            "ppid": None if sys.platform == "win32" else os.getppid(),  # There, a launcher.
             "version": VERSION,
             "server_version": VERSION,
             "wire_version": WIRE_VERSION,

@@ -51,7 +51,8 @@ log = logging.getLogger(__name__)
 
 
 class Daemon:
-    def __init__(self, home: Path, lock: int, detached: bool) -> None:
+    def __init__(self, home: Path, lock: int, detached: bool, start_lock: int | None) -> None:
+        self.start_lock = start_lock  # Passed from a daemon to its successor.
         self.successor: str | None = None  # The Python of a newer build.
         # Even a long database job is safe to abandon: it is one transaction.
         self.last_resort = threading.Timer(_EXIT_SECONDS, self._give_up)
@@ -107,6 +108,9 @@ class Daemon:
                 loop.add_signal_handler(number, self._stopping.set)
         log.info("agent-mem %s started as process %d", VERSION, os.getpid())
         self._activity.emit("process_start", version=VERSION)
+        if self.start_lock is not None:
+            os.close(self.start_lock)
+            self.start_lock = None
         if self._detached:
             with suppress(OSError):  # Whoever started us may be gone.
                 os.write(2, READY)
@@ -214,12 +218,14 @@ class Daemon:
             self.successor = build.python
             # Held until the successor listens, so that no old client starts an old daemon.
             with suppress(Refusal):
-                await anyio.to_thread.run_sync(locks.acquire, str(self._home), locks.START_LOCK, 2)
+                self.start_lock = await anyio.to_thread.run_sync(
+                    locks.acquire, str(self._home), locks.START_LOCK, 2
+                )
             self._stopping.set()
         await anyio.sleep_forever()  # Its requests are for the successor, once we have gone.
 
 
-def run(home: str, detached: bool) -> int:
+def run(home: str, detached: bool, start_lock: int | None = None) -> int:
     """The exit code. Finding another daemon in place is no failure."""
     os.umask(0o077)
     os.chdir(os.path.abspath(os.sep))
@@ -232,7 +238,7 @@ def run(home: str, detached: bool) -> int:
             return 0
         _prepare(home, lock)
         start_logging(Path(home), to_stderr=not detached)
-        daemon = Daemon(Path(home), lock, detached)
+        daemon = Daemon(Path(home), lock, detached, start_lock)
         anyio.run(daemon.serve)
     except Refusal as error:
         _abort(str(error))
@@ -245,6 +251,8 @@ def run(home: str, detached: bool) -> int:
     os.close(lock)
     if daemon.successor:
         try:
+            if not detached and sys.platform != "win32":
+                upgrade.become(daemon.successor, home, daemon.start_lock)
             launch.start(home, daemon.successor)
         except (Refusal, OSError) as error:
             log.warning("%s", error)

@@ -1,6 +1,8 @@
 """Making way for a newer build. Restarts go only upwards, so builds that alternate cause one."""
 
+import os
 import re
+from typing import NoReturn
 
 import anyio
 
@@ -29,3 +31,12 @@ async def offers_newer_build(build: Build) -> bool:
             return False
         return is_newer(answer.stdout.decode(errors="replace"))
     return False
+
+
+def become(python: str, home: str, start_lock: int | None) -> NoReturn:
+    """A service manager would kill a successor that we left behind, so take its place instead."""
+    command = [python, "-P", "-m", "agent_mem_daemon.server", "--home", home]
+    if start_lock is not None:
+        os.set_inheritable(start_lock, True)
+        command += ["--start-lock", str(start_lock)]
+    os.execv(python, command)
