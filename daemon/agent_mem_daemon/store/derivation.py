@@ -103,7 +103,9 @@ def _fold(
 ) -> None:
     project_id, seq = progress.project_id, progress.head_seq
     head = store.row(
-        "SELECT day, date FROM timeline WHERE project_id = ? AND seq = ?", project_id, seq
+        "SELECT day, date FROM timeline INDEXED BY timeline_by_seq"
+        " WHERE project_id = ? AND seq = ?",
+        *(project_id, seq),
     )
     day, date = head if seq else (0, 0)
     for position in waiting:
