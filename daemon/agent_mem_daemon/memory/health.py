@@ -24,10 +24,10 @@ class Pair(NamedTuple):
 
 
 def _is_alike(one: Item, other: Item) -> bool:
-    differing = one.terms ^ other.terms
-    if any(character.isdigit() for term in differing for character in term):
-        return False  # "Migrate shard 3" is not "Migrate shard 4".
-    return len(one.terms & other.terms) >= _ALIKE * len(one.terms | other.terms)
+    if len(one.terms & other.terms) < _ALIKE * len(one.terms | other.terms):
+        return False
+    # "Migrate shard 3" is not "Migrate shard 4".
+    return not any(character.isdigit() for term in one.terms ^ other.terms for character in term)
 
 
 def _alike_pairs(items: list[Item], others: list[Item]) -> list[tuple[Item, Item]]:
