@@ -1,7 +1,8 @@
 """Time each inspector page on one large project, and print the milliseconds as JSON.
 
 `cached` is a page served again; `after_turn` is the same page just after a new turn was stored,
-as a live refresh meets it. The target is about 100 ms.
+as a live refresh meets it. Both are medians; `first` includes compiling the page's template.
+The target is about 100 ms.
 """
 
 import argparse
@@ -83,6 +84,7 @@ def measure(user, folder, repeats):
             "first": first,
             "cached": statistics.median(cached),
             "after_turn": statistics.median(after_turn),
+            "after_turn_best": min(after_turn),
         }
     return {"turns": turn_count, "repeats": repeats, "ms": timings}
 

@@ -41,7 +41,7 @@ STORY = (
         timedelta(hours=5),
         "Definition of done: A 3-D Secure payment succeeds on staging.",
         "Done: Create the intent when the cart is confirmed.\n"
-        "Decision: Use the order id as the idempotency key, so retries cannot charge twice.",
+        "Decision: Use the order id as the idempotency key for retries.",
         _ran("pytest tests/test_intents.py", 0, "checkout/intents.py"),
     ),
     (
@@ -51,7 +51,7 @@ STORY = (
         "The handler now verifies each signature before it reads the body. "
         "I haven't handled the payment_failed event yet.\n"
         "Blocker: Staging has no webhook signing secret; ops must issue one.",
-        _ran("pytest tests/test_webhooks.py", 1, "checkout/webhooks.py"),
+        _ran("pytest tests/test_webhooks.py", 1),
     ),
 )
 
@@ -84,7 +84,7 @@ def main():
         fill(user)
         site = Site(user)
         page = browser.new_page(
-            viewport={"width": 1280, "height": 860}, device_scale_factor=1.5, color_scheme="dark"
+            viewport={"width": 1280, "height": 800}, device_scale_factor=1.25, color_scheme="dark"
         )
         page.goto(f"{site.origin}/ui/projects/storefront?token={site.token}")
         page.get_by_text("live", exact=True).wait_for()

@@ -3,7 +3,7 @@
 import { currentRow, focusRow, rowsFromCurrent } from "./keys.js";
 import { morph } from "./morph.js";
 
-const POLL_MS = 1500;
+const POLL_MS = 3000; // Long enough a pause for the daemon to checkpoint its database.
 const STALE_MS = 30_000; // Relative times, and the checked-out branch, change with no new revision.
 const NOTICE_MS = 15_000;
 const OFFLINE = "offline: run agent-mem ui";
