@@ -76,6 +76,7 @@ def test_an_offer_becomes_work_only_when_accepted(chat, user, work):
         ("do the fares table", ["The fares table"]),
         ("continue", ["Winter sailings", "The fares table", "Alerts"]),
         ("add a print button", ["add a print button"]),
+        ("Pending: a print button", ["a print button"]),
         ("why is it blue?", []),
     ],
 )

@@ -18,8 +18,10 @@ def track_declared_work(recorder: Recorder, findings: list[Finding], author: Aut
 def _declare(recorder: Recorder, found: Finding, author: Author) -> None:
     if recorder.was_dismissed(found, TRACKED_WORK):
         return
+    asked = author == "user" and found.kind == "pending_item"
     if same := recorder.twin(found, (found.kind,)):
-        recorder.update(same, "restated", author, found.sentence, hint=None)
+        asked_in = recorder.event.id if asked else same.state.asked_in
+        recorder.update(same, "restated", author, found.sentence, hint=None, asked_in=asked_in)
         return
     guessed = [
         item
@@ -28,7 +30,7 @@ def _declare(recorder: Recorder, found: Finding, author: Author) -> None:
         and found.kind not in DOD
         and recorder.alike(item.terms, found.terms)
     ]
-    new = recorder.add(found.kind, found, author)
+    new = recorder.add(found.kind, found, author, asked=asked)
     if old := recorder.closest(found.terms, guessed):
         recorder.supersede(old, new, "restated")
 
