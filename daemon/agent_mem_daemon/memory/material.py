@@ -37,8 +37,8 @@ def gather(
     for kind in ("decision", "note"):
         found = view.items("open", kind, most=most)
         sections[_SECTION_OF_REMARK.get(kind, "notes")] += found
-        if len(found) == most:
-            unlisted[f"{kind}s"] = view.count("open", [kind]) - most
+        if 0 <= most <= len(found):
+            unlisted[f"{kind}s"] = view.count("open", [kind]) - len(found)
     for rule in view.items("open", "constraint"):
         sections[_section(rule)].append(rule)
 

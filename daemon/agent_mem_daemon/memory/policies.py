@@ -116,6 +116,7 @@ class Policies:
                 self._rules[policy.policy_kind].append(msgspec.convert(policy.rule, Rule))
         self.exist = any(self._rules.values())
         self.depend_on_time = bool(self._rules["auto_archive_after"])
+        self.reorder = self.depend_on_time or bool(self._rules["always_keep_priority"])
 
     def tags(self, item: Item, surface: Surface = "retrieval") -> list[str]:
         tags = list(item.tags)

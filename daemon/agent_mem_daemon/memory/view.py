@@ -15,6 +15,7 @@ from agent_mem_daemon.store.projects import Project
 from agent_mem_protocol.repository import Place
 
 _VIEWS_KEPT = 16
+_SPARE_FOR_POLICIES = 300  # Read beyond what was asked for, since a policy may hide some.
 
 
 class View:
@@ -61,12 +62,12 @@ class View:
 
     def items(self, status: Status, *types: str, most: int = -1) -> list[Item]:
         """Favoured ones first, then latest first. `most` only saves reading; more may come."""
-        must_read_all = self.policies.exist or self.session_id
-        found = items.with_status(
-            self.store, self.project.id, status, types, -1 if must_read_all else most
-        )
-        if not must_read_all:
-            return found
+        if not (self.policies.exist or self.session_id):
+            return items.with_status(self.store, self.project.id, status, types, most)
+        # Any open item may be favoured, however old. Closed ones are history, and far too many.
+        must_read_all = most < 0 or self.session_id or (status == "open" and self.policies.reorder)
+        each = -1 if must_read_all else most + _SPARE_FOR_POLICIES
+        found = items.with_status(self.store, self.project.id, status, types, each)
         kept = [
             item
             for item in found
