@@ -12,6 +12,7 @@ import pytest
 from agent_mem_bridge.client import Client
 from agent_mem_daemon.store import connection
 from bench import faults
+from daemon.builds import Build
 from daemon.harness import (
     Transcript,
     command,
@@ -192,6 +193,17 @@ def test_pitfall_25_network_storage_is_recognised_and_avoids_wal(tmp_path, monke
     monkeypatch.setattr(connection, "is_on_network", lambda _: True)
     with closing(connection.connect(tmp_path)) as opened:
         assert opened.execute("PRAGMA journal_mode").fetchone() == ("delete",)
+
+
+def test_capture_goes_on_where_files_cannot_be_watched(user, shop):
+    build, transcript = Build(user, "1.2.0"), Transcript(user, shop)
+    build.replace("agent_mem_daemon/capture/watching.py", "from watchfiles", "from missing")
+    build.append("agent_mem_daemon/capture/watching.py", "_REVIEW_SECONDS = 0.1")
+    with build.agent(shop):
+        wait_for(lambda: "cannot watch" in daemon_log(user))
+        transcript.say("Written with nobody asking")
+        wait_for(lambda: health(user)["capture"]["qwen-code"]["last_capture"])
+    assert daemon_log(user).count("cannot watch") == 1
 
 
 @pytest.mark.parametrize("how", ["truncated", "replaced"])

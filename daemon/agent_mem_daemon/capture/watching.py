@@ -41,14 +41,17 @@ class Watcher:
         self.restart()
 
     async def run(self) -> None:
+        reported = None
         while not self._is_over:
             self._must_stop, self._wake = False, anyio.Event()
             try:
                 if folders := self._folders():
                     await self._watch(folders)
-            except (OSError, RuntimeError) as error:
-                # Such as the limit on inotify watches. Looking at every file still works.
-                log.warning("cannot watch the transcript folders: %s", error)
+            except (OSError, RuntimeError, ImportError) as error:
+                # The limit on inotify watches, or no native watcher. Looking at every file works.
+                if str(error) != reported:
+                    reported = str(error)
+                    log.warning("cannot watch the transcript folders: %s", error)
                 await self._read(sweep=True)
             with anyio.move_on_after(_REVIEW_SECONDS):
                 await self._wake.wait()

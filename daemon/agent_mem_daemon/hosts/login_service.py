@@ -132,7 +132,7 @@ class LaunchAgent(LoginService):
 
     def __init__(self, home: Path) -> None:
         super().__init__(home)
-        self._domain = f"gui/{os.getuid()}"
+        self._domain = f"gui/{os.getuid()}"  # type: ignore[attr-defined,unused-ignore]
         self.probe = ("print", self._domain)
 
     @property
