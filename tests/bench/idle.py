@@ -2,7 +2,7 @@
 
 import time
 from datetime import UTC, datetime
-from itertools import count
+from itertools import count, pairwise
 
 import corpus
 import transcripts
@@ -25,17 +25,29 @@ def measure(bench):
                 "scan": lambda: seconds(lambda: [f.stat() for f in transcripts.files(user.home)]),
             }
             many, few, scan = interleave(contenders, bench.scale.rounds, burst=2).values()
-            pid = user.status()["pid"]
+            pids = [user.status()["pid"], agent.process.pid]
             time.sleep(min(window, _SECONDS_TO_SETTLE))
-            before = cpu_seconds(pid) + cpu_seconds(agent.process.pid)
-            time.sleep(window)
-            used = cpu_seconds(pid) + cpu_seconds(agent.process.pid) - before
-    basis = f"{figure(used * 1000)} ms in {window} s"
-    title = f"Idle with {files:,} files: share of a core"
-    yield Row(title, 100 * used / window, "%", at_most=0.1, basis=basis)
+            used = _cpu_ms_by_second(pids, window)
+    yield Row(
+        f"Idle with {files:,} files: share of a core",
+        100 * sum(used) / (window * 1000),
+        "%",
+        at_most=0.1,
+        basis=f"{figure(sum(used))} ms in {window} s",
+        details={"cpu_ms_by_second": used},
+    )
     title = f"Catch-up and pack, {files:,} files"
     yield time_ratio(f"{title}: cost over a tenth of them", many, few, at_most=2)
     yield time_ratio(f"{title}: cost over a stat of each", many, scan)
+
+
+def _cpu_ms_by_second(pids, window):
+    """By the second, to tell a steady cost from a burst."""
+    totals = [sum(map(cpu_seconds, pids))]
+    for _ in range(window):
+        time.sleep(1)
+        totals.append(sum(map(cpu_seconds, pids)))
+    return [round((after - before) * 1000, 3) for before, after in pairwise(totals)]
 
 
 def _fill(user, files):

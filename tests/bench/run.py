@@ -7,10 +7,12 @@ A missed target is a result, not a failure: the exit code is 0 unless a measurem
 import argparse
 import importlib
 import os
+import signal
 import subprocess
 import sys
 import tempfile
 import time
+from contextlib import suppress
 from pathlib import Path
 
 TESTS = Path(__file__).resolve().parents[1]
@@ -23,6 +25,7 @@ from workbench import SCALES, Bench  # noqa: E402
 # Each is a module with a function `measure(bench)` that yields rows.
 USUAL = ("startup", "footprint", "search", "notes", "packs", "imports", "idle", "tokens")
 ON_REQUEST = ("million",)
+_SECONDS_TO_UNWIND = 5
 
 
 def measure_names(text):
@@ -63,7 +66,15 @@ def prepare_and_measure(options, work):
         command.insert(0, TESTS / "rig" / "isolate.sh")
     # The servers' chatter matters only when something breaks.
     with (work / "stderr.log").open("w+", errors="replace") as log:
-        if status := subprocess.call(command, stderr=log):
+        with subprocess.Popen(command, stderr=log) as child:
+            try:
+                child.wait()
+            except KeyboardInterrupt:
+                with suppress(subprocess.TimeoutExpired):  # Ctrl-C has reached it too.
+                    child.wait(_SECONDS_TO_UNWIND)
+                child.terminate()
+                child.wait()
+        if status := child.returncode:
             log.seek(0)
             sys.stderr.writelines(log.readlines()[-40:])
     return status
@@ -88,6 +99,8 @@ def measure(options, work):
 
 def main():
     options = parse_arguments()
+    # Unwind as for Ctrl-C, or the scratch daemons would outlive the run.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     if options.prepared:
         return measure(options, options.prepared)
     with tempfile.TemporaryDirectory(prefix="am-bench-") as work:
