@@ -10,7 +10,17 @@ import pytest
 
 from agent_mem_protocol.framing import REFUSED, frame
 from agent_mem_protocol.limits import MAX_CONNECTIONS, MAX_DEPTH, MAX_MESSAGE_BYTES
-from daemon.harness import Wire, health, linux_only, message, posix_only, wait_for
+from daemon.harness import (
+    Transcript,
+    Wire,
+    health,
+    linux_only,
+    message,
+    posix_only,
+    process_status,
+    stored_prompts,
+    wait_for,
+)
 
 STRANGER = """
 import os, socket, sys
@@ -52,6 +62,20 @@ def test_size_and_depth_are_refused_by_id_just_past_their_limits(user, shop):
             reply = agent.receive()
             assert reply["id"] == 7
             assert refusal in reply["error"]["message"] if refusal else reply["result"] == {}
+
+
+@linux_only
+def test_a_huge_transcript_line_is_passed_over_in_bounded_memory(user, shop):
+    transcript = Transcript(user, shop)
+    transcript.say("Before")
+    os.truncate(transcript.path, 400 << 20)
+    transcript.append(b"\n" + transcript.turn("After"))
+    with user.agent(shop) as agent:
+        agent.call("mem_context_pack")
+    report = health(user)
+    assert report["capture"]["qwen-code"]["skipped"] == 1
+    assert int(process_status(report["pid"])["VmHWM"].split()[0]) < 300 << 10
+    assert stored_prompts(user) == ["Before", "After"]
 
 
 def test_a_bridge_past_the_connection_limit_is_refused_and_lives_on(user, shop):
