@@ -133,15 +133,17 @@ def memory_run(user, calls):
     with user.agent(shop, "--profile", "full") as agent:
         pids = {"daemon": daemon_pid(user), "bridge": agent.process.pid}
         for n in range(calls):
+            # No query repeats, but its words do: new ones would measure the stem caches filling.
+            words = f"part {n % 97} {n % 101} {n % 103}"
             tool, arguments = [
                 ("mem_context_pack", {}),
-                ("mem_search", {"query": f"part {n}", "limit": 3}),
+                ("mem_search", {"query": words, "limit": 3}),
                 ("mem_completion_check", {}),
                 ("mem_note_create", {"text": f"Fact {n % 500}"}),
                 ("mem_get", {"observation_id": 10**6 + n}),
             ][n % 5]
             if n % 100 == 0:
-                arguments = {"focus": f"part {n}"}
+                arguments = {"focus": words}
             assert agent.result(tool, **arguments)["isError"] == (tool == "mem_get")
             if (n + 1) % (calls // 10) == 0:
                 samples.append({name: resident_mib(pid) for name, pid in pids.items()})
