@@ -2,9 +2,12 @@
 
 import re
 import tomllib
+from collections.abc import Callable
 from functools import cache
 from importlib.resources import files
 from typing import Any
+
+from agent_mem_daemon.extraction.clues import EVERY_TEXT, Clues
 
 LANGUAGES = ("en", "es", "ja", "zh")
 
@@ -13,6 +16,8 @@ _HAN = re.compile("[\u3400-\u9fff]")
 _LIST_NAME = re.compile(r"\{([a-z_]+)\}")
 _NEVER = "(?!)"
 _SAMPLE_CHARS = 600
+
+_Finder = Callable[[str], re.Match[str] | None]
 
 
 @cache
@@ -29,7 +34,12 @@ class Language:
         self._cues: dict[str, list[str]] = source["cues"]
         self._lists = {name: _any_of(words.split()) for name, words in source["lists"].items()}
         self._spelling: dict[str, str] = source.get("spelling", {})
-        self._detectors: dict[str, tuple[re.Pattern[str], re.Pattern[str]]] = {}
+        self._clues = Clues()
+        self.gates: dict[str, int] = {}  # A text that shows the cue has one of these clues.
+        self._patterns: dict[str, list[tuple[int, str]]] = {}
+        for cue, patterns in self._cues.items():
+            self._index(cue, patterns)
+        self._finder = cache(self._compile)
         self._cutters: dict[str, re.Pattern[str]] = {}
 
     def normalise(self, text: str) -> str:
@@ -49,9 +59,17 @@ class Language:
                 return bare[:cut] + self._spelling[ending] + word[len(bare) :]
         return word
 
-    def shows(self, cue: str, normalised: str) -> bool:
-        opening, anywhere = self._detectors.get(cue) or self._compile(cue)
-        return bool(opening.match(normalised) or anywhere.search(normalised))
+    def clues(self, normalised: str) -> int:
+        """What `shows` needs to know of a text's words. Keep it when asking for several cues."""
+        return self._clues.shown_by(normalised) if self.spaced else EVERY_TEXT
+
+    def shows(self, cue: str, normalised: str, clues: int | None = None) -> bool:
+        if clues is None:
+            clues = self.clues(normalised)
+        for needed, pattern in self._patterns[cue]:
+            if needed & clues == needed and self._finder(pattern)(normalised):
+                return True
+        return False
 
     def cutter(self, cue: str) -> re.Pattern[str]:
         """A cue that runs on source text, for callers that need its position."""
@@ -59,18 +77,26 @@ class Language:
             self._cutters[cue] = re.compile(self._join(self._cues[cue]), re.IGNORECASE)
         return self._cutters[cue]
 
-    def _compile(self, cue: str) -> tuple[re.Pattern[str], re.Pattern[str]]:
-        # Anchored patterns are kept apart so that they are tried once, not at every word.
-        opening = self._join([each for each in self._cues[cue] if each.startswith("^")])
-        anywhere = self._join([each for each in self._cues[cue] if not each.startswith("^")])
+    def _index(self, cue: str, patterns: list[str]) -> None:
+        self.gates[cue], self._patterns[cue] = 0, []
+        for pattern in patterns:
+            telling = needed = EVERY_TEXT
+            if self.spaced:
+                telling, needed = self._clues.needed_by(self._listed(pattern))
+            self.gates[cue] |= telling
+            self._patterns[cue].append((needed, pattern))
+
+    def _compile(self, pattern: str) -> _Finder:
+        source, anchored = self._join([pattern]), pattern.startswith("^")
         if self.spaced:
-            word_end = r"(?!(?<=\w)\w)"
-            opening, anywhere = opening + word_end, rf"\b(?! ){anywhere}{word_end}"
-        self._detectors[cue] = re.compile(opening), re.compile(anywhere)
-        return self._detectors[cue]
+            source = ("" if anchored else r"\b(?! )") + source + r"(?!(?<=\w)\w)"
+        return re.compile(source).match if anchored else re.compile(source).search
 
     def _join(self, patterns: list[str]) -> str:
-        return _LIST_NAME.sub(lambda name: self._lists[name[1]], _any_of(patterns))
+        return self._listed(_any_of(patterns))
+
+    def _listed(self, pattern: str) -> str:
+        return _LIST_NAME.sub(lambda name: self._lists[name[1]], pattern)
 
 
 def _any_of(patterns: list[str]) -> str:

@@ -18,7 +18,18 @@ _ORNAMENT = re.compile(r"^[^\w¤¿]+")
 class Sentence:
     """A sentence or clause: characters `start` to `end` of its part of the turn."""
 
-    __slots__ = ("_cues", "_terms", "before", "end", "language", "line", "said", "start", "text")
+    __slots__ = (
+        "_clues",
+        "_cues",
+        "_terms",
+        "before",
+        "end",
+        "language",
+        "line",
+        "said",
+        "start",
+        "text",
+    )
 
     def __init__(
         self, line: Line, language: Language, start: int, end: int, before: "Sentence | None" = None
@@ -27,6 +38,7 @@ class Sentence:
         self.before = before  # The one before it in the message.
         self.text = plain(self.source)
         self.said = language.normalise(_ORNAMENT.sub("", masked(self.text[:CUE_CHARS])))
+        self._clues = language.clues(self.said)
         self._cues: dict[str, bool] = {}
         self._terms: frozenset[str] | None = None
 
@@ -56,10 +68,13 @@ class Sentence:
 
     def has(self, *cues: str) -> bool:
         """Whether it shows any of these cues."""
+        gates = self.language.gates
         for cue in cues:
+            if not gates[cue] & self._clues:
+                continue
             found = self._cues.get(cue)
             if found is None:
-                found = self._cues[cue] = self.language.shows(cue, self.said)
+                found = self._cues[cue] = self.language.shows(cue, self.said, self._clues)
             if found:
                 return True
         return False
