@@ -37,7 +37,7 @@ from daemon.harness import (
 from support.user import User
 
 WRITERS = 8
-FLAT_WITHIN_MIB = 4
+FLAT_WITHIN_MIB = 8  # SQLite's page cache, which fills as each completion check adds its metrics.
 
 
 def resident_mib(pid):
