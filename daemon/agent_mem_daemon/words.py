@@ -2,7 +2,9 @@
 
 import re
 import unicodedata
+from collections.abc import Callable, Iterable
 from functools import lru_cache
+from itertools import chain
 
 import Stemmer
 
@@ -14,9 +16,28 @@ _LONGEST_WORD = 64
 _stemmer = Stemmer.Stemmer("english", 0)
 
 
+def word_by_word(read: Callable[[str], tuple[str, ...]]) -> Callable[[str], Iterable[str]]:
+    """Applies `read` to a text's words, and remembers the result for what stands between spaces."""
+
+    def read_all(text: str) -> tuple[str, ...]:
+        return tuple(chain.from_iterable(map(read, WORD.findall(text))))
+
+    remembered = lru_cache(maxsize=1 << 14)(read_all)
+
+    def read_text(text: str) -> Iterable[str]:
+        return chain.from_iterable(
+            [
+                remembered(run) if len(run) <= _LONGEST_WORD else read_all(run)
+                for run in text.split()
+            ]
+        )
+
+    return read_text
+
+
 def terms(text: str) -> list[str]:
     """Every term of the text in order, repeats and stop words included."""
-    return [term for word in WORD.findall(text) for term in word_terms(word)]
+    return list(_terms(text))
 
 
 def word_terms(word: str) -> tuple[str, ...]:
@@ -30,7 +51,7 @@ def _pairs(run: str) -> tuple[str, ...]:
     return tuple(run[index : index + 2] for index in range(max(1, len(run) - 1)))
 
 
-@lru_cache(maxsize=1 << 14)
+@lru_cache(maxsize=1 << 12)
 def _short_word_terms(word: str) -> tuple[str, ...]:
     if not word.isascii():
         word = unicodedata.normalize("NFKC", word)
@@ -42,3 +63,6 @@ def _short_word_terms(word: str) -> tuple[str, ...]:
     parts = _IDENTIFIER_PART.findall(word) if word.isascii() else []
     found = [whole, *map(str.lower, parts)] if len(parts) > 1 else [whole]
     return tuple(_stemmer.stemWords(found)) if whole else ()
+
+
+_terms = word_by_word(word_terms)

@@ -32,7 +32,9 @@ _NAME = (
     r"|contraseña|パスワード|密码"
 )
 _NAME_HINTS = (
-    "pass",
+    "passw",
+    "passphrase",
+    "_pass",
     "pwd",
     "secret",
     "token",
@@ -65,6 +67,7 @@ _PATTERNS = [
     *((hints, re.compile(rf"(?<![\w-])(?P<secret>{body})", re.ASCII)) for hints, body in _TOKENS),
     *((hints, re.compile(body)) for hints, body in _IN_CONTEXT),
 ]
+_HINTS = (*_NAME_HINTS, *(hint for hints, _ in _PATTERNS for hint in hints))
 # A variable, a call, a placeholder or a type: it names a secret without being one.
 _REFERENCE = re.compile(
     r"""["']?(?:\$[{(]|\$[A-Z_]+\W*$|<[\w -]+>|\{|\[redacted|[A-Za-z_][\w.]*+[(\[](?:["'a-z_)]|$)"""
@@ -89,10 +92,11 @@ def _redact_once(text: str) -> str:
         text = _without_private(text)
     if "-----begin" in lowered:
         text = _KEY_BLOCK.sub(REDACTED, text)
-    for hints, pattern in _PATTERNS:
-        if any(hint in lowered for hint in hints):
+    found = {hint for hint in _HINTS if hint in lowered}
+    for hints, pattern in _PATTERNS if found else ():
+        if not found.isdisjoint(hints):
             text = pattern.sub(_hide, text)
-    if any(hint in lowered for hint in _NAME_HINTS):
+    if not found.isdisjoint(_NAME_HINTS):
         text = _without_assignments(text)
     return text
 

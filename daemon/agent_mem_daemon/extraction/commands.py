@@ -3,6 +3,7 @@
 import posixpath
 import re
 from collections.abc import Collection, Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 from agent_mem_daemon.extraction import check_tools as known
@@ -48,6 +49,7 @@ def check_runs(line: str, exit_code: int | None, folder: str) -> list[Run]:
     return [run for run in runs if run.outcome != "unknown"]
 
 
+@lru_cache(maxsize=256)  # Agents run the same few commands again and again.
 def _runs(line: str, outcome: Outcome, start: str, depth: int) -> list[Run]:
     found = [
         (command, _runs_of(command, _folder_after(start, command.moves), depth))

@@ -5,7 +5,7 @@ from functools import cache, lru_cache
 from typing import NamedTuple
 
 from agent_mem_daemon.extraction.language import LANGUAGES, cue_file
-from agent_mem_daemon.words import WORD, terms, word_terms
+from agent_mem_daemon.words import terms, word_by_word, word_terms
 
 # Applied to every language, so that a word's term does not depend on guessing the language.
 _SPANISH_ENDING = re.compile(r"(?<=[a-z]{4})(?:acion|[ai]d[oa]|ando|iendo|[aei]r(?:l[oa])?|[aoe])$")
@@ -44,9 +44,9 @@ def _vocabulary() -> _Vocabulary:
     )
 
 
-@lru_cache(maxsize=1 << 15)
+@word_by_word
 def _content_terms(word: str) -> tuple[str, ...]:
-    vocabulary = _vocabulary()
+    word, vocabulary = word[:200], _vocabulary()
     if word < _FIRST_CJK:
         pairs = zip(word_terms(word), _stems(word), strict=True)
         found = [stem for term, stem in pairs if term not in vocabulary.stop]
@@ -59,7 +59,7 @@ def _content_terms(word: str) -> tuple[str, ...]:
 
 def content_terms(text: str) -> frozenset[str]:
     """Stemmed words without stop words, and with each group of synonyms as one term."""
-    return frozenset([term for word in WORD.findall(text) for term in _content_terms(word[:200])])
+    return frozenset(_content_terms(text))
 
 
 def matching_terms(text: str) -> frozenset[str]:

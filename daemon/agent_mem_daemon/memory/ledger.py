@@ -8,6 +8,7 @@ state of its own between turns, and never depend on the order of ids or of a set
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from msgspec.structs import replace
@@ -51,7 +52,7 @@ def _last_seq(item: Item) -> int | None:
 
 
 def _in_order(items: Iterable[Item]) -> list[Item]:
-    return sorted(items, key=lambda item: item.order)
+    return sorted(items, key=attrgetter("order"))
 
 
 class Ledger:
@@ -106,7 +107,7 @@ class Ledger:
         holders = sorted((self._by_term[term] for term in terms if term in self._by_term), key=len)
         if holders and len(holders[0]) > COMMON_TERM:
             return _in_order(set.intersection(*holders))[-COMMON_TERM:]
-        return _in_order({item for items in holders if len(items) <= COMMON_TERM for item in items})
+        return _in_order(set().union(*(items for items in holders if len(items) <= COMMON_TERM)))
 
     def frequency(self, term: str) -> int:
         return len(self._by_term.get(term, ()))

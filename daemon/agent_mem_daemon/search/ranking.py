@@ -6,7 +6,6 @@ read, and BM25 is computed on these alone. A document that lacks a term earns pa
 a related word, or if a neighbour has it: a question's words are often spread over a few turns.
 """
 
-import heapq
 import math
 from collections import defaultdict
 from typing import NamedTuple
@@ -115,25 +114,26 @@ def _shortlist(terms: list[_Term], size: int) -> list[int]:
             scores[document] += weight
         for document in stand_in_holders:
             scores[document] += stand_in_weight
-    best = heapq.nlargest(3 * size, zip(scores.values(), scores, strict=True))
+    best = sorted(sorted(scores), key=scores.__getitem__)[-3 * size :]
     widened = [
-        (score + (scores.get(document - 1, 0) + scores.get(document + 1, 0)) / 4, document)
-        for score, document in best
+        (scores[number] + (scores.get(number - 1, 0) + scores.get(number + 1, 0)) / 4, number)
+        for number in best
     ]
     return [document for _, document in sorted(widened, reverse=True)[:size]]
 
 
 def _score(number: int, text: str, length: float, terms: list[_Term]) -> float:
     damping = _SATURATION * (1 - _LENGTH_WEIGHT + _LENGTH_WEIGHT * length)
-    nearby = range(number - _NEARBY, number + _NEARBY + 1)
+    nearby = tuple(range(number - _NEARBY, number + _NEARBY + 1))
     opening = text[:_OPENING_CHARS]
     score = 0.0
-    for term in terms:
-        count: float = text.count(f" {term.text} ") or number in term.holders
-        if count:
-            count += _OPENING * (f" {term.text} " in opening)
-        for near in term.holders.intersection(nearby):
+    for term, weight, holders, stand_in_weight, stand_in_holders in terms:
+        spaced = f" {term} "
+        count: float = text.count(spaced) or number in holders
+        if count and spaced in opening:
+            count += _OPENING
+        for near in holders.intersection(nearby):
             count += _NEIGHBOURS.get(near - number, _NEARBY_SHARE)
-        earned = term.weight * count * (_SATURATION + 1) / (count + damping)
-        score += max(earned, term.stand_in_weight * (number in term.stand_in_holders))
+        earned = weight * count * (_SATURATION + 1) / (count + damping)
+        score += max(earned, stand_in_weight) if number in stand_in_holders else earned
     return score

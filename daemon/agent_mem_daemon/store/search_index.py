@@ -32,10 +32,9 @@ def first_number(project_id: int) -> int:
 
 
 def add(store: Store, project_id: int, event_id: int, terms: str) -> int:
-    count: int = store.value(
-        "UPDATE progress SET documents = documents + 1 WHERE project_id = ? RETURNING documents",
-        project_id,
-    )
+    # RETURNING would open a savepoint, at which FTS5 writes out a segment.
+    count: int = store.value("SELECT documents + 1 FROM progress WHERE project_id = ?", project_id)
+    store.execute("UPDATE progress SET documents = ? WHERE project_id = ?", (count, project_id))
     document = first_number(project_id) + count
     store.insert("search (rowid, terms, event_id)", (document, terms, event_id))
     return document

@@ -132,21 +132,25 @@ def _merge(known: StoredTurn, new: Turn, origin: Origin) -> StoredTurn:
 def _session(store: Store, project_id: int, turn: Turn) -> int:
     names = (project_id, turn.runtime, turn.session)
     known: int | None = store.value(
-        "UPDATE sessions SET last_turn_at = max(last_turn_at, ?)"
-        " WHERE project_id = ? AND runtime = ? AND external_id = ? RETURNING id",
-        *(turn.started_at, *names),
+        "SELECT id FROM sessions WHERE project_id = ? AND runtime = ? AND external_id = ?", *names
     )
-    return known or store.insert("sessions", (None, *names, turn.started_at))
+    if not known:
+        return store.insert("sessions", (None, *names, turn.started_at))
+    store.execute(
+        "UPDATE sessions SET last_turn_at = ?1 WHERE id = ?2 AND last_turn_at < ?1",
+        (turn.started_at, known),
+    )
+    return known
 
 
-def _write(store: Store, stored: StoredTurn) -> None:
+def _write(store: Store, stored: StoredTurn, verb: str) -> None:
     turn = stored.turn
     row = (
         *(stored.id, stored.project_id, stored.session_id, key_of(turn), stored.origin, turn.turn),
         *(turn.started_at, turn.active_at, turn.ended, turn.delegated, turn.turn_is_unique),
         *(turn.cwd, turn.branch, turn.model, turn.user, turn.reply, as_json(turn.events)),
     )
-    store.insert("turns", row, "REPLACE")
+    store.insert("turns", row, verb)
     _count(store, stored, 1)
 
 
@@ -159,13 +163,13 @@ def _count(store: Store, stored: StoredTurn, sign: int) -> None:
 
 
 def insert(store: Store, stored: StoredTurn, held: bool = False) -> None:
-    _write(store, stored)
+    _write(store, stored, "INSERT")  # REPLACE opens a savepoint, which makes FTS5 write.
     timeline.add(store, stored.position, stored.terms, held)
 
 
 def rewrite(store: Store, old: StoredTurn, new: StoredTurn) -> None:
     _count(store, old, -1)
-    _write(store, new)
+    _write(store, new, "REPLACE")
     if replace(new.turn, active_at=old.turn.active_at) != old.turn:
         timeline.revise(store, old.position, new.terms, new.turn.started_at)
 
