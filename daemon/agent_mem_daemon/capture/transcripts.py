@@ -25,6 +25,7 @@ from agent_mem_daemon.store.database import Database
 from agent_mem_daemon.store.derivation import SLICE_SECONDS
 from agent_mem_protocol import VERSION
 from agent_mem_protocol.errors import Refusal
+from agent_mem_protocol.repository import is_within
 
 _TAILS_KEPT = 32
 # A call waits for the files in use, and for older ones only while they are few and small.
@@ -113,7 +114,10 @@ class Transcripts:
 
     async def import_file(self, path: str, host: str, folder: str | None, tally: Tally) -> None:
         tail = Tail(path, READERS[host])
-        is_live = folder is None and self.survey.host_of(path) is not None
+        roots = self.roots()
+        is_live = folder is None and any(is_within(path, root) for root in roots.values())
+        if is_live and (roots != self.survey.roots or not self.is_swept):
+            await self.sweep()  # A later survey would miss this cursor, and read the file again.
         await self._read(tail, tally, held=True, folder=folder, keep_cursor=is_live)
         tally.skipped += tail.skipped
         if is_live:
