@@ -67,8 +67,11 @@ async def settle(service: Service, caller: Caller, arguments: Projects, _: str |
         )
 
     def remaining(store: Store) -> int:
-        waiting = "SELECT count(*) FROM timeline WHERE project_id = ? AND seq <= 0"
-        return sum(store.value(waiting, project_id) for project_id in arguments.project_ids)
+        waiting = (  # Counting the timeline would hold up calls in a long import.
+            "SELECT turn_count + (SELECT count(*) FROM acts WHERE project_id = ?1) - head_seq"
+            " FROM progress WHERE project_id = ?1"
+        )
+        return sum(store.value(waiting, project_id) or 0 for project_id in arguments.project_ids)
 
     service.upkeep.wake()
     while not await service.database.run(advance):
