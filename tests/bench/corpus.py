@@ -120,16 +120,18 @@ def events(count: int, cwd: str | Path, seed: int = 0) -> Iterator[Event]:
     return (event for event, _ in events_with_topics(count, cwd, seed))
 
 
-def events_with_topics(count: int, cwd: str | Path, seed: int = 0) -> Iterator[tuple[Event, str]]:
+def events_with_topics(
+    count: int, cwd: str | Path, seed: int = 0, length: str = "full"
+) -> Iterator[tuple[Event, str]]:
     """Each event with a phrase by which a person might later ask about it."""
     chance = random.Random(seed)
     step = timedelta(days=1) / TURNS_PER_DAY
     start = datetime.now(UTC).replace(microsecond=0) - step * count
-    host, session, turn, length = HOSTS[0], 0, 0, 0
+    host, session, turn, last_turn = HOSTS[0], 0, 0, 0
     for index in range(count):
-        if turn == length:
+        if turn == last_turn:
             host, session, turn = chance.choice(HOSTS), session + 1, 0
-            length = 1 + int(chance.lognormvariate(2, 0.9))
+            last_turn = 1 + int(chance.lognormvariate(2, 0.9))
         turn += 1
         words = _Words(chance)
         event = {
@@ -138,7 +140,7 @@ def events_with_topics(count: int, cwd: str | Path, seed: int = 0) -> Iterator[t
             "turn_id": str(turn),
             "timestamp": (start + step * index).isoformat(),
             "cwd": str(cwd),
-            **_exchange(chance, words),
+            **TURN_LENGTHS[length](chance, words),
         }
         yield event, "the {noun} {noun2} for {name}".format_map(words)
 
@@ -164,6 +166,19 @@ def _exchange(chance: random.Random, words: _Words) -> Event:
         "assistant_message": " ".join(reply).format_map(words),
         "tool_events": _work(chance, words) if is_task else [],
     }
+
+
+def _short_exchange(chance: random.Random, words: _Words) -> Event:
+    """One sentence from each side, and no tool calls."""
+    request, outcome = chance.choice(TASKS if chance.random() < 0.8 else QUESTIONS)
+    return {
+        "input_messages": [request.format_map(words)],
+        "assistant_message": outcome.format_map(words),
+        "tool_events": [],
+    }
+
+
+TURN_LENGTHS = {"full": _exchange, "short": _short_exchange}
 
 
 def _work(chance: random.Random, words: _Words) -> list[Event]:

@@ -31,10 +31,10 @@ _SOURCES = (
 
 
 class History:
-    def __init__(self, stores, turns):
+    def __init__(self, stores, turns, turn_length):
         fingerprint = hashlib.sha256(b"".join(path.read_bytes() for path in _SOURCES))
-        self.turns = turns
-        self.folder = stores / f"{turns}-{fingerprint.hexdigest()[:8]}"
+        self.turns, self._turn_length = turns, turn_length
+        self.folder = stores / f"{turns}-{turn_length}-{fingerprint.hexdigest()[:8]}"
         self.project = self.folder / "shop"
         self.graph = self.folder / "graph.jsonl"
         self._record = self.folder / "built.json"
@@ -56,14 +56,19 @@ class History:
         self.project.mkdir(parents=True)
         user.git(self.project, "init", "-q", "-b", "main")
         events = self.folder / "events.jsonl"
-        queries = self._write_text(events)
+        queries, mean_chars = self._write_text(events)
         user.run("agent-mem-daemon", "start")
         started = time.perf_counter()
         command = ["agent-mem", "ingest", events]
         subprocess.run(command, env=user.env, cwd=user.home, stdout=subprocess.DEVNULL, check=True)
         seconds = time.perf_counter() - started
         status = user.status()
-        cost = {"seconds": seconds, "peak_mb": processes.peak_mb(status["pid"])}
+        cost = {
+            "seconds": seconds,
+            "cpu_seconds": processes.cpu_seconds(status["pid"]),
+            "peak_mb": processes.peak_mb(status["pid"]),
+            "mean_chars": mean_chars,
+        }
         user.run("agent-mem-daemon", "stop")
         events.unlink()
         (self.folder / "database").mkdir()
@@ -72,20 +77,25 @@ class History:
         self._record.write_text(json.dumps({"ingest": cost, "queries": queries}))
 
     def _write_text(self, events_path):
-        """Write the same turns as events and as server-memory's graph; return the queries."""
+        """Write the same turns as events and as server-memory's graph.
+
+        Returns the queries, and the mean characters of prose in a turn.
+        """
         chance = random.Random(0)
         chosen = set(chance.sample(range(self.turns), min(_QUERIES, self.turns)))
-        asked_about, uses = [], Counter()
+        asked_about, uses, characters = [], Counter(), 0
+        turns = corpus.events_with_topics(self.turns, self.project, length=self._turn_length)
         with events_path.open("w") as events, self.graph.open("w") as graph:
-            for index, turn in enumerate(corpus.events_with_topics(self.turns, self.project)):
+            for index, turn in enumerate(turns):
                 event, _ = turn
                 print(json.dumps(event), file=events)
                 print(json.dumps({"type": "entity", **_entity(event)}), file=graph)
                 uses.update(_IDENTIFIER.findall(corpus.prose(event)))
+                characters += len(corpus.prose(event))
                 if index in chosen:
                     asked_about.append(turn)
         chance.shuffle(asked_about)
-        return [
+        queries = [
             {
                 "turn": turn_name(event["session_id"], event["turn_id"]),
                 "question": chance.choice(_QUESTIONS).format(topic),
@@ -95,6 +105,7 @@ class History:
             for event, topic in asked_about
             if (identifiers := _IDENTIFIER.findall(corpus.prose(event)))
         ]
+        return queries, characters / self.turns
 
 
 def turn_name(session, turn):

@@ -14,7 +14,9 @@ def measure(bench):
     history, rounds = bench.history(bench.scale.million), bench.scale.rounds
     title, ingest = f"{history.turns:,} turns", history.record["ingest"]
     rate = f"{figure(history.turns / ingest['seconds'])} turns/s"
+    yield Row(f"{title}: mean prose in a turn", ingest["mean_chars"], " characters")
     yield Row(f"{title}: ingest", ingest["seconds"], " s", basis=rate)
+    yield Row(f"{title}: daemon's CPU time in the ingest", ingest["cpu_seconds"], " s")
     yield Row(f"{title}: daemon's peak memory in the ingest", ingest["peak_mb"], " MB")
     size = sum(file.stat().st_size for file in history.database_files())
     yield Row(f"{title}: database", size / 1e6, " MB")

@@ -74,6 +74,7 @@ class Results:
             "hardware": _hardware(),
             "versions": _versions(bench),
             "scale": asdict(bench.scale),
+            "turn_length": bench.turn_length,
             "measures": {},
         }
         self._verdicts = Counter()

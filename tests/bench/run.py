@@ -20,6 +20,7 @@ sys.path.append(str(TESTS))
 
 import installs  # noqa: E402
 import report  # noqa: E402
+from corpus import TURN_LENGTHS  # noqa: E402
 from workbench import SCALES, Bench  # noqa: E402
 
 # Each is a module with a function `measure(bench)` that yields rows.
@@ -48,6 +49,8 @@ def parse_arguments():
     add("--out", type=path, metavar="FILE", help="write the results as JSON")
     add("--quick", dest="scale", action="store_const", const="quick", help="use small sizes")
     add("--scale", choices=SCALES, help="full by default; tiny only shows that all of it runs")
+    lengths = "in the stores: about 900 characters with tool calls, or 200 without"
+    add("--turn-length", choices=TURN_LENGTHS, default="full", help=lengths)
     add("--no-peers", action="store_true", help="leave the rows that need a peer unmeasured")
     add("--no-build", action="store_true", help="measure this Python's agent-mem, not a new wheel")
     add("--prepared", type=path, help=argparse.SUPPRESS)
@@ -86,6 +89,7 @@ def measure(options, work):
         python=Path(sys.executable) if options.no_build else work / "product/venv/bin/python",
         peers=None if options.no_peers else installs.Peers(options.peers or work / "peers"),
         stores=options.keep or work / "stores",
+        turn_length=options.turn_length,
     )
     results = report.Results(bench)
     for name in options.only:

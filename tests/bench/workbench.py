@@ -39,6 +39,7 @@ class Bench:
     python: Path  # Its environment holds the agent-mem under test.
     peers: Peers | None
     stores: Path
+    turn_length: str = "full"  # In the stores; transcripts always have full turns.
 
     @contextmanager
     def user(self):
@@ -53,7 +54,7 @@ class Bench:
             yield user
 
     def history(self, turns):
-        history = History(self.stores, turns)
+        history = History(self.stores, turns, self.turn_length)
         if not history.is_built:
             with self.user() as user:
                 history.build(user)
