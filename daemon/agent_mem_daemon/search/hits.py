@@ -95,7 +95,8 @@ def _stand_in(source_id: int, kind: str, text: str, at: int, part: Part) -> Item
 def _replacement(store: Store, hit: Hit) -> Hit | None:
     current = hit.item
     for _ in range(_LONGEST_CHAIN):
-        if not (newer := items.get(store, current.state.replaced_by or 0)):
+        newer_id = current.state.replaced_by
+        if not (newer := items.get(store, newer_id) if newer_id else None):
             break
         current = newer.item
     if current is hit.item or current.type in HIDDEN:
