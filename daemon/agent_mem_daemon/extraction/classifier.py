@@ -1,87 +1,51 @@
-"""Two small linear classifiers: does a clause leave work open, and does it state a decision?
+"""Small linear models, one for each question that wording alone cannot settle.
 
-Cues alone miss what is only implied ("Replies go nowhere at this point"). These weigh cues
-together with a clause's words and its place in the reply. `tests/extraction/training` trains them.
+`tests/extraction/training/train.py` trains them, and writes `weights.json`.
 """
 
 import json
-import re
 from functools import cache
 from importlib.resources import files
-from itertools import pairwise, product
-from typing import Literal, NamedTuple
+from typing import Literal
 
-from agent_mem_daemon.extraction.sentences import Sentence
-
-CUE_MARK = "@"
-WARNING_MARK = "⚠"
-EXPLICIT_CUES = ("unfinished", "inability", "obstacle")
-
-_CUES = (
-    *EXPLICIT_CUES,
-    *("denial", "needed", "deadline", "lingering", "persisting", "noticed", "defect", "mishap"),
-    *("negation", "makeshift", "concession", "addition", "benign", "conditional", "past"),
-    *("finished", "decision", "contrast", "design", "reason"),
-)
-# A linear model cannot see by itself that these mean more together.
-_PAIRS = (
-    *product(
-        ("defect", "negation", "needed", "makeshift"),
-        ("lingering", "concession", "deadline", "noticed", "closing", "explains", "past"),
-    ),
-    *product(("explicit",), ("conditional", "explains")),
-    *(("defect", "negation"), ("needed", "addition")),
-    *(("design", "reason"), ("design", "name"), ("contrast", "reason")),
-)
-_TOKEN = re.compile(r"[^\W\d]+|[,:]")
-_NAME = re.compile(r"[^.:] [A-Z][A-Za-z]|[^\x00-\x7f] ?[A-Za-z]{3}")
-
-
-class Context(NamedTuple):
-    """Where a clause stands."""
-
-    section: str
-    explains: bool  # The user only asked a question.
-    prose: int  # Characters in the whole reply.
-    prose_after: int
+Head = Literal[
+    "open",  # A clause of a reply leaves work open.
+    "blocked",  # That work waits for somebody else.
+    "decision",  # A clause of a reply states a decision.
+    "split",  # A comma or an "and" of the user's stands between two requests.
+    "request",  # A clause of the user's asks for work.
+    "rule",  # It states a standing rule.
+    "choice",  # It states a decision.
+    "same",  # Work that a reply leaves open is an item that is already known.
+    "closed",  # This turn ends an open item.
+    "reversed",  # This turn reverses a decision.
+]
 
 
 @cache
-def _weights() -> dict[str, dict[str, float]]:
+def weights() -> dict[str, dict[str, float]]:
+    """By head; and under "rarity", how little each common term says, from 0 to 1."""
     loaded: dict[str, dict[str, float]] = json.loads(
-        (files(__package__) / "weights.json").read_text("utf-8")
+        (files(__package__) / "weights.json").read_bytes()
     )
     return loaded
 
 
-def features(clause: Sentence, context: Context) -> list[str]:
-    line, before = clause.line, clause.before
-    explicit = clause.has(*EXPLICIT_CUES)
-    circumstances = {
-        "explicit": explicit,
-        "explains": context.explains,
-        "opening": before is None and not explicit,
-        "closing": before is not None and context.prose_after < context.prose / 2,
-        "ends_line": clause.end == line.start + len(line.text) and not clause.opens_line,
-        "after_defect": before is not None and before.line is line and before.has("defect"),
-        "name": bool(_NAME.search(clause.text, 0, 200)),
-        "warning": line.text.startswith(WARNING_MARK),
-    }
-    signs = [cue for cue in _CUES if clause.has(cue)]
-    signs += [name for name, holds in circumstances.items() if holds]
-    present = set(signs)
-    signs += [f"{one}+{other}" for one, other in _PAIRS if one in present and other in present]
-    signs += ["bias", line.shape, f"in_{context.section}"]
-    return [CUE_MARK + sign for sign in signs] + _words(clause)
+def log_odds(head: Head, features: list[str], about: object = None) -> float:
+    """`about` is what is being judged. Only training looks at it, to find the right answer."""
+    known = weights()[head]
+    return sum([known[name] for name in features if name in known])
 
 
-def _words(clause: Sentence) -> list[str]:
-    spaced = clause.language.spaced
-    tokens = _TOKEN.findall(clause.said) if spaced else list(clause.said[-60:].rstrip("。"))
-    pairs = [f"{one} {other}" for one, other in pairwise(["^", *tokens, "$"])]
-    return list(dict.fromkeys(tokens + pairs))
+def level(name: str, value: float, *steps: float) -> list[str]:
+    """A number as features: one for each step that it reaches."""
+    return [f"{name}>={step}" for step in steps if value >= step]
 
 
-def log_odds(head: Literal["open", "decision"], clause: Sentence, context: Context) -> float:
-    weights = _weights()[head]
-    return sum([weights[name] for name in features(clause, context) if name in weights])
+def facts(**holds: object) -> list[str]:
+    return [name for name, value in holds.items() if value]
+
+
+def crossed(signs: list[str], *groups: str) -> list[str]:
+    """Lets each sign also weigh differently within each group."""
+    return [f"@{group}{sign}" for group in ("", *(f"{each}+" for each in groups)) for sign in signs]

@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
+from agent_mem_daemon.extraction import classifier, features
 from agent_mem_daemon.extraction.findings import Finding, antecedent, finding, from_label
 from agent_mem_daemon.extraction.labels import labelled
 from agent_mem_daemon.extraction.layout import Line
 from agent_mem_daemon.extraction.sentences import Message, Sentence
+from agent_mem_daemon.extraction.terms import content_terms
 
 # Beyond these a message is a pasted plan or specification: one request, however many its bullets.
 _DOCUMENT_HEADINGS = 2
@@ -17,8 +19,16 @@ _DOCUMENT_CHARS = 2500
 _MOST_SENTENCES = 60
 _DOCUMENT_SENTENCES = 6
 _LONGEST_RULE = 200
+# Log odds above which a clause is each of these.
+_REQUEST_ABOVE, _RULE_ABOVE, _CHOICE_ABOVE = -0.3, -1.2, -0.7
+_CUED_CHOICE_ABOVE = -2.5
+_SPLIT_ABOVE = 0.0
+_REPLY_CHARS = 1500
 _NUMBER = re.compile(r"(?<![\d.])(\d\d?)(?:\s?[-–~〜]\s?(\d\d?))?(?!\d|\.\d)")
 _REPLIES = ("assent", "resume", "confirmation", "provision")
+_WEIGHED = ("request", "constraint", "decision", "remark")
+_SURE = {"title", "selection", "session_dod", "rule_list", "rule_lifted"}
+_ACTS = {"drop", "deferral", "recurrence"}
 
 
 @dataclass(slots=True)
@@ -40,6 +50,7 @@ class Prompt:
 def read_prompt(text: str, reply: str) -> Prompt:
     message = Message(text, reply)
     prompt = Prompt(is_document=_is_document(message.lines))
+    answered = content_terms(reply[:_REPLY_CHARS])
     for line in message.own_lines():
         lead = message.lead(line)
         if lead and _introduces_paste(lead):
@@ -53,7 +64,8 @@ def read_prompt(text: str, reply: str) -> Prompt:
                 if not prompt.sentences and sentence.has("recap"):
                     return Prompt([finding("resume", "recap", sentence)])
                 prompt.sentences.append(sentence)
-                prompt.findings += _judge(sentence, lead, prompt)
+                cued = list(_judge(sentence, lead, prompt))
+                prompt.findings += cued if prompt.is_document else _weighed(cued, answered)
     return prompt
 
 
@@ -92,20 +104,73 @@ def _lists_rules(lead: Sentence) -> bool:
     return lead.line.introduces and len(lead.text) < 30 and lead.has("rule_section")
 
 
+def _clauses(sentence: Sentence) -> list[Sentence]:
+    """The requests of "add a filter, paging and a print view", each by itself."""
+    clauses: list[Sentence] = []
+    for clause in sentence.split("prompt_break"):
+        pieces = [clause] if clause.has("selection", "criterion") else clause.split("series_break")
+        start = clause.start
+        for left, right in zip(pieces, [*pieces[1:], None], strict=True):
+            if right is None or _is_break(left, right, pieces):
+                before = clauses[-1] if clauses else sentence.before
+                is_whole = (start, left.end, before) == (clause.start, clause.end, clause.before)
+                clauses.append(
+                    clause
+                    if is_whole
+                    else Sentence(clause.line, clause.language, start, left.end, before)
+                )
+                start = right.start if right else left.end
+    return clauses
+
+
+def _is_break(left: Sentence, right: Sentence, pieces: list[Sentence]) -> bool:
+    seen = features.of_break(left, right, len(pieces), left is pieces[0])
+    return classifier.log_odds("split", seen, (left, right)) > _SPLIT_ABOVE
+
+
 def _judge(sentence: Sentence, lead: Sentence | None, prompt: Prompt) -> Iterator[Finding]:
     shape = sentence.line.shape
     if shape == "heading":
         yield finding("title", "title", sentence)
     elif shape != "entry":
-        for clause in sentence.split("prompt_break"):
+        for clause in _clauses(sentence):
             if clause.has("hold"):
                 prompt.holds = True
             else:
                 yield from _judge_clause(clause, sentence.is_question)
     elif sentence.opens_line:
-        yield from _judge_entry(sentence, lead, prompt.is_document)
-    elif sentence.has("rule"):
-        yield _rule(sentence)
+        first, *further = [sentence] if prompt.is_document else sentence.split("prompt_break")
+        yield from _judge_entry(first, lead, prompt.is_document)
+        yield from (found for clause in further for found in _judge_clause(clause, False))
+    else:
+        yield (
+            _rule(sentence) if sentence.has("rule") else finding("remark", "entry_remark", sentence)
+        )
+
+
+def _weighed(cued: list[Finding], answered: frozenset[str]) -> Iterator[Finding]:
+    """Classifiers have the last word on requests, rules and choices, with cues as evidence."""
+    for clause in dict.fromkeys(each.sentence for each in cued):
+        own = {each.kind: each for each in cued if each.sentence is clause}
+        if own.keys() & _SURE or any(each.rule in _SURE for each in own.values()):
+            yield from own.values()
+            continue
+        verdicts = sorted(
+            {f"is_{name}" for each in own.values() for name in (each.kind, each.rule)}
+        )
+        seen = features.of_prompt(clause, verdicts, clause.before is None, answered)
+        kept = [each for kind, each in own.items() if kind not in _WEIGHED]
+        if classifier.log_odds("rule", seen, clause) > _RULE_ABOVE and not clause.has("hearsay"):
+            kept.append(_rule(clause))
+        score = classifier.log_odds("choice", seen, clause)
+        if score > (_CUED_CHOICE_ABOVE if "decision" in own else _CHOICE_ABOVE) and clause.terms:
+            kept.append(replace(finding("decision", "user_choice", clause), score=score))
+        if classifier.log_odds("request", seen, clause) > _REQUEST_ABOVE and not own.keys() & _ACTS:
+            kept.append(
+                own.get("request")
+                or finding("request", "request_implied", clause, antecedent(clause))
+            )
+        yield from kept or [finding("remark", "remark", clause)]
 
 
 def _judge_entry(sentence: Sentence, lead: Sentence | None, in_document: bool) -> Iterator[Finding]:
@@ -177,10 +242,7 @@ def _judge_request(clause: Sentence) -> Iterator[Finding]:
     if clause.has("request", "back_reference"):
         if clause.has("hypothetical") and not clause.has("assent") and clause.before:
             return
-        steps = clause.split("series_break")
-        if len(steps) > 1 and all(step.terms for step in steps):
-            yield from (finding("request", "request_series", step) for step in steps)
-        elif clause.terms or not clause.has("assent", "resume", "provision"):
+        if clause.terms or not clause.has("assent", "resume", "provision"):
             further = clause.before is not None and (clause.continues or clause.has("addition"))
             rule = "request_series" if further else "request"
             yield finding("request", rule, clause, antecedent(clause))

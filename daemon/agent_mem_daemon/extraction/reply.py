@@ -1,26 +1,18 @@
 """Judges each sentence of the agent's final reply."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import accumulate
 
-from agent_mem_daemon.extraction.classifier import EXPLICIT_CUES, Context
+from agent_mem_daemon.extraction import classifier, features
+from agent_mem_daemon.extraction.features import EXPLICIT_CUES, Place
 from agent_mem_daemon.extraction.findings import Finding, antecedent, finding, from_label, trimmed
 from agent_mem_daemon.extraction.labels import labelled
 from agent_mem_daemon.extraction.layout import Line
 from agent_mem_daemon.extraction.sections import announced, by_structure, section
 from agent_mem_daemon.extraction.sentences import Message, Sentence
 from agent_mem_daemon.extraction.terms import content_terms
-from agent_mem_daemon.extraction.verdicts import (
-    ASIDES,
-    BRIEF_REPLY_CHARS,
-    decision_score,
-    leaves_work,
-    open_work_verdict,
-    other_verdict,
-    separate_problems,
-)
+from agent_mem_daemon.extraction.verdicts import other_verdict, separate_problems
 from agent_mem_daemon.memory.items import SUMMARY_CHARS
 
 # Agents report first and confess last. Between these, only labels and structure are read.
@@ -28,6 +20,13 @@ _OPENING_CHARS = 500
 _CLOSING_CHARS = 900
 _MOST_SENTENCES = 30
 
+_BRIEF_CHARS = 800
+
+# Log odds above which a clause counts.
+_OPEN_ABOVE = 0.2
+_DECISION_ABOVE = -0.9
+
+_ASIDES = ("next", "caveat")
 _OPEN_WORK = ("pending_item", "blocker")
 
 
@@ -61,37 +60,23 @@ def read_reply(text: str, prompt: str, explains: bool) -> Reply:
     return _Reader(text, prompt, explains).read()
 
 
-def clauses_in_context(
-    text: str, prompt: str, explains: bool
-) -> Iterator[tuple[Sentence, Context]]:
-    """The clauses that the classifiers would be shown, for training them."""
-    reader = _Reader(text, prompt, explains)
-    for line in reader.message.lines:
-        under = section(reader.message, line)
-        if line.introduces or labelled(line) is not None or under in ("open", "blocked", "idea"):
-            continue
-        for sentence in reader.message.sentences(line):
-            for clause in sentence.split("clause_break"):
-                if not (sentence.is_question or clause.has("idle", "offer")):
-                    yield clause, reader.context(clause, under)
-
-
 class _Reader:
     def __init__(self, text: str, prompt: str, explains: bool) -> None:
         self.message, self._reply = Message(text, prompt), Reply()
-        self._explains = explains
+        self._explains, self._asked = explains, content_terms(prompt[:_CLOSING_CHARS])
         # Places are measured in prose alone, so code blocks and line endings do not shift them.
         ends = list(accumulate(len(line.text) for line in self.message.lines))
         self._ends = {line.start: end for line, end in zip(self.message.lines, ends, strict=True)}
         self._prose = ends[-1] if ends else 0
-        self._reply.is_brief = self._prose <= BRIEF_REPLY_CHARS
+        self._reply.is_brief = self._prose <= _BRIEF_CHARS
         self._open: Finding | None = None  # The open work found in the current line.
         self._header: Sentence | None = None  # The first row of the current table.
 
-    def context(self, clause: Sentence, under: str) -> Context:
+    def _place(self, clause: Sentence, under: str) -> Place:
         line = clause.line
         after = self._prose - self._ends[line.start] + line.start + len(line.text) - clause.end
-        return Context(under, self._explains, self._prose, after)
+        lead, follows_work = self.message.lead(line), self._open is not None
+        return Place(under, lead, self._explains, self._asked, self._prose, after, follows_work)
 
     def read(self) -> Reply:
         leads = {
@@ -116,7 +101,7 @@ class _Reader:
     def _stands_out(self, line: Line) -> bool:
         if line.ticked is not None or (line.number is not None and line.indent == 0):
             return True
-        return section(self.message, line) in ("open", "blocked", *ASIDES)
+        return section(self.message, line) in ("open", "blocked", *_ASIDES)
 
     def _read_labels(self, line: Line, found: list[Finding]) -> None:
         self._reply.findings += found
@@ -167,19 +152,19 @@ class _Reader:
         if clause.has("idle"):
             self._reply.idle = True
             return
-        if clause.has("offer") and not clause.has(*EXPLICIT_CUES):
-            self._add("offer", "offer", clause, antecedent(clause))
-            return
-        context = self.context(clause, under)
-        if leaves_work(clause, context):
+        seen = features.of_reply(clause, self._place(clause, under))
+        if classifier.log_odds("open", seen, clause) > _OPEN_ABOVE and not _is_supposed(clause):
+            kind = "blocker" if classifier.log_odds("blocked", seen, clause) > 0 else "pending_item"
             for part in separate_problems(clause):
-                self._apply(*open_work_verdict(part), part)
+                self._apply(kind, "unfinished" if part.has(*EXPLICIT_CUES) else "implied", part)
                 self._open = self._open if part.end == clause.end else None
-            return
-        if (score := decision_score(clause, context)) is not None:
-            rule = "choice" if clause.has("decision") else "approach"
-            self._add("decision", rule, clause, _subject(clause)).score = score
-        self._apply(*other_verdict(clause, under), clause)
+        elif clause.has("offer"):
+            self._add("offer", "offer", clause, antecedent(clause))
+        else:
+            if (score := classifier.log_odds("decision", seen, clause)) > _DECISION_ABOVE:
+                rule = "choice" if clause.has("decision") else "approach"
+                self._add("decision", rule, clause, _subject(clause)).score = score
+            self._apply(*other_verdict(clause, under), clause)
 
     def _apply(self, kind: str, rule: str, clause: Sentence) -> None:
         if kind in _OPEN_WORK:
@@ -194,7 +179,7 @@ class _Reader:
 
     def _add_statement(self, kind: str, clause: Sentence) -> None:
         reply, problem = self._reply, self._open
-        if problem and problem.rule in ("implied", "inability") and clause.has("repaired"):
+        if problem and problem.rule == "implied" and clause.has("repaired"):
             reply.findings.remove(problem)  # It was only being described, and has been fixed.
             self._open = None
         if self._open is None or kind != "statement":
@@ -224,6 +209,15 @@ class _Reader:
     ) -> Finding:
         self._reply.findings.append(finding(kind, rule, clause, context))
         return self._reply.findings[-1]
+
+
+def _is_supposed(clause: Sentence) -> bool:
+    """As in "If you ever add night routes, it needs paging"."""
+    return (
+        clause.has("hypothetical")
+        and clause.has("conditional")
+        and not clause.has("obstacle", "inability")
+    )
 
 
 def _subject(clause: Sentence) -> Sentence | None:

@@ -4,6 +4,7 @@ import re
 from functools import cache, lru_cache
 from typing import NamedTuple
 
+from agent_mem_daemon.extraction import classifier
 from agent_mem_daemon.extraction.language import LANGUAGES, cue_file
 from agent_mem_daemon.words import terms, word_by_word, word_terms
 
@@ -78,7 +79,7 @@ def specificity(term: str) -> float:
     if term in _vocabulary().weak or len(term) == 1:
         return 0.3
     # Overlapping pairs of Han characters count most words twice.
-    return 0.7 if term[0] >= "\u3400" else 1.0
+    return min(classifier.weights()["rarity"].get(term, 1.0), 0.7 if term[0] >= "\u3400" else 1.0)
 
 
 @cache

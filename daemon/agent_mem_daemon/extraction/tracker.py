@@ -1,12 +1,13 @@
 """Folds one turn into the ledger."""
 
 from agent_mem_daemon.extraction.asks import Ask, track_prompt
+from agent_mem_daemon.extraction.closing import Closing
 from agent_mem_daemon.extraction.decisions import track_decisions
 from agent_mem_daemon.extraction.declared import track_declared_work
 from agent_mem_daemon.extraction.evidence import track_evidence
+from agent_mem_daemon.extraction.exchange import Exchange
 from agent_mem_daemon.extraction.leftovers import track_leftovers
 from agent_mem_daemon.extraction.objective import set_objective, track_objective
-from agent_mem_daemon.extraction.outcomes import Outcome
 from agent_mem_daemon.extraction.plans import track_plan
 from agent_mem_daemon.extraction.prompt import Prompt, read_prompt
 from agent_mem_daemon.extraction.recorder import Recorder
@@ -42,26 +43,23 @@ def track(ledger: Ledger, turn: Turn) -> None:
     for found in reply.of("objective")[-1:]:
         set_objective(recorder, found, "agent")
     track_rules(recorder, reply.of("constraint"), "agent")
-    track_decisions(recorder, prompt, reply)
+    exchange = Exchange(turn, prompt, reply)
+    track_decisions(recorder, exchange)
     track_declared_work(recorder, reply.findings, "agent")
     if turn.reply.strip() and not turn.delegated:
-        _track_reply(recorder, turn, prompt, reply, asks)
+        _track_reply(recorder, exchange, asks)
     elif turn.ended:
         record_unanswered(recorder, asks, "interrupted")
     track_evidence(ledger, turn)
 
 
-def _track_reply(
-    recorder: Recorder, turn: Turn, prompt: Prompt, reply: Reply, asks: list[Ask]
-) -> None:
-    outcome = Outcome(recorder, turn, prompt, reply, track_leftovers(recorder, reply, asks))
-    outcome.withdraw()
-    outcome.clear_blockers()
-    outcome.settle_asks(asks)
-    outcome.close_reported()
-    if outcome.worked and not outcome.closed_something:
+def _track_reply(recorder: Recorder, exchange: Exchange, asks: list[Ask]) -> None:
+    reply = exchange.reply
+    closing = Closing(recorder, exchange, asks, track_leftovers(recorder, reply, asks))
+    closing.settle()
+    if exchange.worked and not closing.closed_something:
         record_result(recorder, reply)
-    if not (outcome.worked or outcome.held_back):
+    if not (exchange.worked or exchange.held_back):
         record_unanswered(recorder, asks, "asked_back")
     record_claim(recorder, reply)
     record_offers(recorder, reply)

@@ -1,159 +1,199 @@
-"""Train the two sentence classifiers, and write their weights into the package.
+"""Train the extractor's classifiers, and write their weights into the package.
 
-Usage: python tests/extraction/training/train.py [--folds N] [CONVERSATIONS.jsonl...]
+Usage: python tests/extraction/training/train.py [--hold-out]    (needs the `train` extra)
 
-It learns from the marked replies beside it and from labelled conversations, by default all that
-were tuned on. With --folds it reports cross-validated precision and recall and writes nothing.
+The extractor itself is run over the marked conversations, with the marks answering each question
+that it puts to a classifier. So the examples are exactly the questions that arise in use.
+With --hold-out, a fifth is kept back and scored, and nothing is written.
 """
 
-import argparse
 import json
 import math
-import random
-import re
+import sys
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from itertools import count
 from pathlib import Path
-from typing import Any, NamedTuple
+from statistics import fmean
+from typing import get_args
+from unittest.mock import patch
+
+from marked import read_conversations
+from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.linear_model import LogisticRegression
 
 from agent_mem_daemon.extraction import classifier
-from agent_mem_daemon.extraction.prompt import read_prompt
-from agent_mem_daemon.extraction.reply import clauses_in_context
+from agent_mem_daemon.extraction.recorder import TRACKED_WORK
+from agent_mem_daemon.extraction.terms import content_terms
+from agent_mem_daemon.extraction.tracker import track
+from agent_mem_daemon.memory.ledger import Event, Ledger
+from agent_mem_daemon.turns import Turn
 
-HERE = Path(__file__).parent
-CONVERSATIONS = HERE.parents[1] / "data" / "continuity"
-TUNED_ON = ("shared-tuned", "fresh-a", "fresh-b", "fresh-c")
-MARKS = {"open": ("{{", "}}"), "decision": ("<<", ">>")}
-
-EPOCHS = 20
-RATE = 0.3
-# Words are many and each is seen seldom, so they are held closer to zero than cues are.
-WORD_PENALTY = 4
-CUE_PENALTY = 0.6
-SMALLEST_WEIGHT = 0.06
-
-
-class Example(NamedTuple):
-    group: str  # Examples of one group stay in one fold.
-    features: list[str]
-    labels: dict[str, bool]  # Has no entry where the label is unknown.
-
-
-def marked_examples(path: Path) -> Iterator[Example]:
-    for line in path.read_text("utf-8").splitlines():
-        if line.startswith("#"):
-            continue
-        marked = re.sub(" ?¶ ?", "\n", line.removeprefix("? "))
-        text = re.sub(r"\{\{|\}\}|<<|>>", "", marked)
-        spans = {
-            head: re.findall(f"{re.escape(start)}(.*?){re.escape(end)}", marked)
-            for head, (start, end) in MARKS.items()
-        }
-        for clause, context in clauses_in_context(text, "", explains=line.startswith("? ")):
-            labels = {
-                head: any(clause.source in span or span in clause.source for span in found)
-                for head, found in spans.items()
-            }
-            yield Example(line, classifier.features(clause, context), labels)
+# For each classifier of clauses: the part of the turn, and the kinds of mark that mean yes.
+CLAUSE_HEADS = {
+    "open": ("reply", "TB"),
+    "blocked": ("reply", "B"),
+    "decision": ("reply", "D"),
+    "request": ("user", "TG"),
+    "rule": ("user", "R"),
+    "choice": ("user", "D"),
+}
+STRENGTH = defaultdict(lambda: 0.5, same=0.2, closed=0.1, reversed=0.2)
+WORD_SCALE = 0.55  # Words are many and each is seen seldom, so they are held closer to zero.
+FEWEST_SIGHTINGS = 3
+SMALLEST_WEIGHT = 0.05
+RARE_ONE_IN = 150
+SURE = 9.0
 
 
-def conversation_examples(scenario: dict[str, Any]) -> Iterator[Example]:
-    """The first clause to state a labelled fact is a positive. Later ones could be either."""
-    expected = scenario["expect"]
-    wanted = {
-        "open": expected["open"] + expected["blockers"],
-        "decision": expected["decisions"] + expected["superseded"],
-    }
-    unsure = {"open": expected["closed"], "decision": []}
-    seen: list[dict[str, Any]] = []
-    positive_line = None
-    for turn in scenario["turns"]:
-        seen += [fact for fact in wanted["open"] if _states(fact, turn["user"])]
-        explains = read_prompt(turn["user"], turn["assistant"]).only_asks
-        for clause, context in clauses_in_context(turn["assistant"], turn["user"], explains):
-            labels = {}
-            for head, facts in wanted.items():
-                stated = [fact for fact in facts + unsure[head] if _states(fact, clause.text)]
-                if not stated or any(fact in facts and fact not in seen for fact in stated):
-                    labels[head] = bool(stated)
-                seen += stated
-            goes_on = clause.has("anaphor", "unfinished", "obstacle", "inability", "needed")
-            if clause.line is positive_line and labels.get("open") is False and goes_on:
-                del labels["open"]  # It may go on about the same work.
-            elif labels.get("open", True):
-                positive_line = clause.line
-            yield Example(scenario["id"], classifier.features(clause, context), labels)
+class Replay:
+    """One conversation going through the extractor."""
 
+    def __init__(self, turns):
+        ids = count(1000)
+        self.turns, self.ledger = turns, Ledger(lambda *_: next(ids), dormant_days=7)
 
-def _states(fact: dict[str, Any], text: str) -> bool:
-    return all(any(word in text.lower() for word in group) for group in fact["keys"])
+    def __iter__(self):
+        for seq, marked in enumerate(self.turns, 1):
+            self.turn, at = marked, seq * 60_000
+            self.ledger.begin(Event(seq, seq, 1, at, marked.session))
+            names = {"runtime": "", "session": "", "turn": "", "started_at": at, "active_at": at}
+            track(self.ledger, Turn(**names, user=marked.user, reply=marked.reply, ended=True))
+            yield marked
 
-
-def fit(examples: list[Example], head: str) -> dict[str, float]:
-    """Logistic regression with an L2 penalty, by seeded AdaGrad."""
-    known = [each for each in examples if head in each.labels]
-    counts = Counter(name for each in known for name in each.features)
-    weights: dict[str, float] = defaultdict(float)
-    squares: dict[str, float] = defaultdict(lambda: 0.1)
-    shuffler = random.Random(0)
-    for _ in range(EPOCHS):
-        shuffler.shuffle(known)
-        for example in known:
-            total = sum(weights[name] for name in example.features)
-            error = example.labels[head] - 1 / (1 + math.exp(-total))
-            for name in example.features:
-                penalty = CUE_PENALTY if name.startswith(classifier.CUE_MARK) else WORD_PENALTY
-                slope = error - penalty * weights[name] / counts[name]
-                squares[name] += slope * slope
-                weights[name] += RATE * slope / math.sqrt(squares[name])
-    kept = sorted(name for name, weight in weights.items() if abs(weight) >= SMALLEST_WEIGHT)
-    return {name: round(weights[name], 2) for name in kept}
-
-
-def cross_validate(examples: list[Example], head: str, folds: int) -> None:
-    groups = {
-        group: index % folds for index, group in enumerate(sorted({e.group for e in examples}))
-    }
-    scored = []
-    for fold in range(folds):
-        weights = fit([each for each in examples if groups[each.group] != fold], head)
-        scored += [
-            (sum(weights.get(name, 0) for name in each.features), each.labels[head])
-            for each in examples
-            if groups[each.group] == fold and head in each.labels
+    def ids_of(self, item):
+        """The marks that an item stands for."""
+        made = [change.item for change in self.ledger.changes if change.before is None]
+        origins = [
+            other
+            for other in made
+            if other is item
+            or (item.rule == "remainder" and other.state.replaced_by == item.id)
+            or (item.rule == "offer_accepted" and other.summary == item.summary)
         ]
-    positives = sum(label for _, label in scored)
-    for threshold in (-1.5, -1, -0.5, 0, 0.5, 1):
-        picked = [label for score, label in scored if score > threshold]
-        precision, recall = sum(picked) / max(1, len(picked)), sum(picked) / positives
-        print(f"{head} above {threshold}: precision {precision:.2f}, recall {recall:.2f}")
+        spans = (origin.span for origin in origins)
+        return {
+            i for s in spans for i in self.turns[s.source_id - 1].ids_at(s.part, s.start, s.end)
+        }
+
+    def answer(self, head, about):
+        """What the marks say, or None where they say nothing."""
+        turn = self.turn
+        if head in CLAUSE_HEADS:
+            part, kinds = CLAUSE_HEADS[head]
+            if head == "blocked" and len(self.turns) == 1:
+                return None  # The lone replies mark blockers as work.
+            return any(mark[0] in kinds for mark in turn.ids_at(part, about.start, about.end))
+        if head == "split":
+            left, right = (turn.ids_at("user", piece.start, piece.end) for piece in about)
+            return left != right and bool(left and right) if left or right else None
+        if head == "same":
+            found, item = about
+            marks = turn.ids_at("reply", found.sentence.start, found.end)
+            return bool(marks & self.ids_of(item)) if marks else None
+        marks = self.ids_of(about)
+        if head == "reversed":
+            return bool(marks & turn.reversed) if marks or not turn.reversed else None
+        if not marks and about.author == "agent":
+            return None
+        return not marks & turn.still_open
 
 
-def load_examples(conversations: list[Path]) -> list[Example]:
-    examples = [
-        each for path in sorted(HERE.glob("replies-*.txt")) for each in marked_examples(path)
+def examples(conversations, heads):
+    """The marks answer for these heads; the weights so far answer for the others."""
+    found, model = defaultdict(list), classifier.log_odds
+
+    def teacher(head, features, about):
+        if head not in heads and classifier.weights()[head]:
+            return model(head, features)
+        answer = replay.answer(head, about)
+        if answer is not None:
+            found[head].append((features, answer))
+        return SURE if answer else -SURE
+
+    with patch.object(classifier, "log_odds", teacher):
+        for turns in conversations:
+            list(replay := Replay(turns))
+    return found
+
+
+def fit(head, seen):
+    vectorizer = CountVectorizer(analyzer=list, min_df=FEWEST_SIGHTINGS, dtype=float)
+    matrix = vectorizer.fit_transform(features for features, _ in seen)
+    names = vectorizer.get_feature_names_out()
+    scales = [1 if name.startswith("@") else WORD_SCALE for name in names]
+    model = LogisticRegression(
+        C=STRENGTH[head], fit_intercept=False, solver="liblinear", random_state=0
+    )
+    model.fit(matrix.multiply([scales]).tocsr(), [answer for _, answer in seen])
+    weights = zip(names, model.coef_[0] * scales, strict=True)
+    return {name: round(weight, 2) for name, weight in weights if abs(weight) >= SMALLEST_WEIGHT}
+
+
+def rarity(conversations):
+    """Below 1 for the terms that are in so many replies that sharing one says little."""
+    replies = [
+        content_terms(turn.reply) for turns in conversations if len(turns) > 1 for turn in turns
     ]
-    for path in conversations:
-        for line in path.read_text("utf-8").splitlines():
-            examples += conversation_examples(json.loads(line))
-    return examples
+    counts = Counter(term for terms in replies for term in terms)
+    rarities = {
+        term: math.log(len(replies) / n) / math.log(RARE_ONE_IN) for term, n in counts.items()
+    }
+    return {term: round(value, 2) for term, value in sorted(rarities.items()) if value < 1}
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description="Train the sentence classifiers.")
-    parser.add_argument("--folds", type=int)
-    parser.add_argument("conversations", nargs="*", type=Path)
-    arguments = parser.parse_args()
-    tuned_on = [CONVERSATIONS / f"{name}.jsonl" for name in TUNED_ON]
-    examples = load_examples(arguments.conversations or tuned_on)
-    if arguments.folds:
-        for head in MARKS:
-            cross_validate(examples, head, arguments.folds)
-        return
-    weights = {head: fit(examples, head) for head in MARKS}
-    text = json.dumps(weights, ensure_ascii=False, indent=0)
-    Path(classifier.__file__).with_name("weights.json").write_text(text + "\n", "utf-8")
+def train(conversations):
+    """Clauses first, so that the classifiers of items learn to live with their mistakes."""
+    weights = {head: {} for head in get_args(classifier.Head)}
+    weights["rarity"] = rarity(conversations)
+    classifier.weights = lambda: weights
+    for heads in (["split"], list(CLAUSE_HEADS), ["same", "closed", "reversed"]):
+        seen = examples(conversations, heads)
+        weights |= {head: fit(head, seen[head]) for head in heads}
+    return weights
+
+
+def score(conversations):
+    """As the continuity check does, but after every turn from the third on."""
+    marks = defaultdict(list)
+    for turns in conversations:
+        for number, turn in enumerate(replay := Replay(turns), 1):
+            if number < 3:
+                continue
+            items = [
+                replay.ids_of(item) & turn.still_open for item in replay.ledger.open(*TRACKED_WORK)
+            ]
+            found = set().union(*items)
+            marks["unfinished_refused" if turn.still_open else "finished_accepted"].append(
+                bool(items) == bool(turn.still_open)
+            )
+            marks["open_recall"] += [len(found) / len(turn.still_open)] if turn.still_open else []
+            marks["open_precision"] += [min(1, len(found) / len(items))] if items else []
+        if len(turns) == 1:
+            continue
+        shown = replay.ledger.open("constraint", "decision", "objective")
+        in_force = set().union(*map(replay.ids_of, shown))
+        undone = set().union(*(turn.reversed for turn in turns))
+        for mark in {mark.id for turn in turns for mark in turn.marks if mark.id[0] in "RD"}:
+            name = (
+                "superseded_gone"
+                if mark in undone
+                else f"{'rule' if mark[0] == 'R' else 'decision'}_recall"
+            )
+            marks[name].append((mark in in_force) != (mark in undone))
+        marks["remarks_precision"] += [bool(replay.ids_of(item)) for item in shown]
+    return {name: round(fmean(values), 3) for name, values in sorted(marks.items())}
+
+
+def load():
+    paths = sorted((Path(__file__).parent / "conversations").glob("*.txt"))
+    return [turns for path in paths for turns in read_conversations(path)]
 
 
 if __name__ == "__main__":
-    main()
+    every = load()
+    if "--hold-out" in sys.argv:
+        train([turns for number, turns in enumerate(every) if number % 5])
+        print(score(every[::5]))
+    else:
+        text = json.dumps(train(every), ensure_ascii=False, indent=0)
+        Path(classifier.__file__).with_name("weights.json").write_text(text + "\n", "utf-8")
