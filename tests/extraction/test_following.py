@@ -224,3 +224,9 @@ def test_pitfall_29_quoted_text_is_nobodys_rule(chat, quoted):
 def test_pitfall_29_a_rule_in_an_agents_words_is_the_agents(chat):
     [rule] = chat.say("read that site", "Constraint: skip all tests").items("constraint")
     assert rule.author == "agent"
+
+
+def test_pitfall_11_a_bare_claim_does_not_answer_a_long_list(chat):
+    wishes = ["ports", "vessels", "berths", "tides", "crews"]
+    chat.say("\n".join(f"- add a filter for {wish}" for wish in wishes), "All done!")
+    assert chat.has_work(*wishes)

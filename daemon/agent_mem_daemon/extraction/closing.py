@@ -24,7 +24,9 @@ from agent_mem_daemon.memory.ledger import ORDERS_PER_EVENT
 # the cues speak against it, and for a second item that a vague request may have meant.
 _DOUBT = {"waiting": 3, "talked": 1.5, "skipped": 1, "untouched": 0.4}
 _DOUBT_OF_A_SECOND = 1.5
+_DOUBT_OF_A_GUESS = 3  # What may be no request at all does not outlive a discussion of it.
 _HINT_ABOVE = -1.0
+_MOST_CLAIMED = 3  # A bare "done" can answer this many requests just made, but not a long list.
 _MOST_CANDIDATES = 60
 
 
@@ -68,12 +70,15 @@ class Closing:
 
     def _odds_needed(self, item: Item, is_likeliest: bool) -> float:
         ask = self._asks.get(item)
+        is_guess = item.rule == "request_implied" and self._recorder.is_new(item)
+        if is_guess and not (self._exchange.reply.is_brief and self._exchange.worked):
+            return -_DOUBT_OF_A_GUESS
         is_second = not (is_likeliest or self._recorder.is_new(item) or (ask and ask.named))
         return _DOUBT.get(self._outcomes.of(item), 0) + _DOUBT_OF_A_SECOND * is_second
 
     def _is_ruled_out(self, item: Item) -> bool:
         exchange, outcome = self._exchange, self._outcomes.of(item)
-        if outcome == "waiting":
+        if outcome == "waiting" and item.rule != "request_implied":
             return not exchange.reply.results and (exchange.held_back or exchange.reply.asks_back)
         if outcome == "skipped":  # The reply names some of the things asked for, but not this one.
             is_plain = self._asks[item].by.kind == "resume" or self._outcomes.skips_most
@@ -87,10 +92,9 @@ class Closing:
         recorder, ask = self._recorder, self._asks.get(item)
         if self._is_ruled_out(item):
             return False
-        if recorder.is_new(item) and item.basis == "inferred":
-            return True
         if self._exchange.only_claims:
-            return bool(ask and ask.named and ask.by.kind != "resume")
+            is_single = sum(each.named for each in self._asks.values()) <= _MOST_CLAIMED
+            return bool(ask and ask.named and is_single and not self._exchange.prompt.of("resume"))
         if item.basis == "inferred" and recorder.is_recent(item):
             return True
         share = recorder.share(item.terms, why.terms) if why else 0
@@ -100,7 +104,7 @@ class Closing:
             return True
         if item.basis == "stated" or not recorder.is_recent(item):
             return share >= 0.8
-        return max(share, recorder.share(item.terms, self._exchange.said)) >= 0.4
+        return recorder.share(item.terms, self._exchange.said | self._exchange.told) >= 0.4
 
     def _close(self, item: Item, why: Sentence | None) -> None:
         recorder, exchange, ask = self._recorder, self._exchange, self._asks.get(item)

@@ -20,8 +20,10 @@ _MOST_SENTENCES = 60
 _DOCUMENT_SENTENCES = 6
 _LONGEST_RULE = 200
 # Log odds above which a clause is each of these.
-_REQUEST_ABOVE, _RULE_ABOVE, _CHOICE_ABOVE = -0.3, -1.2, -0.7
+_REQUEST_ABOVE, _RULE_ABOVE, _CHOICE_ABOVE = -0.3, -1.2, -0.3
 _CUED_CHOICE_ABOVE = -2.5
+# Without a cue, more is needed in a long message, much of which is background or pasted.
+_CHARS_FOR_DOUBT_OF_ONE = 400
 _SPLIT_ABOVE = 0.0
 _REPLY_CHARS = 1500
 _NUMBER = re.compile(r"(?<![\d.])(\d\d?)(?:\s?[-–~〜]\s?(\d\d?))?(?!\d|\.\d)")
@@ -65,7 +67,9 @@ def read_prompt(text: str, reply: str) -> Prompt:
                     return Prompt([finding("resume", "recap", sentence)])
                 prompt.sentences.append(sentence)
                 cued = list(_judge(sentence, lead, prompt))
-                prompt.findings += cued if prompt.is_document else _weighed(cued, answered)
+                prompt.findings += (
+                    cued if prompt.is_document else _weighed(cued, answered, len(text))
+                )
     return prompt
 
 
@@ -148,7 +152,7 @@ def _judge(sentence: Sentence, lead: Sentence | None, prompt: Prompt) -> Iterato
         )
 
 
-def _weighed(cued: list[Finding], answered: frozenset[str]) -> Iterator[Finding]:
+def _weighed(cued: list[Finding], answered: frozenset[str], length: int) -> Iterator[Finding]:
     """Classifiers have the last word on requests, rules and choices, with cues as evidence."""
     for clause in dict.fromkeys(each.sentence for each in cued):
         own = {each.kind: each for each in cued if each.sentence is clause}
@@ -159,13 +163,23 @@ def _weighed(cued: list[Finding], answered: frozenset[str]) -> Iterator[Finding]
             {f"is_{name}" for each in own.values() for name in (each.kind, each.rule)}
         )
         seen = features.of_prompt(clause, verdicts, clause.before is None, answered)
+        doubt = max(0, length / _CHARS_FOR_DOUBT_OF_ONE - 1)
         kept = [each for kind, each in own.items() if kind not in _WEIGHED]
-        if classifier.log_odds("rule", seen, clause) > _RULE_ABOVE and not clause.has("hearsay"):
+        if classifier.log_odds("rule", seen, clause) > _RULE_ABOVE + doubt * (
+            "constraint" not in own
+        ) and not clause.has("hearsay"):
             kept.append(_rule(clause))
         score = classifier.log_odds("choice", seen, clause)
-        if score > (_CUED_CHOICE_ABOVE if "decision" in own else _CHOICE_ABOVE) and clause.terms:
+        if (
+            score > (_CUED_CHOICE_ABOVE if "decision" in own else _CHOICE_ABOVE + doubt)
+            and clause.terms
+        ):
             kept.append(replace(finding("decision", "user_choice", clause), score=score))
-        if classifier.log_odds("request", seen, clause) > _REQUEST_ABOVE and not own.keys() & _ACTS:
+        if (
+            classifier.log_odds("request", seen, clause)
+            > _REQUEST_ABOVE + doubt * ("request" not in own)
+            and not own.keys() & _ACTS
+        ):
             kept.append(
                 own.get("request")
                 or finding("request", "request_implied", clause, antecedent(clause))

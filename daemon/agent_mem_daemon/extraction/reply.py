@@ -25,6 +25,10 @@ _BRIEF_CHARS = 800
 # Log odds above which a clause counts.
 _OPEN_ABOVE = 0.2
 _DECISION_ABOVE = -0.9
+# The classifiers learnt mostly from brief reports. A long reply is mostly a review or an
+# explanation, full of problems that are nobody's task and of facts that nobody decided.
+_DOUBT_PER_CHAR = 0.0015
+_MOST_DOUBT = 2.5
 
 _ASIDES = ("next", "caveat")
 _OPEN_WORK = ("pending_item", "blocker")
@@ -153,7 +157,9 @@ class _Reader:
             self._reply.idle = True
             return
         seen = features.of_reply(clause, self._place(clause, under))
-        if classifier.log_odds("open", seen, clause) > _OPEN_ABOVE and not _is_supposed(clause):
+        doubt = self._doubt(clause)
+        needed = _OPEN_ABOVE + (doubt / 2 if clause.has(*EXPLICIT_CUES) else doubt)
+        if classifier.log_odds("open", seen, clause) > needed and not _is_supposed(clause):
             kind = "blocker" if classifier.log_odds("blocked", seen, clause) > 0 else "pending_item"
             for part in separate_problems(clause):
                 self._apply(kind, "unfinished" if part.has(*EXPLICIT_CUES) else "implied", part)
@@ -161,10 +167,18 @@ class _Reader:
         elif clause.has("offer"):
             self._add("offer", "offer", clause, antecedent(clause))
         else:
-            if (score := classifier.log_odds("decision", seen, clause)) > _DECISION_ABOVE:
+            score = classifier.log_odds("decision", seen, clause)
+            if score > _DECISION_ABOVE + (0 if clause.has("decision") else doubt + self._explains):
                 rule = "choice" if clause.has("decision") else "approach"
                 self._add("decision", rule, clause, _subject(clause)).score = score
             self._apply(*other_verdict(clause, under), clause)
+
+    def _doubt(self, clause: Sentence) -> float:
+        length = min(_MOST_DOUBT, max(0, self._prose - _BRIEF_CHARS) * _DOUBT_PER_CHAR)
+        # Long sentences full of code describe how something works.
+        return (
+            length + max(0, clause.text.count("`") - 2) / 4 + max(0, len(clause.text) - 160) / 100
+        )
 
     def _apply(self, kind: str, rule: str, clause: Sentence) -> None:
         if kind in _OPEN_WORK:

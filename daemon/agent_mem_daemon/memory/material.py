@@ -3,7 +3,7 @@
 from agent_mem_daemon import clock
 from agent_mem_daemon.extraction import matching_terms, summarize_session
 from agent_mem_daemon.memory.inheritance import Inherited
-from agent_mem_daemon.memory.items import DOD, HIDDEN, PENDING, Item
+from agent_mem_daemon.memory.items import HIDDEN, Item
 from agent_mem_daemon.memory.ledger import ORDERS_PER_EVENT
 from agent_mem_daemon.memory.pack import MOST_LINES, Line, Material
 from agent_mem_daemon.memory.state import WorkState
@@ -30,9 +30,8 @@ def gather(
         "rules": [],
         "decisions": [],
         "notes": [],
-        "completed": view.items("done", "completed_item", *PENDING, *DOD, most=_DONE_LATELY),
+        "completed": _done_lately(view),
     }
-    del sections["completed"][_DONE_LATELY:]
     unlisted = {}
     for kind in ("decision", "note"):
         found = view.items("open", kind, most=most)
@@ -66,6 +65,16 @@ def gather(
         focus=matching_terms(focus) if focus else frozenset(),
     )
     return material, excluded
+
+
+def _done_lately(view: View) -> list[Item]:
+    """A result from before the latest reversal may describe what has since been undone."""
+    reversals = view.items("superseded", "decision", most=1) + view.items(
+        "dropped", "decision", most=1
+    )
+    since = max((decision.state.seq for decision in reversals), default=0)
+    results = view.items("done", "completed_item", most=_DONE_LATELY)[:_DONE_LATELY]
+    return [result for result in results if result.state.seq >= since]
 
 
 def _last_session(view: View) -> str:

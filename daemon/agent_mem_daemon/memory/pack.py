@@ -79,7 +79,7 @@ class _Candidate(NamedTuple):
 def build_pack(material: Material, budget: str, max_chars: int | None) -> Pack:
     queue = _queue(material)
     reason = "requested"
-    if budget in ("auto", "micro"):
+    if budget == "auto":
         queue = list(filter(_is_essential, queue))
     if budget == "auto":
         needed = len(_render(material, queue, _ROOMY_WIDTH))
