@@ -94,7 +94,8 @@ class Closing:
             return False
         if self._exchange.only_claims:
             is_single = sum(each.named for each in self._asks.values()) <= _MOST_CLAIMED
-            return bool(ask and ask.named and is_single and not self._exchange.prompt.of("resume"))
+            is_meant = recorder.is_new(item) or not self._exchange.prompt.of("resume")
+            return bool(ask and ask.named and is_single and is_meant)
         if item.basis == "inferred" and recorder.is_recent(item):
             return True
         share = recorder.share(item.terms, why.terms) if why else 0
