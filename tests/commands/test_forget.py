@@ -105,6 +105,30 @@ def test_nothing_is_erased_without_consent(user, shop):
     assert done.returncode == 2 and "--yes" in done.stderr and is_stored(user, "aardvark")
 
 
+@pytest.mark.parametrize(
+    "scope",
+    [
+        ["--project", "shop", "--session", ""],
+        ["--project", "shop", "--before", ""],
+        ["--project", "", "--before", "2999-01-01", "--include-open"],
+    ],
+)
+def test_an_empty_option_does_not_widen_what_is_erased(user, shop, scope):
+    user.say(shop, reply="Pending: feed the aardvark")
+    done = user.run("agent-mem", "forget", *scope, "--yes", check=False)
+    assert done.returncode == 2 and "is empty" in done.stderr and is_stored(user, "aardvark")
+
+
+def test_an_id_that_fits_two_sessions_erases_neither(user, shop):
+    user.say(shop, reply="Pending: feed the aardvark")
+    ours = user.json("sessions", cwd=shop)["items"][0]["session_id"]
+    user.say(shop, reply="Pending: feed the buffalo", session_id=str(ours))
+    done = user.run("agent-mem", "forget", "--session", ours, "--yes", cwd=shop, check=False)
+    assert done.returncode == 2 and f"'#{ours}'" in done.stderr
+    user.json("forget", "--session", f"#{ours}", "--yes", cwd=shop)
+    assert not is_stored(user, "aardvark") and is_stored(user, "buffalo")
+
+
 def test_ids_are_never_reused(user, shop):
     first = user.json("note", "a first fact", cwd=shop)["id"]
     user.json("forget", str(first), "--yes")

@@ -127,7 +127,7 @@ def exclude(folder: str, undo: bool, as_json: bool) -> None:
 
 @click.command()
 @click.argument("ids", nargs=-1, type=ITEM_ID)
-@click.option("--session", metavar="ID", help="A session, by our id or the host's.")
+@click.option("--session", metavar="ID", help="A session, by our id (7 or #7) or the host's.")
 @click.option(
     "--project",
     "project_key",
@@ -145,6 +145,9 @@ def exclude(folder: str, undo: bool, as_json: bool) -> None:
 def forget(ids: tuple[int, ...], yes: bool, as_json: bool, **scope: Any) -> None:
     """Erase items, turns, a session, a project or old history. This cannot be undone."""
     session, key, before = scope["session"], scope["project_key"], scope["before"]
+    for option, value in (("--session", session), ("--project", key), ("--before", before)):
+        if value == "":  # As from an unset shell variable. Leaving it out would erase more.
+            raise click.UsageError(f"{option} is empty")
     if bool(ids) + bool(session) + bool(before) > 1 or not (ids or session or key or before):
         raise click.UsageError("give ids, --session, --before or --project")
     if ids:

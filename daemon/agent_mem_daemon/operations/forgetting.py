@@ -80,13 +80,19 @@ async def forget_history(
             eraser.session(arguments.session_id)
             return {"project_keys": [project.key]}
         found = call.store.column(
-            "SELECT id FROM sessions WHERE project_id = ?1 AND (external_id = ?2 OR id = ?2)"
-            " ORDER BY external_id != ?2",
+            "SELECT id FROM sessions WHERE project_id = ?1"
+            " AND (external_id = ?2 OR id = ltrim(?2, '#')) ORDER BY id",
             *(project.id, arguments.session),
         )
         if not found:
             raise NotFound(
                 f"{project.key} has no session {arguments.session}; see `agent-mem sessions`"
+            )
+        if len(found) > 1:
+            choices = " or ".join(f"--session '#{session_id}'" for session_id in found)
+            raise Refusal(
+                f"{arguments.session} fits {len(found)} sessions, so nothing was erased. "
+                f"See `agent-mem sessions`, then give {choices}"
             )
         eraser.session(found[0])
         return {"project_keys": [project.key]}
