@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from agent_mem_protocol.errors import Refusal
 from support.in_process import Memory
 
 TURNS = [
@@ -140,3 +141,15 @@ def test_an_old_turn_is_found_by_common_words_together():
     with Memory.new() as memory:
         memory.ingest(*events([("Send the warehouse invoice", "Sent."), *filler]))
         assert turns_found(memory, "warehouse invoice")[0] == 0
+
+
+def test_filters_hold_for_an_empty_query(memory):
+    assert {hit["type"] for hit in search(memory, "", types=["decision"])} == {"decision"}
+    assert search(memory, "", statuses=["dismissed"]) == search(memory, "", runtime="none") == []
+    assert search(memory, "", offset=1, limit=1) == search(memory, "", limit=2)[1:]
+
+
+@pytest.mark.parametrize("filters", [{"types": ["decisions"]}, {"statuses": ["active"]}])
+def test_a_misspelt_filter_is_refused(memory, filters):
+    with pytest.raises(Refusal, match="which is none of"):
+        search(memory, "redis", **filters)

@@ -1,9 +1,10 @@
 """Search, and opening what it finds."""
 
 from itertools import islice
-from typing import Annotated
+from typing import Annotated, get_args
 
 from msgspec import Meta
+from msgspec.structs import asdict
 
 from agent_mem_daemon import clock
 from agent_mem_daemon.memory.acts import Mark
@@ -16,7 +17,7 @@ from agent_mem_daemon.search import ranking
 from agent_mem_daemon.search.hits import Hit, find_hits
 from agent_mem_daemon.search.query import read_query
 from agent_mem_daemon.store import acts, anchors, items, projects, search_index, turns
-from agent_mem_daemon.store.connection import Store, marks
+from agent_mem_daemon.store.connection import Store, as_json, marks
 from agent_mem_daemon.store.projects import Project
 from agent_mem_protocol import arguments as tool
 from agent_mem_protocol.errors import NotFound, Refusal
@@ -37,11 +38,22 @@ def _searched(call: Call, arguments: tool.Search) -> list[Project]:
     return [project for project in projects.every(call.store) if call.may_reach(project)]
 
 
+def _check_filters(arguments: tool.Search) -> None:
+    """A misspelt filter would match nothing, which reads as an empty memory."""
+    for name, given, known in (
+        ("types", arguments.types, (*TYPES, "turn")),
+        ("statuses", arguments.statuses, (*get_args(Status), "recorded")),
+    ):
+        if unknown := [value for value in given if value not in known]:
+            raise Refusal(f"`{name}` has {unknown[0]!r}, which is none of {', '.join(known)}")
+
+
 @operation()
 def mem_search(call: Call, arguments: tool.Search) -> Json:
+    _check_filters(arguments)
     store, searched = call.store, {project.id: project for project in _searched(call, arguments)}
     if not arguments.query.strip() and len(searched) == 1:
-        return mem_recent(call, arguments)
+        return _recent(call, arguments)
     scopes = [search_index.runtime_term(arguments.runtime)] if arguments.runtime else []
     if arguments.session_id:
         call.session(call.project(arguments.project_key), arguments.session_id)
@@ -84,18 +96,32 @@ def _hit(store: Store, hit: Hit, project: Project) -> Json:
 
 @operation()
 def mem_recent(call: Call, arguments: tool.Recent) -> Json:
+    return _recent(call, tool.Search(query="", **asdict(arguments)))
+
+
+def _recent(call: Call, arguments: tool.Search) -> Json:
     project = call.project(arguments.project_key)
     view = call.view(project, arguments.session_id)
     condition = (
         f"project_id = ?1 AND (?2 IS NULL OR session_id = ?2) AND +type NOT IN ({marks(HIDDEN)})"
-        " ORDER BY seq DESC, id DESC LIMIT ?"
     )
-    most = 2000 if view.policies.exist else arguments.limit
-    found = items.select(call.store, condition, project.id, view.session_id, *HIDDEN, most)
+    values: list[object] = [project.id, view.session_id, *HIDDEN]
+    for column, allowed in (("type", arguments.types), ("status", arguments.statuses)):
+        if allowed:
+            condition += f" AND +{column} IN (SELECT value FROM json_each(?))"
+            values.append(as_json(allowed))
+    if arguments.runtime:
+        condition += " AND +session_id IN (SELECT id FROM sessions WHERE runtime = ?)"
+        values.append(arguments.runtime)
+    end = arguments.offset + arguments.limit
+    most = 2000 if view.policies.exist else end
+    found = items.select(
+        call.store, f"{condition} ORDER BY seq DESC, id DESC LIMIT ?", *values, most
+    )
     shown = [item for item in found if not view.policies.hides(item, "retrieval", view.now)]
     return shapes.listing(
         shapes.whole_item(call.store, item, project.key, view.policies.tags(item), context=0)
-        for item in shown[: arguments.limit]
+        for item in shown[arguments.offset : end]
     )
 
 
