@@ -29,6 +29,20 @@ def test_a_bad_setting_is_reported_by_name_until_mended(user, shop, text, named)
     assert user.json("pack", cwd=shop)["text"]
 
 
+@pytest.mark.parametrize(
+    ("command", "named"),
+    [
+        ("pack --max-chars 30", "'--max-chars'"),
+        ("sessions --limit 0", "'--limit'"),
+        ("get 0", "'ID'"),
+    ],
+)
+def test_a_bad_value_is_reported_in_the_words_of_the_command(user, shop, command, named):
+    done = user.run("agent-mem", *command.split(), cwd=shop, check=False)
+    assert done.returncode == 2 and f"Invalid value for {named}" in done.stderr
+    assert "project_key" not in done.stderr
+
+
 def test_every_reading_command_has_a_readable_form(user, shop):
     user.say(shop, "Goal: ship refunds", "Pending: paint the fence")
     item = user.json("open", cwd=shop)["pending_items"][0]["id"]

@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 import sys
 from collections.abc import Callable
 from functools import partial
@@ -16,6 +17,8 @@ from agent_mem_protocol.endpoint import find_home
 from agent_mem_protocol.errors import Refusal
 
 Json = dict[str, Any]
+
+_BAD_ARGUMENT = re.compile(r"(?P<fault>.+) - at `(?P<name>\w+)[^`]*`\. Arguments: ")
 
 
 class Failure(click.ClickException):
@@ -86,9 +89,21 @@ def show(result: Json, as_json: bool, render: Callable[[Json], str]) -> None:
 
 def run(method: str, as_json: bool, **arguments: Any) -> Json:
     """Call one operation and print its result."""
-    result = daemon().call(method, **arguments)
+    result = call(method, **arguments)
     show(result, as_json, partial(text_form, method))
     return result
+
+
+def call(method: str, /, **arguments: Any) -> Json:
+    """A bad value is reported under its name on the command line, not under the tool's."""
+    try:
+        return daemon().call(method, **arguments)
+    except Refusal as error:
+        context = click.get_current_context()
+        if not (found := _BAD_ARGUMENT.match(str(error))):
+            raise
+        named = (param for param in context.command.params if param.name == found["name"])
+        raise click.BadParameter(found["fault"], context, next(named, None)) from None
 
 
 def view(name: str, method: str, summary: str, *options: Any) -> click.Command:

@@ -5,7 +5,7 @@ from typing import Any, get_args
 
 import click
 
-from agent_mem_daemon.cli.common import ITEM_ID, daemon, json_option, project_option, show, view
+from agent_mem_daemon.cli.common import ITEM_ID, call, json_option, project_option, show, view
 from agent_mem_protocol.arguments import POLICY_KINDS, InheritanceMode, RepairKind
 
 
@@ -101,7 +101,7 @@ repair = click.Group(
 def diff(as_json: bool, **arguments: Any) -> None:
     """Show what restoring a snapshot would change."""
     show(
-        daemon().call("snapshot_diff", **arguments),
+        call("snapshot_diff", **arguments),
         as_json,
         lambda result: (
             "\n".join(

@@ -7,7 +7,7 @@ import click
 
 from agent_mem_daemon.cli.common import (
     ITEM_ID,
-    daemon,
+    call,
     json_option,
     project_option,
     run,
@@ -107,7 +107,7 @@ def changes(as_json: bool, **arguments: Any) -> None:
 def sessions(as_json: bool, **arguments: Any) -> None:
     """List the project's sessions across hosts."""
     show(
-        daemon().call("mem_session_list", **arguments),
+        call("mem_session_list", **arguments),
         as_json,
         lambda result: (
             "\n".join(
