@@ -4,6 +4,9 @@ from datetime import timedelta
 
 import pytest
 
+from agent_mem_daemon.memory.items import Span
+from agent_mem_daemon.memory.ledger import Event, Ledger
+
 
 def ran(command, exit_code):
     return {"type": "command", "command": command, "exit_code": exit_code}
@@ -114,6 +117,19 @@ def test_work_goes_dormant_after_seven_active_days_and_not_after_a_holiday(user,
 
     user.configure("[memory]\ndormant_after_days = 30\n")
     assert agent.open_summaries() == ["paint the fence"]
+
+
+def test_a_hint_does_not_put_off_dormancy():
+    ledger, span = Ledger(lambda *_: 1, dormant_days=7), Span(1, "reply", 0, 5)
+    item = ledger.add(
+        "pending_item", "paint the fence", span, author="agent", basis="labelled", rule="label"
+    )
+    for day in range(1, 7):
+        ledger.begin(Event(id=day, seq=day, day=day, at=day))
+        ledger.update(item, "possibly_done", span, hint=span)
+    assert item.state.status == "open"
+    ledger.begin(Event(id=7, seq=7, day=7, at=7))
+    assert item.state.status == "dormant"
 
 
 def test_months_of_history_leave_only_the_last_week_open(user, shop, agent):

@@ -158,9 +158,9 @@ class Ledger:
             fields = {"hint": None, "replaced_by": None, "settled_by": None, **fields}
         if item.id in self._items:
             self._release(item)
-        item.state = replace(
-            before, **{"at": event.at, **fields, "seq": event.seq, "day": event.day}
-        )
+        # A guess that the item was closed is no sign that anyone still works on it.
+        day = before.day if fields.keys() == {"hint"} and fields["hint"] else event.day
+        item.state = replace(before, **{"at": event.at, **fields, "seq": event.seq, "day": day})
         self.hold(item)
         self.changes.append(Change(item, event.seq, before, item.state, rule, evidence))
 
