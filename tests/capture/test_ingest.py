@@ -48,6 +48,14 @@ def test_bad_lines_are_reported_by_number_and_the_others_kept(user, shop):
     assert [turn["user"] for turn in stored_turns(user)] == ["Hello", "Again"]
 
 
+def test_a_failing_test_is_not_lost_to_its_type(user, shop):
+    failed = {"command": "pytest", "exit_code": 1}
+    line = json.dumps(user.event(shop, tool_events=[failed]))
+    assert "needs a `type`" in user.run("agent-mem", "ingest", "-", stdin=line, check=False).stderr
+    user.say(shop, tool_events=[{**failed, "type": "Command "}])
+    assert user.json("check", cwd=shop)["reasons"] == ["verification_failed"]
+
+
 def test_a_file_saved_on_windows_reads_the_same(user, shop):
     event = user.event(
         shop,

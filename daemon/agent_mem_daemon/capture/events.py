@@ -29,11 +29,20 @@ class Event(Struct, kw_only=True):
     metadata: dict[str, Any] | None = None
 
 
+def _known(tool_events: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Only an event that names another kind is ignored: a lost one may be a failing test."""
+    typed = [{**e, "type": str(e.get("type") or "").strip().lower()} for e in tool_events]
+    if not all(e["type"] for e in typed):
+        raise Refusal("each of `tool_events` needs a `type`, such as command, edit or plan")
+    return [e for e in typed if e["type"] in ("command", "edit", "plan")]
+
+
 def read_event(fields: object) -> tuple[Event, Turn]:
     try:
         event = msgspec.convert(fields, Event)
-        known = [e for e in event.tool_events or [] if e.get("type") in ("command", "edit", "plan")]
-        tool_events = msgspec.convert(known, list[ToolEvent], strict=False)
+        tool_events = msgspec.convert(
+            _known(event.tool_events or []), list[ToolEvent], strict=False
+        )
     except msgspec.ValidationError as error:
         raise Refusal(str(error).replace("`$.", "`").replace("`$[", "`tool_events[")) from None
     if not (event.cwd or event.project_key):

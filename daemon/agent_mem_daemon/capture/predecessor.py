@@ -111,7 +111,9 @@ class _Migration:
                 "input_messages": messages,
                 "assistant_message": row["assistant_message"],
                 "tool_events": [
-                    e for e in _json(row["tool_events_json"]) or [] if isinstance(e, dict)
+                    e
+                    for e in _json(row["tool_events_json"]) or []
+                    if isinstance(e, dict) and e.get("type") in ("command", "edit", "plan")
                 ],
             }
         )

@@ -58,7 +58,7 @@ def _progress(title: str, total: int) -> Iterator[Callable[[int], None]]:
 def _summary(result: Json) -> str:
     others = {
         "turns_updated": "updated",
-        "turns_refused": "excluded or forgotten",
+        "turns_refused": "excluded, paused or forgotten",
         "acts_added": "notes and other acts",
         "skipped": "records skipped",
     }
