@@ -115,7 +115,9 @@ def test_what_verifies_an_edit(project, command, verifies, same_turn):
     project.turn(Command("pytest", 0), Edit("cart.py"), *[command] * same_turn)
     project.turn(*[command] * (not same_turn))
     summaries = [item.summary for item in project.ledger.open("unverified_edit")]
-    assert summaries == ([] if verifies else ["`cart.py` was edited after the last check"])
+    assert summaries == (
+        [] if verifies else ["`cart.py` was edited, and no check has passed since"]
+    )
 
 
 @pytest.mark.parametrize(

@@ -230,3 +230,11 @@ def test_pitfall_11_a_bare_claim_does_not_answer_a_long_list(chat):
     wishes = ["ports", "vessels", "berths", "tides", "crews"]
     chat.say("\n".join(f"- add a filter for {wish}" for wish in wishes), "All done!")
     assert chat.has_work(*wishes)
+
+
+@pytest.mark.parametrize(
+    "reply", ["Only the winter sailings are left.", "The winter sailings remain."]
+)
+def test_naming_an_item_as_left_does_not_close_it(chat, reply):
+    chat.say(ASK, "Pending: winter sailings").say("Look around, then tell me what is left.", reply)
+    assert chat.has_work("winter")

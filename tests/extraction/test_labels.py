@@ -121,3 +121,25 @@ def test_prose_does_not_close_a_step_that_the_plan_leaves_open(chat):
     chat.say("", "Planned.", plan(write_parser="pending"))
     chat.say("continue", "I wrote the parser. All done!", plan(write_parser="in_progress"))
     assert chat.work() == ["write parser"]
+
+
+@pytest.mark.parametrize(
+    "label",
+    ["__Pending__:", "*Pending*:", "_Pending_:", "*Pending:*", "***Pending:***", "Pending\xa0:"],
+)
+def test_any_emphasis_on_a_label(chat, label):
+    assert chat.say("Hello", f"{label} oil the gate").work() == ["oil the gate"]
+
+
+@pytest.mark.parametrize(
+    ("value", "is_work"),
+    [
+        ("none of the API keys work", True),
+        ("nothing validates the amount yet", True),
+        ("nada valida el importe", True),
+        ("None at the moment.", False),
+        ("nothing, all good", False),
+    ],
+)
+def test_a_value_is_empty_only_if_that_is_all_it_says(chat, value, is_work):
+    assert chat.say("Hello", f"Blocker: {value}").work() == [value] * is_work

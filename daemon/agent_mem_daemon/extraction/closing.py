@@ -22,9 +22,11 @@ from agent_mem_daemon.memory.ledger import ORDERS_PER_EVENT
 
 # An item closes above even odds. An item lost is worse than one left over, so it takes more where
 # the cues speak against it, and for a second item that a vague request may have meant.
-_DOUBT = {"waiting": 3, "talked": 1.5, "skipped": 1, "untouched": 0.4}
+_DOUBT = {"waiting": 3, "talked": 1.5, "skipped": 2, "untouched": 0.4}
 _DOUBT_OF_A_SECOND = 1.5
 _DOUBT_OF_A_GUESS = 3  # What may be no request at all does not outlive a discussion of it.
+_DOUBT_OF_THE_UNMENTIONED = 2.0
+_MENTION, _MENTIONED_SHARE = 0.9, 0.25
 _HINT_ABOVE = -1.0
 _MOST_CLAIMED = 3  # A bare "done" can answer this many requests just made, but not a long list.
 _MOST_CANDIDATES = 60
@@ -65,8 +67,15 @@ class Closing:
             needed = self._odds_needed(item, is_likeliest=odds >= likeliest)
             if odds > needed and self._is_permitted(item, why):
                 self._close(item, why)
-            elif odds > _HINT_ABOVE and why and not self._recorder.is_new(item):
+            elif odds > _HINT_ABOVE and why and self._is_about(item, why):
                 self._recorder.hint(item, "agent", why)
+
+    def _is_about(self, item: Item, sentence: Sentence) -> bool:
+        ask = self._asks.get(item)
+        is_tied = (
+            bool(ask and ask.named) or self._recorder.shared(item.terms, sentence.terms) >= _MENTION
+        )
+        return is_tied and not self._recorder.is_new(item)
 
     def _odds_needed(self, item: Item, is_likeliest: bool) -> float:
         ask = self._asks.get(item)
@@ -74,6 +83,14 @@ class Closing:
         if is_guess and not (self._exchange.reply.is_brief and self._exchange.worked):
             return -_DOUBT_OF_A_GUESS
         is_second = not (is_likeliest or self._recorder.is_new(item) or (ask and ask.named))
+        said, told = self._fits[item]
+        # A long item shares a word or two with any reply.
+        enough = max(_MENTION, self._recorder.weight(item.terms) * _MENTIONED_SHARE)
+        is_meant = ask and (ask.named or self._outcomes.of(item) == "meant")
+        is_unsung = not is_meant and said < _MENTION and told < enough
+        # Over a long conversation, small chances of closing it by mistake add up.
+        if is_unsung and self._exchange.prompt.of("request", "question"):
+            return _DOUBT_OF_THE_UNMENTIONED + _DOUBT_OF_A_SECOND * is_second
         return _DOUBT.get(self._outcomes.of(item), 0) + _DOUBT_OF_A_SECOND * is_second
 
     def _is_ruled_out(self, item: Item) -> bool:
@@ -83,8 +100,19 @@ class Closing:
         if outcome == "skipped":  # The reply names some of the things asked for, but not this one.
             is_plain = self._asks[item].by.kind == "resume" or self._outcomes.skips_most
             return is_plain and not self._fits[item][1]
-        return outcome == "talked" and all(
-            each.kind == "question" for each in exchange.prompt.findings
+        if outcome in ("talked", "untouched", "meant") and not self._recorder.is_new(item):
+            return self._only_asks and self._fits[item][0] < 2 * _MENTION
+        return False
+
+    @cached_property
+    def _only_asks(self) -> bool:
+        """A question, and no order or news beside it, finishes nothing by itself."""
+        findings = self._exchange.prompt.findings
+        is_idle = all(
+            f.kind in ("question", "remark") or f.rule == "request_implied" for f in findings
+        )
+        return is_idle and any(
+            each.sentence.is_question or each.kind == "question" for each in findings
         )
 
     def _is_permitted(self, item: Item, why: Sentence | None) -> bool:
@@ -105,7 +133,9 @@ class Closing:
             return True
         if item.basis == "stated" or not recorder.is_recent(item):
             return share >= 0.8
-        return recorder.share(item.terms, self._exchange.said | self._exchange.told) >= 0.4
+        exchange = self._exchange
+        is_reported = exchange.worked and why is not None and not why.has("unfinished", "negation")
+        return is_reported and recorder.share(item.terms, exchange.said | exchange.told) >= 0.4
 
     def _close(self, item: Item, why: Sentence | None) -> None:
         recorder, exchange, ask = self._recorder, self._exchange, self._asks.get(item)

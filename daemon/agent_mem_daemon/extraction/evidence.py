@@ -135,7 +135,12 @@ class _Evidence:
         if still_open := [item for item in unverified if item.state.status == "open"]:
             self._touch(still_open[0], "edited", moment)
         else:
-            self._add("unverified_edit", f"`{path}` was edited after the last check", moment, None)
+            self._add(
+                "unverified_edit",
+                f"`{path}` was edited, and no check has passed since",
+                moment,
+                None,
+            )
 
     def _pass(self, run: Run, moment: _Moment) -> None:
         if self._checked is None or moment.at >= self._checked.at:

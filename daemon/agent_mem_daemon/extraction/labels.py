@@ -11,6 +11,7 @@ from agent_mem_daemon.extraction.wording import ERASED, masked, plain
 
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+(?=[A-ZÁÉÍÓÚ¿¡])|(?<=[。！？])")
 _SEPARATOR = re.compile("[:：]| [-–—] ")
+_CLOSER = r"(?:\*\*\*?|__|[*_](?=\s))?"  # Of emphasis that takes in the colon.
 _CLAUSE_ENDS = ".;!?,|。；！？，、"
 _DECORATION = re.compile(r"^[\W_]+|[\W_]{1,8}$")
 
@@ -40,7 +41,9 @@ def _grammar() -> _Grammar:
         for label in labels
     }
     names = "|".join(sorted(kinds, key=lambda label: (-len(label), label)))
-    inline = rf"(?<![\w/.-])({names})(?:\*\*|__)?(?: ?[:：]| [-–—] )(?:\*\*|__)?\s*"
+    inline = (
+        rf"(?<![^\W_])(?<![/.-])(?<![^\W_]_)({names})[*_]{{0,3}}(?:\s?[:：]| [-–—] ){_CLOSER}\s*"
+    )
     empty = "|".join(source["empty_value"] for source in sources)
     return _Grammar(
         kinds, tuple(kinds), re.compile(inline, re.I), re.compile(rf"\W*(?:{empty}|$)", re.I)
@@ -78,7 +81,7 @@ def _inline(line: Line) -> Iterator[Labelled]:
     grammar = _grammar()
     # Most separators follow no label, and this finds that out far sooner than the full pattern.
     heads = _SEPARATOR.split(line.text.lower())[:-1]
-    if not any(head.rstrip("*_ ").endswith(grammar.names) for head in heads):
+    if not any(head.rstrip("*_ \xa0").endswith(grammar.names) for head in heads):
         return
     text = masked(line.text)
     marks: list[re.Match[str]] = []

@@ -100,5 +100,5 @@ def _says_more(recorder: Recorder, found: Finding, known: Item) -> bool:
         return False
     if (found.kind == "blocker") != (known.type == "blocker"):
         return found.kind == "blocker"
-    asked = known.state.asked_in == recorder.event.id
+    asked = known.state.asked_in == recorder.event.id or known.author == "user"
     return asked and len(found.terms) > 2 and recorder.share(known.terms, found.terms) < 0.6

@@ -21,7 +21,7 @@ _DOCUMENT_SENTENCES = 6
 _LONGEST_RULE = 200
 # Log odds above which a clause is each of these.
 _REQUEST_ABOVE, _RULE_ABOVE, _CHOICE_ABOVE = -0.3, -1.2, -0.3
-_CUED_CHOICE_ABOVE = -2.5
+_CUED_CHOICE_ABOVE = -4.0
 # Without a cue, more is needed in a long message, much of which is background or pasted.
 _CHARS_FOR_DOUBT_OF_ONE = 400
 _SPLIT_ABOVE = 0.0

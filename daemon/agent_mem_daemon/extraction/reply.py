@@ -22,9 +22,9 @@ _MOST_SENTENCES = 30
 
 _BRIEF_CHARS = 800
 
-# Log odds above which a clause counts.
-_OPEN_ABOVE = 0.2
-_DECISION_ABOVE = -0.9
+# Log odds above which a clause counts: without a cue that says so, and with one.
+_OPEN_ABOVE, _CUED_OPEN_ABOVE = 0.6, -1.0
+_DECISION_ABOVE, _CUED_DECISION_ABOVE = -0.9, -3.0
 # The classifiers learnt mostly from brief reports. A long reply is mostly a review or an
 # explanation, full of problems that are nobody's task and of facts that nobody decided.
 _DOUBT_PER_CHAR = 0.0015
@@ -158,8 +158,8 @@ class _Reader:
             return
         seen = features.of_reply(clause, self._place(clause, under))
         doubt = self._doubt(clause)
-        needed = _OPEN_ABOVE + (doubt / 2 if clause.has(*EXPLICIT_CUES) else doubt)
-        if classifier.log_odds("open", seen, clause) > needed and not _is_supposed(clause):
+        needed = _CUED_OPEN_ABOVE + doubt / 3 if clause.has(*EXPLICIT_CUES) else _OPEN_ABOVE + doubt
+        if classifier.log_odds("open", seen, clause) > needed and not _is_no_work(clause):
             kind = "blocker" if classifier.log_odds("blocked", seen, clause) > 0 else "pending_item"
             for part in separate_problems(clause):
                 self._apply(kind, "unfinished" if part.has(*EXPLICIT_CUES) else "implied", part)
@@ -168,7 +168,11 @@ class _Reader:
             self._add("offer", "offer", clause, antecedent(clause))
         else:
             score = classifier.log_odds("decision", seen, clause)
-            if score > _DECISION_ABOVE + (0 if clause.has("decision") else doubt + self._explains):
+            if score > (
+                _CUED_DECISION_ABOVE
+                if clause.has("decision")
+                else _DECISION_ABOVE + doubt + self._explains
+            ):
                 rule = "choice" if clause.has("decision") else "approach"
                 self._add("decision", rule, clause, _subject(clause)).score = score
             self._apply(*other_verdict(clause, under), clause)
@@ -225,8 +229,10 @@ class _Reader:
         return self._reply.findings[-1]
 
 
-def _is_supposed(clause: Sentence) -> bool:
-    """As in "If you ever add night routes, it needs paging"."""
+def _is_no_work(clause: Sentence) -> bool:
+    """As in "If you ever add night routes, it needs paging", or "Nothing is left to do"."""
+    if clause.has("nothing_left") and not clause.has("obstacle"):
+        return True
     return (
         clause.has("hypothetical")
         and clause.has("conditional")

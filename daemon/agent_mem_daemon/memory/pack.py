@@ -4,6 +4,7 @@ import hashlib
 from typing import NamedTuple
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from agent_mem_daemon import clock
 from agent_mem_daemon.memory import markup
@@ -81,6 +82,8 @@ def build_pack(material: Material, budget: str, max_chars: int | None) -> Pack:
     reason = "requested"
     if budget == "auto":
         queue = list(filter(_is_essential, queue))
+        if material.lines.get("objective"):  # The last session would mostly repeat it.
+            material = replace(material, last_session="")
     if budget == "auto":
         needed = len(_render(material, queue, _ROOMY_WIDTH))
         budget = next((name for name, size in BUDGETS.items() if needed <= size), "full")
