@@ -50,6 +50,7 @@ def test_pitfall_13_worktrees_share_decisions_but_not_open_work(user, shop):
     user.say(shop, reply="Done: the footer is translated")
     with user.agent(shop) as here, user.agent(tree) as there:
         assert "store coupons in Postgres" in here.call("mem_context_pack")["text"]
+        assert "parser" not in here.call("mem_context_pack", budget="full")["text"]
         verdict = here.call("mem_completion_check")
         assert verdict["done"] and verdict["other_branch_count"] == 1
         assert there.call("mem_open_work")["pending_items"][0]["branch"] == "coupons"

@@ -55,7 +55,7 @@ def gather(
         newest_turn_at=view.newest_turn_at,
         lines=lines,
         unlisted=unlisted,
-        last_session=_last_session(view),
+        last_session="" if state.other_branch_count else _last_session(view),
         counted_apart={
             "on other branches": state.other_branch_count,
             "dormant": view.dormant_count,
