@@ -49,7 +49,7 @@ def parse_arguments():
     add("--out", type=path, metavar="FILE", help="write the results as JSON")
     add("--quick", dest="scale", action="store_const", const="quick", help="use small sizes")
     add("--scale", choices=SCALES, help="full by default; tiny only shows that all of it runs")
-    lengths = "in the stores: about 900 characters with tool calls, or 200 without"
+    lengths = "in the stores: about 750 characters with tool calls, or 180 without"
     add("--turn-length", choices=TURN_LENGTHS, default="full", help=lengths)
     add("--no-peers", action="store_true", help="leave the rows that need a peer unmeasured")
     add("--no-build", action="store_true", help="measure this Python's agent-mem, not a new wheel")
