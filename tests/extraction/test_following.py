@@ -238,3 +238,12 @@ def test_pitfall_11_a_bare_claim_does_not_answer_a_long_list(chat):
 def test_naming_an_item_as_left_does_not_close_it(chat, reply):
     chat.say(ASK, "Pending: winter sailings").say("Look around, then tell me what is left.", reply)
     assert chat.has_work("winter")
+
+
+@pytest.mark.parametrize(
+    "user", ["Go on.", "continue", "ok", "yes", "Do the next thing", "Carry on"]
+)
+@pytest.mark.parametrize("reply", ["Pending: renew the domain", "Noted.", "OK.", "I fixed a typo."])
+def test_going_on_does_not_close_labelled_work_that_the_reply_never_mentions(chat, user, reply):
+    chat.say(ASK, "Pending: rotate the keys").say(user, reply)
+    assert chat.work()[0] == "rotate the keys"

@@ -28,6 +28,7 @@ _DOUBT_OF_A_GUESS = 3  # What may be no request at all does not outlive a discus
 _DOUBT_OF_THE_UNMENTIONED = 2.0
 _MENTION, _MENTIONED_SHARE = 0.9, 0.25
 _HINT_ABOVE = -1.0
+_FEWEST_TERMS_OF_A_REPORT = 5
 _MOST_CLAIMED = 3  # A bare "done" can answer this many requests just made, but not a long list.
 _MOST_CANDIDATES = 60
 
@@ -95,6 +96,8 @@ class Closing:
 
     def _is_ruled_out(self, item: Item) -> bool:
         exchange, outcome = self._exchange, self._outcomes.of(item)
+        if self._kept and not exchange.reply.statements and not self._recorder.is_new(item):
+            return True  # The reply only lists what is open.
         if outcome == "waiting" and item.rule != "request_implied":
             return not exchange.reply.results and (exchange.held_back or exchange.reply.asks_back)
         if outcome == "skipped":  # The reply names some of the things asked for, but not this one.
@@ -118,7 +121,7 @@ class Closing:
     def _is_permitted(self, item: Item, why: Sentence | None) -> bool:
         """What was said outright, or long ago, is not closed on a likelihood alone."""
         recorder, ask = self._recorder, self._asks.get(item)
-        if self._is_ruled_out(item):
+        if self._is_ruled_out(item) or self._has_no_sign(item):
             return False
         if self._exchange.only_claims:
             is_single = sum(each.named for each in self._asks.values()) <= _MOST_CLAIMED
@@ -129,13 +132,29 @@ class Closing:
         share = recorder.share(item.terms, why.terms) if why else 0
         if why and share and _numbers_differ(item.terms, why.terms):
             return False
-        if ask and ask.named and (ask.by.kind != "resume" or item.basis == "labelled"):
+        # After "go on", only a full report can stand for labelled work that it never names.
+        is_full = (
+            item.basis == "labelled" and len(self._exchange.told) >= 2 * _FEWEST_TERMS_OF_A_REPORT
+        )
+        if ask and ask.named and (ask.by.kind != "resume" or is_full):
             return True
         if item.basis == "stated" or not recorder.is_recent(item):
             return share >= 0.8
         exchange = self._exchange
         is_reported = exchange.worked and why is not None and not why.has("unfinished", "negation")
         return is_reported and recorder.share(item.terms, exchange.said | exchange.told) >= 0.4
+
+    def _has_no_sign(self, item: Item) -> bool:
+        """Neither side mentions it, and the reply is too slight to be a report in other words."""
+        exchange, ask = self._exchange, self._asks.get(item)
+        if self._recorder.is_new(item) or (item.author == "user" and item.basis == "inferred"):
+            return False
+        if exchange.in_prompt(item.terms) or exchange.in_reply(item.terms):
+            return False
+        is_picked = ask and ask.by.kind == "selection"
+        if is_picked or self._outcomes.of(item) == "cleared" or exchange.calling_off(item):
+            return False
+        return len(exchange.told) < _FEWEST_TERMS_OF_A_REPORT
 
     def _close(self, item: Item, why: Sentence | None) -> None:
         recorder, exchange, ask = self._recorder, self._exchange, self._asks.get(item)
