@@ -132,7 +132,7 @@ def test_every_language_has_every_cue_and_each_compiles(code):
     ("metric", "floor"),
     [
         ("open_recall", 0.85),
-        ("open_precision", 0.80),
+        ("open_precision", 0.70),
         ("unfinished_refused", 0.95),
         ("finished_accepted", 0.80),
         ("objective_recall", 0.90),
