@@ -18,7 +18,6 @@ from agent_mem_daemon.extraction.outcomes import Outcomes
 from agent_mem_daemon.extraction.recorder import TRACKED_WORK, Recorder, Terms
 from agent_mem_daemon.extraction.sentences import Sentence
 from agent_mem_daemon.memory.items import DOD, Item, Span
-from agent_mem_daemon.memory.ledger import ORDERS_PER_EVENT
 
 # An item closes above even odds. An item lost is worse than one left over, so it takes more where
 # the cues speak against it, and for a second item that a vague request may have meant.
@@ -213,7 +212,7 @@ class Closing:
         signs = ["bias", f"from_{item.rule}", f"by_{item.author}", *exchange.signs]
         signs.append(f"seems_{self._outcomes.of(item)}")
         signs += [f"ask_{ask.by.kind}"] if ask else []
-        signs += level("age", recorder.event.seq - item.order // ORDERS_PER_EVENT, 2, 3, 5)
+        signs += level("age", recorder.event.seq - item.created_seq, 2, 3, 5)
         if ask and is_new:
             signs += facts(in_series=ask.by.sentence.continues, chore=ask.by.sentence.has("chore"))
         signs += level("size", len(item.terms), 2, 4, 8)

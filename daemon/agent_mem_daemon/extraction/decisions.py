@@ -8,7 +8,6 @@ from agent_mem_daemon.extraction.language import Detector
 from agent_mem_daemon.extraction.recorder import Recorder, Terms
 from agent_mem_daemon.extraction.terms import content_terms, rivals
 from agent_mem_daemon.memory.items import Author, Item
-from agent_mem_daemon.memory.ledger import ORDERS_PER_EVENT
 
 # Decisions never expire, so one turn may add only a few by inference.
 _MOST_DECISIONS = 2
@@ -129,7 +128,7 @@ def _features(
         *exchange.signs,
         *(f"new_by_{who}" for who in sorted({n.author for n in made})),
     ]
-    signs += level("age", recorder.event.seq - item.order // ORDERS_PER_EVENT, 2, 3, 5)
+    signs += level("age", recorder.event.seq - item.created_seq, 2, 3, 5)
     signs += level("said", recorder.weight(exchange.in_prompt(held)), 0.3, 0.7, 1.7)
     signs += level("told", recorder.weight(exchange.in_reply(held)), 0.3, 0.7, 1.7, 3)
     signs += level("chosen", recorder.shared(held, chosen), 0.3, 0.7, 1.7, 3)

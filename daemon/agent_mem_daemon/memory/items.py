@@ -11,6 +11,7 @@ Basis = Literal["stated", "labelled", "planned", "observed", "inferred"]
 Status = Literal["open", "done", "dropped", "dismissed", "superseded", "dormant"]
 
 SUMMARY_CHARS = 240
+ORDERS_PER_EVENT = 1 << 20
 
 PENDING = ("pending_item", "user_request")
 DOD = ("project_dod", "mission_dod", "session_dod")
@@ -67,6 +68,11 @@ class Item(Struct, kw_only=True, eq=False, array_like=True):
     state: State
     tags: tuple[str, ...] = ()
     importance: int = 3
+
+    @property
+    def created_seq(self) -> int:
+        """The event that made it."""
+        return self.order // ORDERS_PER_EVENT
 
     @property
     def expires(self) -> bool:

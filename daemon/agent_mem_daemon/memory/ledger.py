@@ -13,7 +13,16 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from agent_mem_daemon.memory.items import Author, Basis, Item, Span, State, Status, clip
+from agent_mem_daemon.memory.items import (
+    ORDERS_PER_EVENT,
+    Author,
+    Basis,
+    Item,
+    Span,
+    State,
+    Status,
+    clip,
+)
 
 # For how many events an untouched item can still be changed by inference. Open work and rules
 # have no such limit, and an explicit act reaches any item.
@@ -21,7 +30,6 @@ CLOSED_REACH = 200
 REMARK_REACH = 2000
 REMARKS = ("decision", "note", "session_summary")
 COMMON_TERM = 48  # A term on more items than this does not single any out.
-ORDERS_PER_EVENT = 1 << 20
 
 
 class Event(NamedTuple):

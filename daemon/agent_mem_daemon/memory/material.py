@@ -4,7 +4,6 @@ from agent_mem_daemon import clock
 from agent_mem_daemon.extraction import matching_terms, summarize_session
 from agent_mem_daemon.memory.inheritance import Inherited
 from agent_mem_daemon.memory.items import HIDDEN, Item
-from agent_mem_daemon.memory.ledger import ORDERS_PER_EVENT
 from agent_mem_daemon.memory.pack import MOST_LINES, Line, Material
 from agent_mem_daemon.memory.state import WorkState
 from agent_mem_daemon.memory.view import View, session_ends
@@ -83,7 +82,7 @@ def _last_session(view: View) -> str:
         return ""
     first, last = session_ends(view.store, view.last_session_id)
     for item in items.select(view.store, "source_id IN (?, ?)", first.id, last.id):
-        changed_later = item.state.seq > item.order // ORDERS_PER_EVENT
+        changed_later = item.state.seq > item.created_seq
         if changed_later and item.state.status != "open" and item.type not in HIDDEN:
             return ""
     return summarize_session(first.turn, last.turn)

@@ -4,7 +4,6 @@ from functools import partial
 
 from agent_mem_daemon.memory.closure import Verdict, judge
 from agent_mem_daemon.memory.items import DOD, PENDING, Item
-from agent_mem_daemon.memory.ledger import ORDERS_PER_EVENT
 from agent_mem_daemon.memory.state import WorkState
 from agent_mem_daemon.memory.view import View
 from agent_mem_daemon.operations import shapes
@@ -37,11 +36,8 @@ def _claims(view: View) -> list[Item]:
 def is_mismatch(view: View, verdict: Verdict) -> bool:
     """Whether someone said "done" while something that is still open already was."""
     claims = _claims(view) if not verdict.done else []
-    opened = [item.order for items in verdict.obstacles.values() for item in items]
-    return (
-        bool(claims and opened)
-        and min(opened) // ORDERS_PER_EVENT <= max(c.order for c in claims) // ORDERS_PER_EVENT
-    )
+    opened = [item.created_seq for items in verdict.obstacles.values() for item in items]
+    return bool(claims and opened) and min(opened) <= max(claim.created_seq for claim in claims)
 
 
 def verdict_summary(view: View, verdict: Verdict) -> Json:
