@@ -17,9 +17,9 @@ from typing import Any, NamedTuple
 import msgspec
 
 from agent_mem_daemon.extraction.tracker import track
-from agent_mem_daemon.memory.items import DOD, PENDING, WORK, Item
-from agent_mem_daemon.memory.ledger import Event, Ledger
-from agent_mem_daemon.turns import ToolEvent, Turn
+from agent_mem_daemon.model.items import DOD, PENDING, WORK, Item
+from agent_mem_daemon.model.ledger import Event, Ledger
+from agent_mem_daemon.model.turns import ToolEvent, Turn
 
 Json = dict[str, Any]
 

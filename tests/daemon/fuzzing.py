@@ -20,7 +20,7 @@ else:
     instrumented = nullcontext()
 
 with instrumented:
-    from agent_mem_daemon.server.activity import Activity, Peer
+    from agent_mem_daemon.operations.activity import Activity, Peer
     from agent_mem_daemon.server.session import Session
     from agent_mem_protocol import rpc
     from agent_mem_protocol.errors import Refusal

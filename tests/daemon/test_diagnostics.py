@@ -7,7 +7,8 @@ from datetime import UTC, datetime
 import pytest
 
 from agent_mem_daemon import clock
-from agent_mem_daemon.server import activity, logs
+from agent_mem_daemon.operations import activity
+from agent_mem_daemon.server import logs
 from agent_mem_protocol.hello import Handshake, Hello
 from bench import faults
 from daemon.harness import (

@@ -4,9 +4,9 @@ import pytest
 
 from agent_mem_daemon.extraction import matching_terms
 from agent_mem_daemon.extraction.tracker import track
-from agent_mem_daemon.memory.items import DOD, PENDING, Span
-from agent_mem_daemon.memory.ledger import Event, Ledger
-from agent_mem_daemon.turns import Turn
+from agent_mem_daemon.model.items import DOD, PENDING, Span
+from agent_mem_daemon.model.ledger import Event, Ledger
+from agent_mem_daemon.model.turns import Turn
 
 MINUTE = 60_000
 

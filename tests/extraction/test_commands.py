@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agent_mem_daemon.extraction.commands import check_runs
+from agent_mem_daemon.derivation.checks.commands import check_runs
 
 CWD = "/home/dev/shop"
 

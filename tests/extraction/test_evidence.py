@@ -2,9 +2,9 @@ from itertools import count
 
 import pytest
 
-from agent_mem_daemon.extraction.evidence import PASSES_KEPT, track_evidence
-from agent_mem_daemon.memory.ledger import Event, Ledger
-from agent_mem_daemon.turns import Command, Edit, Turn
+from agent_mem_daemon.derivation.evidence import PASSES_KEPT, track_evidence
+from agent_mem_daemon.model.ledger import Event, Ledger
+from agent_mem_daemon.model.turns import Command, Edit, Turn
 
 
 class Project:

@@ -2,7 +2,7 @@
 
 import pytest
 
-from agent_mem_daemon.turns import Plan, Step
+from agent_mem_daemon.model.turns import Plan, Step
 
 
 def labelled(chat):

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from agent_mem_daemon.extraction.language import LANGUAGES, cue_file, language
-from agent_mem_daemon.memory.items import SUMMARY_CHARS
+from agent_mem_daemon.model.items import SUMMARY_CHARS
 from bench import continuity
 
 DATA = Path(__file__).parents[1] / "data" / "continuity"

@@ -4,8 +4,8 @@ from datetime import timedelta
 
 import pytest
 
-from agent_mem_daemon.memory.items import Span
-from agent_mem_daemon.memory.ledger import Event, Ledger
+from agent_mem_daemon.model.items import Span
+from agent_mem_daemon.model.ledger import Event, Ledger
 
 
 def ran(command, exit_code):

@@ -9,9 +9,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import asdict
 
-from agent_mem_daemon.memory import ledger
-from agent_mem_daemon.memory.items import TYPES, Span
-from agent_mem_daemon.store import derivation, items
+from agent_mem_daemon.derivation import fold
+from agent_mem_daemon.model import ledger
+from agent_mem_daemon.model.items import TYPES, Span
+from agent_mem_daemon.store import items
 from support.in_process import Memory
 
 START = datetime(2026, 1, 1, tzinfo=UTC)
@@ -175,7 +176,7 @@ def recut(memory, monkeypatch, pieces):
             span = Span(ledger.event.id, "reply", start, start + len(piece))
             ledger.add("pending_item", piece, span, author="agent", basis="inferred", rule="new")
 
-    monkeypatch.setattr(derivation, "track", track)
+    monkeypatch.setattr(fold, "track", track)
     memory.call("rebuild")
     return {item.summary: (item.id, item.state.status) for item, _ in memory.items()}
 
@@ -195,9 +196,9 @@ def test_an_explicit_act_survives_an_extractor_that_cuts_differently(monkeypatch
 
 
 def test_a_turn_that_trips_the_extractor_does_not_stop_the_project(monkeypatch):
-    real = derivation.track
+    real = fold.track
     monkeypatch.setattr(
-        derivation, "track", lambda ledger, turn: real(ledger, turn) if turn.user else 1 / 0
+        fold, "track", lambda ledger, turn: real(ledger, turn) if turn.user else 1 / 0
     )
     with Memory.new() as memory:
         memory.ingest(event(1, "", "odd"), event(2, "Go on.", "Pending: paint the fence"))

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import msgspec
 
 from agent_mem_daemon.capture.readers.registry import READERS
-from agent_mem_daemon.turns import Command, Edit, Turn
+from agent_mem_daemon.model.turns import Command, Edit, Turn
 
 SAMPLES = Path(__file__).parents[1] / "data" / "samples"
 TRANSCRIPTS = sorted([*SAMPLES.glob("*/transcript*"), *SAMPLES.glob("*/rollout*")])

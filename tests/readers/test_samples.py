@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from agent_mem_daemon.capture.readers.registry import READERS, detect, is_transcript
-from agent_mem_daemon.turns import Command, Edit, Plan
+from agent_mem_daemon.model.turns import Command, Edit, Plan
 from readers.feeding import CWD, SAMPLES, TRANSCRIPTS, read, read_sample
 
 each_transcript = pytest.mark.parametrize(

@@ -8,9 +8,9 @@ from pathlib import Path
 import anyio
 from anyio.from_thread import start_blocking_portal
 
+from agent_mem_daemon.operations.activity import Activity
 from agent_mem_daemon.operations.call import PERSON
 from agent_mem_daemon.operations.service import Service
-from agent_mem_daemon.server.activity import Activity
 from agent_mem_daemon.store import items
 
 

@@ -6,7 +6,7 @@ from datetime import timedelta
 
 import pytest
 
-from agent_mem_daemon.memory.policies import validate
+from agent_mem_daemon.model.policies import validate
 
 FENCE = {"text_contains": ["FENCE"]}
 

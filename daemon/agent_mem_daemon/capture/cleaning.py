@@ -5,11 +5,11 @@ from typing import TypeVar, cast
 
 from msgspec.structs import replace
 
-from agent_mem_daemon.memory import policies
-from agent_mem_daemon.memory.acts import AnyBody, Link, Mark, Note, Policy, Snapshot
-from agent_mem_daemon.memory.items import TYPES
-from agent_mem_daemon.memory.markup import without_echoes
-from agent_mem_daemon.turns import Command, Edit, Plan, Step, ToolEvent, Turn
+from agent_mem_daemon.model import policies
+from agent_mem_daemon.model.acts import AnyBody, Link, Mark, Note, Policy, Snapshot
+from agent_mem_daemon.model.items import TYPES
+from agent_mem_daemon.model.markup import without_echoes
+from agent_mem_daemon.model.turns import Plan, Remark, ToolEvent, Turn, map_event_text
 from agent_mem_protocol.errors import Refusal
 from agent_mem_protocol.redaction import redact
 
@@ -18,6 +18,9 @@ Body = TypeVar("Body", bound=AnyBody)
 MAX_TEXT_CHARS = 64_000
 MAX_LINE_CHARS = 2_000
 MAX_EVENTS = 1_000
+MAX_SUMMARY_CHARS = 16_000
+MAX_REMARK_CHARS = 4_000
+MAX_REMARKS_CHARS = 12_000  # Of one turn's remarks together.
 _MARKER_ROOM = 50
 # Colour codes, and control characters that could drive the terminal that a memory is shown on.
 _CONTROLS = re.compile(r"\x1b\[[0-9;]{0,30}[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f-\x9f\ufeff]")
@@ -25,6 +28,8 @@ _CONTROLS = re.compile(r"\x1b\[[0-9;]{0,30}[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f-\x9f
 
 def clean_text(text: str, limit: int = MAX_TEXT_CHARS) -> str:
     """The end is kept as well as the start: that is where a reply says what is left."""
+    if not text:
+        return text
     text = _CONTROLS.sub("", text.replace("\r\n", "\n").replace("\r", "\n"))
     text = redact(text).strip()
     if len(text) <= limit:
@@ -39,19 +44,36 @@ def clean_turn(turn: Turn) -> Turn:
         turn,
         user=clean_text(without_echoes(turn.user)),
         reply=clean_text(without_echoes(turn.reply)),
+        proposal=clean_text(without_echoes(turn.proposal)),
+        remarks=_clean_remarks(turn.remarks),
+        summary=clean_text(without_echoes(turn.summary), MAX_SUMMARY_CHARS),
+        ending_detail=clean_text(turn.ending_detail, 400),
         events=[_clean_event(event) for event in turn.events[-MAX_EVENTS:]],
         model=turn.model and clean_text(turn.model, 200),
         branch=turn.branch and clean_text(turn.branch, 400),
     )
 
 
+def _clean_remarks(remarks: list[Remark]) -> list[Remark]:
+    """The latest ones, which say where the work stood."""
+    kept: list[Remark] = []
+    room = MAX_REMARKS_CHARS
+    for remark in reversed(remarks):
+        text = clean_text(without_echoes(remark.text), MAX_REMARK_CHARS)
+        if (room := room - len(text)) < 0:
+            break
+        if text:
+            kept.append(Remark(text, remark.at))
+    return kept[::-1]
+
+
+def _clean_line(text: str) -> str:
+    return clean_text(text, MAX_LINE_CHARS)
+
+
 def _clean_event(event: ToolEvent) -> ToolEvent:
-    if isinstance(event, Plan):
-        steps = event.steps[:MAX_EVENTS]
-        return Plan([Step(clean_text(step.step, MAX_LINE_CHARS), step.status) for step in steps])
-    if isinstance(event, Edit):
-        return Edit(clean_text(event.path, MAX_LINE_CHARS), event.at)
-    return Command(clean_text(event.command, MAX_LINE_CHARS), event.exit_code, event.at)
+    bounded = Plan(event.steps[:MAX_EVENTS]) if isinstance(event, Plan) else event
+    return map_event_text(bounded, _clean_line)
 
 
 def clean_act(body: Body) -> Body:

@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from agent_mem_daemon import clock
-from agent_mem_daemon.turns import ToolEvent, Turn
+from agent_mem_daemon.model.turns import ToolEvent, Turn
 from agent_mem_protocol.errors import Refusal
 from agent_mem_protocol.notify import message_text
 

@@ -15,12 +15,12 @@ from msgspec.structs import replace
 
 from agent_mem_daemon.capture.intake import Intake, Step
 from agent_mem_daemon.capture.tail import read_line
-from agent_mem_daemon.memory.acts import Act, AnyBody, Mark, Note, Policy, Repair, Restore, Undo
-from agent_mem_daemon.memory.items import Author, Span
+from agent_mem_daemon.model.acts import Act, AnyBody, Mark, Note, Policy, Repair, Restore, Undo
+from agent_mem_daemon.model.items import Author, Span
+from agent_mem_daemon.model.turns import Part, Turn
 from agent_mem_daemon.store import acts, anchors, projects, turns
 from agent_mem_daemon.store.connection import Store, as_json
 from agent_mem_daemon.store.projects import Project
-from agent_mem_daemon.turns import Part, Turn
 from agent_mem_protocol import jsontext
 from agent_mem_protocol.arguments import Id
 from agent_mem_protocol.errors import Refusal

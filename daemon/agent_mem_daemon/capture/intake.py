@@ -8,11 +8,11 @@ from msgspec.structs import replace
 from agent_mem_daemon import clock
 from agent_mem_daemon.capture.cleaning import clean_act, clean_turn
 from agent_mem_daemon.config import CaptureConfig
-from agent_mem_daemon.memory.acts import Act
+from agent_mem_daemon.model.acts import Act
+from agent_mem_daemon.model.turns import Turn
 from agent_mem_daemon.store import acts, erasures, projects, turns
 from agent_mem_daemon.store.connection import Store
 from agent_mem_daemon.store.projects import Project
-from agent_mem_daemon.turns import Turn
 from agent_mem_protocol.repository import Place, is_excluded, locate
 
 # For how long the branch that is checked out now says something about a turn.

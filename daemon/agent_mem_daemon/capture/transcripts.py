@@ -19,10 +19,10 @@ from agent_mem_daemon.capture.status import CaptureStatus
 from agent_mem_daemon.capture.survey import Survey
 from agent_mem_daemon.capture.tail import Tail
 from agent_mem_daemon.config import Config
+from agent_mem_daemon.derivation.fold import SLICE_SECONDS
 from agent_mem_daemon.store import cursors
 from agent_mem_daemon.store.connection import Store
 from agent_mem_daemon.store.database import Database
-from agent_mem_daemon.store.derivation import SLICE_SECONDS
 from agent_mem_protocol import VERSION
 from agent_mem_protocol.errors import Refusal
 from agent_mem_protocol.repository import is_within

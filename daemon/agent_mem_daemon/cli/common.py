@@ -12,7 +12,7 @@ from typing import Any
 import click
 
 from agent_mem_bridge.client import Client
-from agent_mem_daemon.text_forms import text_form
+from agent_mem_daemon.views.text_forms import text_form
 from agent_mem_protocol.endpoint import find_home
 from agent_mem_protocol.errors import Refusal
 

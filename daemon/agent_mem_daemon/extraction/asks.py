@@ -8,7 +8,7 @@ from agent_mem_daemon.extraction.prompt import Prompt
 from agent_mem_daemon.extraction.recorder import TRACKED_WORK, Recorder
 from agent_mem_daemon.extraction.references import References, is_open_task, is_open_work
 from agent_mem_daemon.extraction.terms import content_terms, matching_terms
-from agent_mem_daemon.memory.items import DOD, Item
+from agent_mem_daemon.model.items import DOD, Item
 
 # The rules of the hidden items that mark a turn whose requests got no real answer.
 UNANSWERED = ("asked_back", "interrupted")

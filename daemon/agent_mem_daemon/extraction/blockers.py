@@ -4,7 +4,7 @@ from agent_mem_daemon.extraction.findings import Finding
 from agent_mem_daemon.extraction.prompt import Prompt
 from agent_mem_daemon.extraction.recorder import Recorder
 from agent_mem_daemon.extraction.reply import Reply
-from agent_mem_daemon.memory.items import Item
+from agent_mem_daemon.model.items import Item
 
 
 def cleared_blockers(recorder: Recorder, prompt: Prompt, reply: Reply, worked: bool) -> list[Item]:

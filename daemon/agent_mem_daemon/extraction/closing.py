@@ -17,7 +17,7 @@ from agent_mem_daemon.extraction.halves import settle
 from agent_mem_daemon.extraction.outcomes import Outcomes
 from agent_mem_daemon.extraction.recorder import TRACKED_WORK, Recorder, Terms
 from agent_mem_daemon.extraction.sentences import Sentence
-from agent_mem_daemon.memory.items import DOD, Item, Span
+from agent_mem_daemon.model.items import DOD, Item, Span
 
 # An item closes above even odds. An item lost is worse than one left over, so it takes more where
 # the cues speak against it, and for a second item that a vague request may have meant.

@@ -7,7 +7,7 @@ from agent_mem_daemon.extraction.findings import Finding, finding
 from agent_mem_daemon.extraction.language import Detector
 from agent_mem_daemon.extraction.recorder import Recorder, Terms
 from agent_mem_daemon.extraction.terms import content_terms, rivals
-from agent_mem_daemon.memory.items import Author, Item
+from agent_mem_daemon.model.items import Author, Item
 
 # Decisions never expire, so one turn may add only a few by inference.
 _MOST_DECISIONS = 2

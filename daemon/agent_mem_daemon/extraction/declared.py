@@ -4,7 +4,7 @@ from agent_mem_daemon.extraction.findings import Finding
 from agent_mem_daemon.extraction.halves import settle
 from agent_mem_daemon.extraction.recorder import TRACKED_WORK, Recorder
 from agent_mem_daemon.extraction.terms import is_marker
-from agent_mem_daemon.memory.items import DOD, Author, Item
+from agent_mem_daemon.model.items import DOD, Author, Item
 
 
 def track_declared_work(recorder: Recorder, findings: list[Finding], author: Author) -> None:

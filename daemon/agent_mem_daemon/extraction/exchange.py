@@ -9,8 +9,8 @@ from agent_mem_daemon.extraction.recorder import Terms
 from agent_mem_daemon.extraction.reply import Reply
 from agent_mem_daemon.extraction.sentences import Sentence
 from agent_mem_daemon.extraction.terms import content_terms
-from agent_mem_daemon.memory.items import Item
-from agent_mem_daemon.turns import Edit, Plan, Step, Turn, activity_lines
+from agent_mem_daemon.model.items import Item
+from agent_mem_daemon.model.turns import Edit, Plan, Step, Turn, activity_lines
 
 _MOST_STATEMENTS = 40
 _OPENING_STATEMENTS = 5

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from agent_mem_daemon.extraction.labels import Labelled
 from agent_mem_daemon.extraction.sentences import Message, Sentence
 from agent_mem_daemon.extraction.terms import matching_terms
-from agent_mem_daemon.memory.items import SUMMARY_CHARS, Basis, clip
+from agent_mem_daemon.model.items import SUMMARY_CHARS, Basis, clip
 
 _SELF_CONTAINED_TERMS = 8
 _TRAILING = " .,;:。，、；："

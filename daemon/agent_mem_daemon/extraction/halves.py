@@ -4,7 +4,7 @@ from agent_mem_daemon.extraction.language import Detector
 from agent_mem_daemon.extraction.recorder import Recorder, Terms
 from agent_mem_daemon.extraction.sentences import Sentence
 from agent_mem_daemon.extraction.terms import content_terms, matching_terms
-from agent_mem_daemon.memory.items import Author, Item, Status
+from agent_mem_daemon.model.items import Author, Item, Status
 
 _LONGEST_PART = 7  # In terms. Anything longer is a clause, not a name.
 

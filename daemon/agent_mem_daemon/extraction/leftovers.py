@@ -7,7 +7,7 @@ from agent_mem_daemon.extraction.features import tokens
 from agent_mem_daemon.extraction.findings import Finding
 from agent_mem_daemon.extraction.recorder import TRACKED_WORK, Recorder
 from agent_mem_daemon.extraction.reply import Reply
-from agent_mem_daemon.memory.items import PENDING, Item
+from agent_mem_daemon.model.items import PENDING, Item
 
 _MOST_LEFTOVERS = 20
 _MOST_CANDIDATES = 20

@@ -5,7 +5,7 @@ from agent_mem_daemon.extraction.prompt import Prompt
 from agent_mem_daemon.extraction.recorder import TRACKED_WORK, Recorder
 from agent_mem_daemon.extraction.sentences import Sentence
 from agent_mem_daemon.extraction.terms import content_terms
-from agent_mem_daemon.memory.items import SUMMARY_CHARS, Author, Item
+from agent_mem_daemon.model.items import SUMMARY_CHARS, Author, Item
 
 _FEWEST_TERMS = 2
 _OPENING_SENTENCES = 3

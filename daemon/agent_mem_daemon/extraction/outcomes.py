@@ -7,7 +7,7 @@ from agent_mem_daemon.extraction.blockers import cleared_blockers
 from agent_mem_daemon.extraction.exchange import Exchange
 from agent_mem_daemon.extraction.recorder import Recorder
 from agent_mem_daemon.extraction.terms import content_terms
-from agent_mem_daemon.memory.items import Item
+from agent_mem_daemon.model.items import Item
 
 _SEPARATE_REQUESTS = ("request_listed", "request_series", "request_implied", "offer_accepted")
 _MOST_AT_ONCE = 5

@@ -2,9 +2,9 @@
 
 from agent_mem_daemon.extraction.terms import matching_terms
 from agent_mem_daemon.extraction.wording import ERASED, identity
-from agent_mem_daemon.memory.items import Item, Span, Status, clip
-from agent_mem_daemon.memory.ledger import Ledger
-from agent_mem_daemon.turns import Plan, Step, StepStatus, Turn, activity_lines
+from agent_mem_daemon.model.items import Item, Span, Status, clip
+from agent_mem_daemon.model.ledger import Ledger
+from agent_mem_daemon.model.turns import Plan, Step, StepStatus, Turn, activity_lines
 
 _STATUS: dict[StepStatus, Status] = {
     "pending": "open",

@@ -12,9 +12,9 @@ from agent_mem_daemon.extraction.findings import Finding
 from agent_mem_daemon.extraction.sentences import Sentence
 from agent_mem_daemon.extraction.terms import is_marker, specificity
 from agent_mem_daemon.extraction.wording import identity
-from agent_mem_daemon.memory.items import DOD, PENDING, Author, Item, Span, Status
-from agent_mem_daemon.memory.ledger import COMMON_TERM, Ledger
-from agent_mem_daemon.turns import Part
+from agent_mem_daemon.model.items import DOD, PENDING, Author, Item, Span, Status
+from agent_mem_daemon.model.ledger import COMMON_TERM, Ledger
+from agent_mem_daemon.model.turns import Part
 
 # Failed checks are settled by exit codes, never by prose.
 TRACKED_WORK = (*PENDING, "blocker", *DOD)

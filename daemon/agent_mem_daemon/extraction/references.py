@@ -3,7 +3,7 @@
 from agent_mem_daemon.extraction.findings import Finding
 from agent_mem_daemon.extraction.prompt import numbers_in
 from agent_mem_daemon.extraction.recorder import TRACKED_WORK, Recorder
-from agent_mem_daemon.memory.items import PENDING, Item
+from agent_mem_daemon.model.items import PENDING, Item
 
 
 def is_open_work(item: Item) -> bool:

@@ -13,7 +13,7 @@ from agent_mem_daemon.extraction.sections import announced, by_structure, sectio
 from agent_mem_daemon.extraction.sentences import Message, Sentence
 from agent_mem_daemon.extraction.terms import content_terms
 from agent_mem_daemon.extraction.verdicts import other_verdict, separate_problems
-from agent_mem_daemon.memory.items import SUMMARY_CHARS
+from agent_mem_daemon.model.items import SUMMARY_CHARS
 
 # Agents report first and confess last. Between these, only labels and structure are read.
 _OPENING_CHARS = 500

@@ -3,7 +3,7 @@
 from agent_mem_daemon.extraction.findings import Finding
 from agent_mem_daemon.extraction.prompt import Prompt
 from agent_mem_daemon.extraction.recorder import Recorder, Terms
-from agent_mem_daemon.memory.items import Author
+from agent_mem_daemon.model.items import Author
 
 # Rules never expire, so one turn may add only a few by inference.
 _MOST_RULES = 6

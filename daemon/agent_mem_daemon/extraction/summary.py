@@ -2,8 +2,8 @@
 
 from agent_mem_daemon.extraction.layout import prose_lines
 from agent_mem_daemon.extraction.wording import ERASED, plain
-from agent_mem_daemon.memory.items import SUMMARY_CHARS, clip
-from agent_mem_daemon.turns import Turn
+from agent_mem_daemon.model.items import SUMMARY_CHARS, clip
+from agent_mem_daemon.model.turns import Turn
 
 _JOINT = " → "
 

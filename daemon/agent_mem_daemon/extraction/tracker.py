@@ -1,10 +1,10 @@
 """Folds one turn into the ledger."""
 
+from agent_mem_daemon.derivation.evidence import track_evidence
 from agent_mem_daemon.extraction.asks import Ask, track_prompt
 from agent_mem_daemon.extraction.closing import Closing
 from agent_mem_daemon.extraction.decisions import track_decisions
 from agent_mem_daemon.extraction.declared import track_declared_work
-from agent_mem_daemon.extraction.evidence import track_evidence
 from agent_mem_daemon.extraction.exchange import Exchange
 from agent_mem_daemon.extraction.leftovers import track_leftovers
 from agent_mem_daemon.extraction.objective import set_objective, track_objective
@@ -19,8 +19,8 @@ from agent_mem_daemon.extraction.remarks import (
 )
 from agent_mem_daemon.extraction.reply import Reply, read_reply
 from agent_mem_daemon.extraction.rules import track_rules, track_user_rules
-from agent_mem_daemon.memory.ledger import Ledger
-from agent_mem_daemon.turns import Turn
+from agent_mem_daemon.model.ledger import Ledger
+from agent_mem_daemon.model.turns import Turn
 
 EXTRACTOR_VERSION = 1
 

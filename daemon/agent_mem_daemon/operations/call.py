@@ -5,15 +5,16 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from agent_mem_daemon.config import Config, ProjectConfig
-from agent_mem_daemon.memory import inheritance
-from agent_mem_daemon.memory.acts import Act, AnyBody, Link
-from agent_mem_daemon.memory.items import Author
-from agent_mem_daemon.memory.policies import Policies
-from agent_mem_daemon.memory.state import WorkState
-from agent_mem_daemon.memory.view import View
-from agent_mem_daemon.store import acts, derivation, metrics, projects, timeline
+from agent_mem_daemon.derivation import fold
+from agent_mem_daemon.model.acts import Act, AnyBody, Link
+from agent_mem_daemon.model.items import Author
+from agent_mem_daemon.model.policies import Policies
+from agent_mem_daemon.store import acts, metrics, projects, timeline
 from agent_mem_daemon.store.connection import Store
 from agent_mem_daemon.store.projects import Project
+from agent_mem_daemon.views import inheritance
+from agent_mem_daemon.views.state import WorkState
+from agent_mem_daemon.views.view import View
 from agent_mem_protocol.arguments import InProject
 from agent_mem_protocol.errors import NotFound, Refusal
 from agent_mem_protocol.repository import Place, is_excluded, locate
@@ -129,7 +130,7 @@ class Call:
         return View.of(self.store, project, session_id, inherited) if inherited else own
 
     def _plain_view(self, project: Project, session_id: int | None = None) -> View:
-        if not derivation.is_settled(self.store, project.id, self.config.memory.dormant_after_days):
+        if not fold.is_settled(self.store, project.id, self.config.memory.dormant_after_days):
             raise Behind(project.id)
         return View.of(self.store, project, session_id)
 

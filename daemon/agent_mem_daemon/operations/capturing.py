@@ -9,11 +9,12 @@ from agent_mem_daemon.capture.events import read_event
 from agent_mem_daemon.capture.intake import Intake
 from agent_mem_daemon.capture.readers.codex import typed_text
 from agent_mem_daemon.capture.transcripts import Tally
-from agent_mem_daemon.memory.items import HIDDEN, clip
+from agent_mem_daemon.derivation import fold
+from agent_mem_daemon.model.items import HIDDEN, clip
 from agent_mem_daemon.operations.call import Call, Caller, Json
 from agent_mem_daemon.operations.service import Service
 from agent_mem_daemon.operations.table import operation
-from agent_mem_daemon.store import derivation, items, projects, timeline, turns
+from agent_mem_daemon.store import items, projects, timeline, turns
 from agent_mem_daemon.store.connection import Store
 from agent_mem_protocol import jsontext
 from agent_mem_protocol.errors import Refusal, Unavailable
@@ -31,7 +32,7 @@ async def ingest(service: Service, caller: Caller, arguments: Lines, _: str | No
 
     def store_slice(store: Store) -> bool:
         intake = Intake(store, config, held=True)
-        deadline = time.monotonic() + derivation.SLICE_SECONDS
+        deadline = time.monotonic() + fold.SLICE_SECONDS
         is_finished = True
         for number, line in remaining:
             try:
@@ -62,7 +63,7 @@ async def settle(service: Service, caller: Caller, arguments: Projects, _: str |
 
     def advance(store: Store) -> bool:
         return all(
-            timeline.release(store, project_id) and derivation.advance(store, project_id, days)
+            timeline.release(store, project_id) and fold.advance(store, project_id, days)
             for project_id in arguments.project_ids
         )
 

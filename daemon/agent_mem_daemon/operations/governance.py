@@ -4,16 +4,16 @@ import msgspec
 
 from agent_mem_daemon import clock
 from agent_mem_daemon.capture.cleaning import clean_act
-from agent_mem_daemon.memory import policies
-from agent_mem_daemon.memory.acts import Link, Mark, Policy
-from agent_mem_daemon.memory.inheritance import link_of
-from agent_mem_daemon.memory.items import Item
-from agent_mem_daemon.memory.view import View
+from agent_mem_daemon.model import policies
+from agent_mem_daemon.model.acts import Link, Mark, Policy
+from agent_mem_daemon.model.items import Item
 from agent_mem_daemon.operations import shapes
 from agent_mem_daemon.operations.call import Call, Json
 from agent_mem_daemon.operations.table import operation
 from agent_mem_daemon.store import projects
 from agent_mem_daemon.store.projects import Project
+from agent_mem_daemon.views.inheritance import link_of
+from agent_mem_daemon.views.view import View
 from agent_mem_protocol import arguments as tool
 from agent_mem_protocol.errors import NotFound, Refusal
 

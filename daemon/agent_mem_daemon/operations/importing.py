@@ -12,10 +12,11 @@ from agent_mem_daemon.capture.readers.registry import detect
 from agent_mem_daemon.capture.tail import read_line
 from agent_mem_daemon.capture.transcripts import Tally
 from agent_mem_daemon.config import Host
+from agent_mem_daemon.derivation import fold
 from agent_mem_daemon.operations.call import Call, Caller, Json
 from agent_mem_daemon.operations.service import Service
 from agent_mem_daemon.operations.table import operation
-from agent_mem_daemon.store import derivation, projects
+from agent_mem_daemon.store import projects
 from agent_mem_daemon.store.connection import Store
 from agent_mem_protocol.errors import Refusal, Unavailable
 
@@ -68,7 +69,7 @@ async def _import(
 async def _take_steps(service: Service, steps: Iterator[Step], tally: Tally) -> None:
     def take_some(store: Store) -> bool | Refusal:
         intake = Intake(store, config, held=True)
-        deadline = time.monotonic() + derivation.SLICE_SECONDS
+        deadline = time.monotonic() + fold.SLICE_SECONDS
         try:
             for step in steps:
                 step(intake)

@@ -9,9 +9,9 @@ from msgspec import Struct
 from agent_mem_daemon.operations.call import PERSON, Call, Caller, Json
 from agent_mem_daemon.operations.service import Service
 from agent_mem_daemon.operations.table import operation
-from agent_mem_daemon.search.passages import stem_prefix
-from agent_mem_daemon.search.query import read_query
 from agent_mem_daemon.store import projects, timeline
+from agent_mem_daemon.views.search.passages import stem_prefix
+from agent_mem_daemon.views.search.query import read_query
 from agent_mem_protocol import arguments as tool
 
 if TYPE_CHECKING:

@@ -7,18 +7,18 @@ from msgspec import Meta
 from msgspec.structs import asdict
 
 from agent_mem_daemon import clock
-from agent_mem_daemon.memory.acts import Mark
-from agent_mem_daemon.memory.items import HIDDEN, TYPES, Item, Status, clip
-from agent_mem_daemon.memory.view import session_ends, session_summary
+from agent_mem_daemon.model.acts import Mark
+from agent_mem_daemon.model.items import HIDDEN, TYPES, Item, Status, clip
 from agent_mem_daemon.operations import shapes
 from agent_mem_daemon.operations.call import Call, Json
 from agent_mem_daemon.operations.table import operation
-from agent_mem_daemon.search import ranking
-from agent_mem_daemon.search.hits import Hit, find_hits
-from agent_mem_daemon.search.query import read_query
 from agent_mem_daemon.store import acts, anchors, items, projects, search_index, turns
 from agent_mem_daemon.store.connection import Store, as_json, marks
 from agent_mem_daemon.store.projects import Project
+from agent_mem_daemon.views.search import ranking
+from agent_mem_daemon.views.search.hits import Hit, find_hits
+from agent_mem_daemon.views.search.query import read_query
+from agent_mem_daemon.views.view import session_ends, session_summary
 from agent_mem_protocol import arguments as tool
 from agent_mem_protocol.errors import NotFound, Refusal
 

@@ -7,8 +7,8 @@ from msgspec import Struct
 
 from agent_mem_daemon import clock
 from agent_mem_daemon.capture.cleaning import clean_act, clean_text
-from agent_mem_daemon.memory.acts import Act, Mark, Note, Repair, Undo
-from agent_mem_daemon.memory.items import LASTING, clip
+from agent_mem_daemon.model.acts import Act, Mark, Note, Repair, Undo
+from agent_mem_daemon.model.items import LASTING, clip
 from agent_mem_daemon.operations.call import Call, Json
 from agent_mem_daemon.operations.lookup import owner_of, shown_item
 from agent_mem_daemon.operations.table import operation

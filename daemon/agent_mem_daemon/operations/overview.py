@@ -7,14 +7,14 @@ from typing import Annotated
 from msgspec import Meta
 
 from agent_mem_daemon import clock
-from agent_mem_daemon.memory.inheritance import shares_policies
-from agent_mem_daemon.memory.items import DOD, PENDING, TYPES, Item, clip
-from agent_mem_daemon.memory.view import View
+from agent_mem_daemon.model.items import DOD, PENDING, TYPES, Item, clip
 from agent_mem_daemon.operations import governance, lookup, repairs, shapes, snapshots, work
 from agent_mem_daemon.operations.call import Call, Json
 from agent_mem_daemon.operations.projects import describe
 from agent_mem_daemon.operations.table import operation
 from agent_mem_daemon.store import items, metrics, timeline, turns
+from agent_mem_daemon.views.inheritance import shares_policies
+from agent_mem_daemon.views.view import View
 from agent_mem_protocol import arguments as tool
 from agent_mem_protocol.errors import Refusal
 

@@ -6,15 +6,14 @@ from pathlib import Path
 from msgspec import Struct
 
 from agent_mem_daemon import clock
-from agent_mem_daemon.memory import project_doc
-from agent_mem_daemon.memory.items import Item
-from agent_mem_daemon.memory.material import gather
-from agent_mem_daemon.memory.pack import Pack, build_pack
-from agent_mem_daemon.memory.view import View
-from agent_mem_daemon.operations import shapes
+from agent_mem_daemon.model.items import Item
+from agent_mem_daemon.operations import project_doc, shapes
 from agent_mem_daemon.operations.call import Call, Json
 from agent_mem_daemon.operations.table import operation
 from agent_mem_daemon.store import timeline, turns
+from agent_mem_daemon.views.material import gather
+from agent_mem_daemon.views.pack import Pack, build_pack
+from agent_mem_daemon.views.view import View
 from agent_mem_protocol import arguments as tool
 from agent_mem_protocol.errors import Refusal
 

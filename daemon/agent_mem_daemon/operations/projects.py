@@ -4,12 +4,13 @@ import msgspec
 from msgspec import Struct
 
 from agent_mem_daemon import clock
+from agent_mem_daemon.derivation import fold
 from agent_mem_daemon.operations import shapes
 from agent_mem_daemon.operations.call import Call, Caller, Json
 from agent_mem_daemon.operations.service import Service
 from agent_mem_daemon.operations.table import operation
 from agent_mem_daemon.operations.work import verdict_of
-from agent_mem_daemon.store import acts, derivation, items, projects, timeline, turns
+from agent_mem_daemon.store import acts, items, projects, timeline, turns
 from agent_mem_daemon.store.connection import Store
 from agent_mem_daemon.store.projects import Project
 from agent_mem_protocol import arguments as tool
@@ -114,7 +115,7 @@ async def rebuild(
         key = arguments.project_key
         chosen = [projects.require(call.store, key)] if key else projects.every(call.store)
         for project in chosen:
-            derivation.start_over(call.store, project.id)
+            fold.start_over(call.store, project.id)
         return {project.key: project.id for project in chosen}
 
     chosen = await service.transact(caller, start_over)

@@ -3,16 +3,16 @@
 from typing import NamedTuple
 
 from agent_mem_daemon import clock
-from agent_mem_daemon.memory import health
-from agent_mem_daemon.memory.acts import Act, Repair, Undo
-from agent_mem_daemon.memory.items import DOD, Item
-from agent_mem_daemon.memory.state import WorkState
-from agent_mem_daemon.memory.view import View
+from agent_mem_daemon.model.acts import Act, Repair, Undo
+from agent_mem_daemon.model.items import DOD, Item
 from agent_mem_daemon.operations import shapes
 from agent_mem_daemon.operations.call import Call, Json
 from agent_mem_daemon.operations.table import operation
 from agent_mem_daemon.operations.work import is_mismatch, verdict_of
 from agent_mem_daemon.store import acts
+from agent_mem_daemon.views import health
+from agent_mem_daemon.views.state import WorkState
+from agent_mem_daemon.views.view import View
 from agent_mem_protocol import arguments as tool
 from agent_mem_protocol.errors import Refusal
 

@@ -15,11 +15,12 @@ from anyio.abc import TaskGroup
 
 from agent_mem_daemon.capture.transcripts import Transcripts
 from agent_mem_daemon.config import Config, load_config
+from agent_mem_daemon.derivation import fold
 from agent_mem_daemon.operations import table
+from agent_mem_daemon.operations.activity import Activity
 from agent_mem_daemon.operations.call import Behind, Call, Caller, Json
 from agent_mem_daemon.operations.upkeep import Upkeep
-from agent_mem_daemon.server.activity import Activity
-from agent_mem_daemon.store import derivation, metrics
+from agent_mem_daemon.store import metrics
 from agent_mem_daemon.store.connection import Store, as_json
 from agent_mem_daemon.store.database import Database
 from agent_mem_protocol.errors import Refusal
@@ -100,14 +101,14 @@ class Service:
         def attempt(store: Store) -> tuple[Call, Json] | None:
             for project_id in behind:
                 with store.transaction():
-                    if not derivation.advance(store, project_id, days):
+                    if not fold.advance(store, project_id, days):
                         return None
             call = Call(store, config, caller, place, notices)
             try:
                 with store.transaction():
                     result = _once(call, job, request_key)
                     for project_id in call.written:
-                        derivation.advance(store, project_id, days)
+                        fold.advance(store, project_id, days)
             except Behind as lag:
                 behind.append(lag.project_id)
                 return None
@@ -124,9 +125,7 @@ class Service:
 
     async def settle(self, project_id: int) -> None:
         days = self.config().memory.dormant_after_days
-        while not await self.database.run(
-            lambda store: derivation.advance(store, project_id, days)
-        ):
+        while not await self.database.run(lambda store: fold.advance(store, project_id, days)):
             pass
 
 

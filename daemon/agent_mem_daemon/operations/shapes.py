@@ -5,12 +5,12 @@ from collections.abc import Iterable
 import msgspec
 
 from agent_mem_daemon import clock
-from agent_mem_daemon.memory.acts import Note
-from agent_mem_daemon.memory.items import Item, Span, clip
+from agent_mem_daemon.model.acts import Note
+from agent_mem_daemon.model.items import Item, Span, clip
+from agent_mem_daemon.model.turns import Edit
 from agent_mem_daemon.operations.call import Json
 from agent_mem_daemon.store import acts, turns
 from agent_mem_daemon.store.connection import Store
-from agent_mem_daemon.turns import Edit
 
 _CONTEXT_CHARS = 4000
 

@@ -4,8 +4,8 @@ import hashlib
 
 from agent_mem_daemon import clock
 from agent_mem_daemon.capture.cleaning import clean_text
-from agent_mem_daemon.memory.acts import Act, Restore, Snapshot
-from agent_mem_daemon.memory.items import TYPES
+from agent_mem_daemon.model.acts import Act, Restore, Snapshot
+from agent_mem_daemon.model.items import TYPES
 from agent_mem_daemon.operations import shapes
 from agent_mem_daemon.operations.call import Call, Caller, Json
 from agent_mem_daemon.operations.service import Service

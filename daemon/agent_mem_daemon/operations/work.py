@@ -2,14 +2,14 @@
 
 from functools import partial
 
-from agent_mem_daemon.memory.closure import Verdict, judge
-from agent_mem_daemon.memory.items import DOD, PENDING, Item
-from agent_mem_daemon.memory.state import WorkState
-from agent_mem_daemon.memory.view import View
+from agent_mem_daemon.model.items import DOD, PENDING, Item
 from agent_mem_daemon.operations import shapes
 from agent_mem_daemon.operations.call import Call, Json
 from agent_mem_daemon.operations.table import operation
 from agent_mem_daemon.store import turns
+from agent_mem_daemon.views.state import WorkState
+from agent_mem_daemon.views.verdict import Verdict, judge
+from agent_mem_daemon.views.view import View
 from agent_mem_protocol import arguments as tool
 
 _EVIDENCE = ("completed_item", *PENDING, *DOD, "blocker", "failed_check")

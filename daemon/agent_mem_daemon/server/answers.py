@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from agent_mem_daemon.text_forms import text_form
+from agent_mem_daemon.views.text_forms import text_form
 from agent_mem_protocol import mcp
 from agent_mem_protocol.hello import ResponseMode
 from agent_mem_protocol.rpc import Json

@@ -7,7 +7,7 @@ from contextlib import suppress
 import anyio
 import msgspec
 
-from agent_mem_daemon.server.activity import Peer
+from agent_mem_daemon.operations.activity import Peer
 from agent_mem_daemon.server.session import Session
 from agent_mem_protocol import framing, rpc
 from agent_mem_protocol.hello import Build, read_hello

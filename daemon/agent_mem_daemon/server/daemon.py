@@ -25,8 +25,8 @@ import anyio
 
 from agent_mem_bridge import launch
 from agent_mem_daemon.config import load_config
+from agent_mem_daemon.operations.activity import Activity, Peer
 from agent_mem_daemon.server import upgrade
-from agent_mem_daemon.server.activity import Activity, Peer
 from agent_mem_daemon.server.connection import Connection
 from agent_mem_daemon.server.logs import start_logging
 from agent_mem_daemon.server.session import Session

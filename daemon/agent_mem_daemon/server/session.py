@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import anyio
 
-from agent_mem_daemon.server.activity import Activity, Peer
+from agent_mem_daemon.operations.activity import Activity, Peer
 from agent_mem_protocol import mcp, rpc, tools
 from agent_mem_protocol.errors import REFUSED_CODE, UNAVAILABLE_CODE, Refusal, Unavailable
 from agent_mem_protocol.rpc import Json, Request, RequestId, RpcError

@@ -3,7 +3,7 @@
 import msgspec
 
 from agent_mem_daemon import clock
-from agent_mem_daemon.memory.acts import Act, AnyBody, Mark, Note, Policy, Repair
+from agent_mem_daemon.model.acts import Act, AnyBody, Mark, Note, Policy, Repair
 from agent_mem_daemon.store import search_index, timeline
 from agent_mem_daemon.store.connection import Store, as_json, digest
 

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from agent_mem_daemon.memory.items import Span
+from agent_mem_daemon.model.items import Span
 from agent_mem_daemon.store.connection import Store
 
 

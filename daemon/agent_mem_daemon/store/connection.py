@@ -10,7 +10,7 @@ from typing import Any
 
 import msgspec
 
-from agent_mem_daemon.memory.ledger import Ledger
+from agent_mem_daemon.model.ledger import Ledger
 from agent_mem_daemon.store import schema
 
 FILE_NAME = "memory.db"

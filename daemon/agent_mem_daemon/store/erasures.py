@@ -1,7 +1,7 @@
 """Remembering that something was forgotten, without keeping it, so that it cannot come back."""
 
+from agent_mem_daemon.model.turns import Turn, map_text
 from agent_mem_daemon.store.connection import Store, digest
-from agent_mem_daemon.turns import Turn, map_text
 
 # Erased text keeps its length, so that spans further on still point at the right words.
 BLANK = "█"

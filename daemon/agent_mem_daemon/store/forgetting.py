@@ -7,12 +7,12 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from agent_mem_daemon.memory.acts import Act, Mark, Note
-from agent_mem_daemon.memory.items import WORK, Item
+from agent_mem_daemon.model.acts import Act, Mark, Note
+from agent_mem_daemon.model.items import WORK, Item
+from agent_mem_daemon.model.turns import map_text
 from agent_mem_daemon.store import acts, erasures, items, timeline, turns
 from agent_mem_daemon.store.connection import Store, as_json, digest
 from agent_mem_daemon.store.erasures import BLANK
-from agent_mem_daemon.turns import map_text
 
 _SHORTEST_ECHO = 8  # A shorter plain word elsewhere is a coincidence, not an echo.
 _WRITTEN_FIELDS = ("text", "title", "tags", "reason", "label", "memo", "note", "text_contains")

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import msgspec
 
-from agent_mem_daemon.memory.items import Item, Span, State, Status
-from agent_mem_daemon.memory.ledger import CLOSED_REACH, REMARK_REACH, REMARKS, Change, Event
+from agent_mem_daemon.model.items import Item, Span, State, Status
+from agent_mem_daemon.model.ledger import CLOSED_REACH, REMARK_REACH, REMARKS, Change, Event
 from agent_mem_daemon.store.connection import Store, marks
 
 

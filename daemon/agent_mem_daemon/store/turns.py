@@ -7,10 +7,10 @@ import msgspec
 from msgspec.structs import replace
 
 from agent_mem_daemon import clock
+from agent_mem_daemon.model.turns import ToolEvent, Turn
 from agent_mem_daemon.store import erasures, search_index, timeline
 from agent_mem_daemon.store.connection import Store, as_json, digest
 from agent_mem_daemon.store.projects import Project
-from agent_mem_daemon.turns import ToolEvent, Turn
 
 # "unattributed" is a notify without a client, which a sub-agent may have sent.
 Origin = Literal["transcript", "event", "notify", "unattributed"]

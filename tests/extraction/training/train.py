@@ -25,8 +25,8 @@ from agent_mem_daemon.extraction import classifier
 from agent_mem_daemon.extraction.recorder import TRACKED_WORK
 from agent_mem_daemon.extraction.terms import content_terms
 from agent_mem_daemon.extraction.tracker import track
-from agent_mem_daemon.memory.ledger import Event, Ledger
-from agent_mem_daemon.turns import Turn
+from agent_mem_daemon.model.ledger import Event, Ledger
+from agent_mem_daemon.model.turns import Turn
 
 # For each classifier of clauses: the part of the turn, and the kinds of mark that mean yes.
 CLAUSE_HEADS = {

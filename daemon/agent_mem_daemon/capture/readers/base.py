@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
-from agent_mem_daemon.turns import Turn
+from agent_mem_daemon.model.turns import Turn
 
 
 class Batch(NamedTuple):
@@ -17,6 +17,8 @@ class Reader(ABC):
     """Folds one transcript into turns. It is always fed from the file's first line."""
 
     host: ClassVar[str]
+    # Raised whenever the reader finds more in the same file, which is then read again.
+    version: ClassVar[int] = 1
 
     def __init__(self, path: Path) -> None:
         self.path = path

@@ -11,7 +11,7 @@ from typing import Any, get_args
 
 from msgspec.structs import replace
 
-from agent_mem_daemon.turns import Command, Plan, Step, StepStatus, ToolEvent
+from agent_mem_daemon.model.turns import Command, Plan, Step, StepStatus, ToolEvent
 
 _STATUSES: tuple[StepStatus, ...] = get_args(StepStatus)
 

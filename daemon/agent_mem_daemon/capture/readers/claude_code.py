@@ -10,7 +10,7 @@ from msgspec.json import Decoder
 from agent_mem_daemon.capture.readers.calls import plan_of, step_status, text_of
 from agent_mem_daemon.capture.readers.conversation import ConversationReader
 from agent_mem_daemon.capture.readers.markup import inside, leading_tag, without
-from agent_mem_daemon.turns import Edit, Plan, Step, ToolEvent
+from agent_mem_daemon.model.turns import Edit, Plan, Step, ToolEvent
 from agent_mem_protocol.jsontext import decode
 
 _BOOKKEEPING = re.compile(

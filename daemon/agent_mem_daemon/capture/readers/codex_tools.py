@@ -10,7 +10,7 @@ from urllib.parse import unquote
 from agent_mem_daemon.capture.readers.calls import plan_of, text_of
 from agent_mem_daemon.capture.readers.conversation import Conversation
 from agent_mem_daemon.capture.readers.javascript import tool_calls
-from agent_mem_daemon.turns import Edit, ToolEvent
+from agent_mem_daemon.model.turns import Edit, ToolEvent
 from agent_mem_protocol.jsontext import decode
 
 _SHELL_TOOLS = ("shell", "shell_command", "exec_command", "local_shell", "container.exec")

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from agent_mem_daemon import clock
 from agent_mem_daemon.capture.readers.base import Batch, Reader
 from agent_mem_daemon.capture.readers.calls import Calls, text_of
-from agent_mem_daemon.turns import Command, ToolEvent, Turn
+from agent_mem_daemon.model.turns import Command, ToolEvent, Turn
 from agent_mem_protocol.errors import Refusal
 
 REWIND_REACH = 2000  # Turns.

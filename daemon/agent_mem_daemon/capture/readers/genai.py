@@ -8,7 +8,7 @@ from msgspec import Raw, Struct
 from agent_mem_daemon.capture.readers.calls import plan_of, text_of
 from agent_mem_daemon.capture.readers.conversation import Conversation
 from agent_mem_daemon.capture.readers.markup import without
-from agent_mem_daemon.turns import Edit, ToolEvent
+from agent_mem_daemon.model.turns import Edit, ToolEvent
 from agent_mem_protocol.jsontext import decode
 
 SHELL = "run_shell_command"

@@ -5,7 +5,7 @@ import re
 
 from msgspec import Struct
 
-from agent_mem_daemon.extraction.check_tools import IMPLIES, Kind
+from agent_mem_daemon.derivation.checks.check_tools import IMPLIES, Kind
 
 _PLAIN_SCRIPTS = ("test", "e2e", "build", "lint", "types")
 

@@ -10,9 +10,9 @@ import math
 from collections import defaultdict
 from typing import NamedTuple
 
-from agent_mem_daemon.search.query import Query
 from agent_mem_daemon.store import search_index, timeline
 from agent_mem_daemon.store.connection import Store
+from agent_mem_daemon.views.search.query import Query
 
 _POSTINGS = 250
 _SMALL_PROJECT = 1000  # Up to this many documents, whole lists cost little.

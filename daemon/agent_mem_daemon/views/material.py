@@ -2,12 +2,12 @@
 
 from agent_mem_daemon import clock
 from agent_mem_daemon.extraction import matching_terms, summarize_session
-from agent_mem_daemon.memory.inheritance import Inherited
-from agent_mem_daemon.memory.items import HIDDEN, Item
-from agent_mem_daemon.memory.pack import MOST_LINES, Line, Material
-from agent_mem_daemon.memory.state import WorkState
-from agent_mem_daemon.memory.view import View, session_ends
+from agent_mem_daemon.model.items import HIDDEN, Item
 from agent_mem_daemon.store import items
+from agent_mem_daemon.views.inheritance import Inherited
+from agent_mem_daemon.views.pack import MOST_LINES, Line, Material
+from agent_mem_daemon.views.state import WorkState
+from agent_mem_daemon.views.view import View, session_ends
 
 _DONE_LATELY = 3
 _FLAG_DROPPED_RULES_FOR = 30 * clock.DAY

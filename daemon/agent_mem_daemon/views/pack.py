@@ -7,8 +7,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from agent_mem_daemon import clock
-from agent_mem_daemon.memory import markup
-from agent_mem_daemon.memory.items import SUMMARY_CHARS, Item, clip
+from agent_mem_daemon.model import markup
+from agent_mem_daemon.model.items import SUMMARY_CHARS, Item, clip
 
 BUDGETS = {"micro": 1000, "normal": 2200, "full": 3600}
 MOST_LINES = 120  # More of one kind than the largest pack could hold.

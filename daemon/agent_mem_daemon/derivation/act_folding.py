@@ -5,10 +5,10 @@ from typing import Any
 from msgspec.structs import asdict
 
 from agent_mem_daemon.extraction import matching_terms
-from agent_mem_daemon.memory.acts import Act, Link, Mark, Note, Policy, Repair, Restore, Undo
-from agent_mem_daemon.memory.items import PENDING, WORK, Item, Span, State, clip
-from agent_mem_daemon.memory.ledger import Ledger
-from agent_mem_daemon.memory.policies import Policies
+from agent_mem_daemon.model.acts import Act, Link, Mark, Note, Policy, Repair, Restore, Undo
+from agent_mem_daemon.model.items import PENDING, WORK, Item, Span, State, clip
+from agent_mem_daemon.model.ledger import Ledger
+from agent_mem_daemon.model.policies import Policies
 from agent_mem_daemon.store import acts, anchors, items, timeline, turns
 from agent_mem_daemon.store.connection import Store, as_json
 from agent_mem_daemon.store.erasures import BLANK

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from agent_mem_daemon.memory.markup import label
+from agent_mem_daemon.model.markup import label
 
 Json = dict[str, Any]
 

@@ -4,7 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from agent_mem_daemon.turns import Part
+from agent_mem_daemon.model.turns import Part
 
 Author = Literal["user", "agent"]
 Basis = Literal["stated", "labelled", "planned", "observed", "inferred"]

@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from agent_mem_daemon.memory.items import SUMMARY_CHARS, clip
+from agent_mem_daemon.model.items import SUMMARY_CHARS, clip
 
 _OCCURRENCES = 6
 _LEAD = 80

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from agent_mem_daemon.memory.items import (
+from agent_mem_daemon.model.items import (
     ORDERS_PER_EVENT,
     Author,
     Basis,

@@ -6,12 +6,12 @@ from typing import Any
 
 from agent_mem_daemon import clock, git
 from agent_mem_daemon.extraction import summarize_session
-from agent_mem_daemon.memory.items import WORK, Item, Status
-from agent_mem_daemon.memory.policies import Policies
-from agent_mem_daemon.memory.state import STATE_TYPES, WorkState, work_state
+from agent_mem_daemon.model.items import WORK, Item, Status
+from agent_mem_daemon.model.policies import Policies
 from agent_mem_daemon.store import items, timeline, turns
 from agent_mem_daemon.store.connection import Store
 from agent_mem_daemon.store.projects import Project
+from agent_mem_daemon.views.state import STATE_TYPES, WorkState, work_state
 from agent_mem_protocol.repository import Place
 
 _VIEWS_KEPT = 16

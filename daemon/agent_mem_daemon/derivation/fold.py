@@ -11,13 +11,13 @@ from functools import cache
 import Stemmer
 
 from agent_mem_daemon import clock
+from agent_mem_daemon.derivation.act_folding import ActFolder
 from agent_mem_daemon.extraction.tracker import EXTRACTOR_VERSION, track
-from agent_mem_daemon.memory.ledger import Event, Ledger
-from agent_mem_daemon.memory.policies import Policies
+from agent_mem_daemon.model.ledger import Event, Ledger
+from agent_mem_daemon.model.policies import Policies
 from agent_mem_daemon.store import acts, items, timeline, turns
 from agent_mem_daemon.store.anchors import Identifier
 from agent_mem_daemon.store.connection import Store
-from agent_mem_daemon.store.folding import ActFolder
 from agent_mem_daemon.store.search_index import INDEX_VERSION
 from agent_mem_daemon.store.timeline import WAITING, Position
 

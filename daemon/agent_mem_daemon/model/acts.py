@@ -4,7 +4,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from agent_mem_daemon.memory.items import Author, Basis, Status
+from agent_mem_daemon.model.items import Author, Basis, Status
 from agent_mem_protocol.arguments import InheritanceMode
 
 

@@ -12,11 +12,11 @@ from typing import NamedTuple
 
 import msgspec
 
-from agent_mem_daemon.extraction.checks import Check, is_within, resolve
-from agent_mem_daemon.extraction.commands import Run, check_runs
-from agent_mem_daemon.memory.items import Item, Span, clip
-from agent_mem_daemon.memory.ledger import Ledger
-from agent_mem_daemon.turns import Command, Edit, Turn, activity_lines
+from agent_mem_daemon.derivation.checks.commands import Run, check_runs
+from agent_mem_daemon.derivation.checks.coverage import Check, is_within, resolve
+from agent_mem_daemon.model.items import Item, Span, clip
+from agent_mem_daemon.model.ledger import Ledger
+from agent_mem_daemon.model.turns import Command, Edit, Turn, activity_lines
 
 PASSES_KEPT = 64  # On each branch.
 COMMAND_CHARS = 120

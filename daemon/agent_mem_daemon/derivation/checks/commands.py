@@ -6,10 +6,10 @@ from collections.abc import Collection, Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
-from agent_mem_daemon.extraction import check_tools as known
-from agent_mem_daemon.extraction.check_tools import Tool
-from agent_mem_daemon.extraction.checks import Check, resolve
-from agent_mem_daemon.extraction.shell import Outcome, Simple, simple_commands
+from agent_mem_daemon.derivation.checks import check_tools as known
+from agent_mem_daemon.derivation.checks.check_tools import Tool
+from agent_mem_daemon.derivation.checks.coverage import Check, resolve
+from agent_mem_daemon.derivation.checks.shell import Outcome, Simple, simple_commands
 
 MAX_WRAPPERS = 8
 MAX_WORDS = 200

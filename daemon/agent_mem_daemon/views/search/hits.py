@@ -3,13 +3,13 @@
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from agent_mem_daemon.memory.acts import Note
-from agent_mem_daemon.memory.items import HIDDEN, Item, Span, State
-from agent_mem_daemon.search.passages import best_passage, stem_prefix, weight_in
-from agent_mem_daemon.search.ranking import Ranked
+from agent_mem_daemon.model.acts import Note
+from agent_mem_daemon.model.items import HIDDEN, Item, Span, State
+from agent_mem_daemon.model.turns import Part
 from agent_mem_daemon.store import acts, items, turns
 from agent_mem_daemon.store.connection import Store
-from agent_mem_daemon.turns import Part
+from agent_mem_daemon.views.search.passages import best_passage, stem_prefix, weight_in
+from agent_mem_daemon.views.search.ranking import Ranked
 
 # An item stands for its turn if it has this much of the best passage's weight.
 _ITEM_SHARE = 0.8

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import msgspec
 
-from agent_mem_daemon.memory.acts import Link
-from agent_mem_daemon.memory.items import LASTING, WORK, Item
-from agent_mem_daemon.memory.policies import LinkSelector
-from agent_mem_daemon.memory.view import View
+from agent_mem_daemon.model.acts import Link
+from agent_mem_daemon.model.items import LASTING, WORK, Item
+from agent_mem_daemon.model.policies import LinkSelector
+from agent_mem_daemon.views.view import View
 
 _DEFAULT_TAG = "inheritable"
 _DEFAULT_LIMIT = 8  # Rules have none: one that is silently left out is not followed.

@@ -7,8 +7,8 @@ import msgspec
 from msgspec import Meta, Struct, field
 
 from agent_mem_daemon import clock
-from agent_mem_daemon.memory.acts import Policy
-from agent_mem_daemon.memory.items import TYPES, Item, Status
+from agent_mem_daemon.model.acts import Policy
+from agent_mem_daemon.model.items import TYPES, Item, Status
 from agent_mem_protocol.arguments import POLICY_KINDS, Id, Label
 from agent_mem_protocol.errors import Refusal
 from agent_mem_protocol.redaction import redact

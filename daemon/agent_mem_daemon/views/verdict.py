@@ -4,8 +4,8 @@ from collections.abc import Container
 
 from msgspec import Struct
 
-from agent_mem_daemon.memory.items import Item
-from agent_mem_daemon.memory.state import WorkState
+from agent_mem_daemon.model.items import Item
+from agent_mem_daemon.views.state import WorkState
 
 NEXT_STEPS = {
     "pending_items_open": "Finish {ids}, or settle with mem_item_update what is done or unwanted.",

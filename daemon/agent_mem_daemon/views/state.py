@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
-from agent_mem_daemon.memory.items import DOD, PENDING, WORK, Item
+from agent_mem_daemon.model.items import DOD, PENDING, WORK, Item
 
 # What a state is made from. Rules and decisions can run to thousands, and are read as needed.
 STATE_TYPES = (*WORK, "objective", "unverified_edit")

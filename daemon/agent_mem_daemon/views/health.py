@@ -5,7 +5,7 @@ from collections import defaultdict
 from typing import NamedTuple
 
 from agent_mem_daemon import clock
-from agent_mem_daemon.memory.items import LASTING, PENDING, Item, Status
+from agent_mem_daemon.model.items import LASTING, PENDING, Item, Status
 
 STALE_AFTER = 30 * clock.DAY
 REPAIR_STATUS: dict[str, Status] = {

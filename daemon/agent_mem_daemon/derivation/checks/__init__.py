@@ -1,0 +1,1 @@
+"""Test, build and lint runs: finding them in a command line, and telling how they went."""

@@ -1,1 +1,0 @@
-"""A project's state, and the packs, verdicts and reports made from it."""

@@ -1,0 +1,1 @@
+"""What is read from a project: the pack, the verdict, health and search."""
