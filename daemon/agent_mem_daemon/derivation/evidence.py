@@ -103,7 +103,7 @@ class _Evidence:
         }
 
     def command(self, event: Command, moment: _Moment) -> None:
-        runs = check_runs(event.command, event.exit_code, self._cwd)
+        runs = check_runs(event, self._cwd)
         for run, span in zip(runs, _spans(runs, event.command, moment.span), strict=True):
             if not any(_in_project(target, self._cwd) for target in run.check.targets):
                 continue

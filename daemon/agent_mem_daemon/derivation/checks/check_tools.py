@@ -27,6 +27,9 @@ def _tools(kind: Kind, spellings: str, filters: str = "", needs: str = "") -> di
     }
 
 
+# What a failing pre-commit hook is reported as. A commit that succeeds is its pass.
+COMMIT_HOOK = Tool("commit hook", "lint")
+
 _JAVASCRIPT = {
     **_tools("test", "jest, vitest|vitest run, mocha, ava, tap, jasmine, bun test", "-t -g"),
     **_tools("test", "ng test, react-scripts test"),

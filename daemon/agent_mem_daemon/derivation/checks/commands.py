@@ -4,12 +4,15 @@ import posixpath
 import re
 from collections.abc import Collection, Iterator
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from agent_mem_daemon.derivation.checks import check_tools as known
 from agent_mem_daemon.derivation.checks.check_tools import Tool
 from agent_mem_daemon.derivation.checks.coverage import Check, resolve
 from agent_mem_daemon.derivation.checks.shell import Outcome, Simple, simple_commands
+from agent_mem_daemon.model.turns import CheckResult, Command
+
+RunOutcome = Literal[Outcome, "not_started"]
 
 MAX_WRAPPERS = 8
 MAX_WORDS = 200
@@ -27,10 +30,11 @@ _OTHER_TEST = re.compile(r".+[._](test|spec)\.([cm]?[jt]s|rb|sh)|test[_-].+\.([c
 
 class Run(NamedTuple):
     check: Check
-    outcome: Outcome
+    outcome: RunOutcome
     text: str  # The command as written, with its wrappers.
     folder: str
     is_one_of_several: bool  # As each task is in `make lint test`.
+    result: CheckResult | None = None
 
 
 class _Call(NamedTuple):
@@ -39,8 +43,9 @@ class _Call(NamedTuple):
     folder: str
 
 
-def check_runs(line: str, exit_code: int | None, folder: str) -> list[Run]:
+def check_runs(event: Command, folder: str) -> list[Run]:
     """The checks about which a command line, run in this resolved folder, shows something."""
+    line, exit_code = event.command, event.exit_code
     if exit_code is None or exit_code in _NO_VERDICT or -64 <= exit_code < 0:
         return []
     runs = _runs(line, "failed" if exit_code else "passed", folder, 0)

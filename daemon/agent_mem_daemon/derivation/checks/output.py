@@ -4,7 +4,7 @@ import re
 
 from msgspec.structs import replace
 
-from agent_mem_daemon.model.turns import Command
+from agent_mem_daemon.model.turns import CheckResult, Command
 
 _COMMITS = re.compile(r"\bgit\b[^|;&\n]{0,200}\b(?:commit|cherry-pick|revert)\b")
 _COMMIT_LINE = re.compile(
@@ -23,3 +23,8 @@ def with_output(event: Command, output: str, at: int | None = None) -> Command:
     found = _COMMIT_LINE.findall(output) if _COMMITS.search(event.command) else []
     commits = [f"{name} {subject.strip()}" for name, subject in found[-_MOST_COMMITS:]]
     return replace(event, commits=commits)
+
+
+def failure_names(result: CheckResult) -> frozenset[str]:
+    """What failed, in words that stay the same from one run to the next."""
+    return frozenset(result.failures)

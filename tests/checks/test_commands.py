@@ -3,16 +3,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from agent_mem_daemon.derivation.checks.commands import check_runs
+from agent_mem_daemon.model.turns import Command
 
 CWD = "/home/dev/shop"
 
 
 def outcomes(line, exit_code):
-    return {run.check.tool: run.outcome for run in check_runs(line, exit_code, CWD)}
+    return {run.check.tool: run.outcome for run in check_runs(Command(line, exit_code), CWD)}
 
 
 def check(line):
-    (run,) = check_runs(line, 0, CWD)
+    (run,) = check_runs(Command(line, 0), CWD)
     return run.check
 
 
@@ -174,6 +175,6 @@ PIECES = [
 @given(st.lists(st.sampled_from(PIECES), max_size=30).map(" ".join), st.sampled_from([0, 1]))
 def test_no_line_proves_the_opposite_of_its_exit_code(line, exit_code):
     impossible = {"passed"} if exit_code else {"failed", "suspect"}
-    for run in check_runs(line, exit_code, CWD):
+    for run in check_runs(Command(line, exit_code), CWD):
         assert run.outcome not in impossible
         assert run.check.covers(run.check)
