@@ -5,9 +5,10 @@ line only ever names earlier ones; then erasures, and a closing line.
 """
 
 import os
+from collections import Counter
 from collections.abc import Iterator
 from functools import partial
-from typing import Annotated, Any
+from typing import Annotated
 
 import msgspec
 from msgspec import Meta, Struct
@@ -18,7 +19,7 @@ from agent_mem_daemon.capture.tail import read_line
 from agent_mem_daemon.model.acts import Act, AnyBody, Mark, Note, Policy, Repair, Restore, Undo
 from agent_mem_daemon.model.items import Author, Span
 from agent_mem_daemon.model.turns import Part, Turn
-from agent_mem_daemon.store import acts, anchors, projects, turns
+from agent_mem_daemon.store import acts, anchors, erasures, ids, projects, sessions, turns
 from agent_mem_daemon.store.connection import Store, as_json
 from agent_mem_daemon.store.projects import Project
 from agent_mem_protocol import jsontext
@@ -27,7 +28,7 @@ from agent_mem_protocol.errors import Refusal
 from agent_mem_protocol.repository import locate
 
 FORMAT = "agent-mem-export"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _NO_ITEM = 2**53  # An empty list of ids would select everything.
 _PAGE_IDS = 500
 _PAGE_CHARS = 2_000_000
@@ -75,6 +76,7 @@ class ActLine(Struct, tag="act"):
     session: tuple[str, str] | None
     branch: str | None
     body: AnyBody
+    rank: Count | None = None  # Version 1 has none: the order of the lines gives it.
 
 
 class ErasureLine(Struct, tag="erasure"):
@@ -97,50 +99,45 @@ def page(store: Store, chosen: list[Project], after: int | None) -> tuple[list[s
     if after is None:
         opening = [Header(FORMAT_VERSION, len(chosen)), *(_project_line(store, p) for p in chosen)]
         return [as_json(line) for line in opening], 0
-    ids = store.column(
-        "SELECT id FROM turns WHERE id > ?1 UNION ALL SELECT id FROM anchors WHERE id > ?1"
-        " UNION ALL SELECT id FROM acts WHERE id > ?1 ORDER BY id LIMIT ?2",
-        *(after, _PAGE_IDS),
-    )
+    wanted = ids.after(store, after, _PAGE_IDS)
     lines, size = [], 0
-    for after in ids:
+    for after in wanted:
         if line := _record_line(store, after, uids):
             lines.append(as_json(line))
             if (size := size + len(lines[-1])) > _PAGE_CHARS:
                 break
-    if ids:
+    if wanted:
         return lines, after
-    erasures = [
+    erased = [
         ErasureLine(key, uids[project_id], length, digest)
-        for key, project_id, length, digest in store.rows("SELECT * FROM erasures")
+        for key, project_id, length, digest in erasures.every(store)
         if project_id in uids
     ]
-    return [as_json(line) for line in (*erasures, End())], None
+    return [as_json(line) for line in (*erased, End())], None
 
 
 def _project_line(store: Store, project: Project) -> ProjectLine:
-    aliases = store.column("SELECT uid FROM project_aliases WHERE project_id = ?", project.id)
-    erased_before = max(project.erased_before, store.setting("erased_before"))
+    erased_before = max(project.erased_before, erasures.cutoff(store))
     identity = (project.uid, project.key, project.root, project.root_commit, project.remote)
-    return ProjectLine(*identity, erased_before, aliases)
+    return ProjectLine(*identity, erased_before, projects.aliases(store, project))
 
 
 def _record_line(store: Store, any_id: int, uids: dict[int, str]) -> Line | None:
     if anchor := anchors.get(store, any_id):
         span = anchor.span
-        owner = store.value("SELECT project_id FROM turns WHERE id = ?", span.source_id)
+        owner = projects.holding(store, span.source_id)
         line = AnchorLine(any_id, span.source_id, span.part, span.start, span.end, anchor.type)
-        return line if owner in uids else None
+        return line if owner and owner.id in uids else None
     if stored := turns.get(store, any_id):
         uid = uids.get(stored.project_id)
         return TurnLine(any_id, uid, stored.origin, stored.turn) if uid else None
     act = acts.get(store, any_id)
     if not act or act.project_id not in uids:
         return None
-    session = store.row("SELECT runtime, external_id FROM sessions WHERE id = ?", act.session_id)
-    return ActLine(
-        any_id, uids[act.project_id], act.key, act.at, act.author, session, act.branch, act.body
-    )
+    session = sessions.get(store, act.session_id)
+    names = (session.runtime, session.external_id) if session else None
+    uid = uids[act.project_id]
+    return ActLine(any_id, uid, act.key, act.at, act.author, names, act.branch, act.body, act.rank)
 
 
 def steps(path: str, folder: str | None) -> Iterator[Step]:
@@ -165,7 +162,8 @@ class _Merger:
 
     def __init__(self, folder: str | None) -> None:
         self._folder = folder
-        self._ids = f"temp.ids_{os.urandom(4).hex()}"
+        self._ids = ids.Translation()
+        self._acts_at = Counter[tuple[str, int]]()
         self._projects: dict[str, tuple[Project, int]] = {}  # And the time to erase before.
         self._has_header = False
 
@@ -180,16 +178,14 @@ class _Merger:
             self._projects[line.uid] = (self._project(intake.store, line), line.erased_before)
         elif isinstance(line, ErasureLine):
             row = (line.key, self._projects[line.project][0].id, line.length, line.digest)
-            intake.store.insert("erasures", row, "REPLACE")
+            erasures.adopt(intake.store, *row)
         elif not isinstance(line, End) and (local_id := self._record(intake, line)):
-            intake.store.insert(self._ids, (line.id, local_id), "REPLACE")
+            self._ids.add(intake.store, line.id, local_id)
 
     def finish(self, intake: Intake) -> None:
-        intake.store.execute(f"DROP TABLE IF EXISTS {self._ids}")
+        self._ids.end(intake.store)
         for project, erased_before in self._projects.values():
-            if not intake.store.row(
-                "SELECT 1 FROM turns WHERE project_id = ? AND at < ?", project.id, erased_before
-            ):
+            if not turns.any_before(intake.store, project.id, erased_before):
                 projects.update(
                     intake.store, project, erased_before=max(erased_before, project.erased_before)
                 )
@@ -201,9 +197,7 @@ class _Merger:
             raise Refusal(
                 "--project needs an export of one project: `agent-mem export --project KEY`"
             )
-        store.execute(
-            f"CREATE TABLE IF NOT EXISTS {self._ids} (theirs INTEGER PRIMARY KEY, ours UNIQUE)"
-        )
+        self._ids.begin(store)
         self._has_header = True
 
     def _project(self, store: Store, line: ProjectLine) -> Project:
@@ -223,7 +217,7 @@ class _Merger:
                 project = projects.settle_at(store, project, locate(root))
         for uid in {line.uid, *line.aliases}:
             if not projects.by_uid(store, uid):
-                store.insert("project_aliases", (uid, project.id))
+                projects.add_alias(store, project, uid)
         return project
 
     def _known(self, store: Store, line: ProjectLine) -> Project | None:
@@ -245,10 +239,6 @@ class _Merger:
                 return project
         return None
 
-    def _ours(self, store: Store, theirs: int | None) -> int:
-        """0, which names nothing, for an id that was not imported."""
-        return int(store.value(f"SELECT ours FROM {self._ids} WHERE theirs = ?", theirs) or 0)
-
     def _record(self, intake: Intake, line: TurnLine | AnchorLine | ActLine) -> int | None:
         store = intake.store
         if isinstance(line, AnchorLine):
@@ -256,38 +246,37 @@ class _Merger:
         project = self._projects[line.project][0]
         if isinstance(line, TurnLine):
             return intake.admit_to(project, line.turn, line.origin, line.id)
-        session_id = line.session and store.value(
-            "SELECT id FROM sessions WHERE project_id = ? AND runtime = ? AND external_id = ?",
-            *(project.id, *line.session),
+        session = sessions.find(store, project.id, *line.session) if line.session else None
+        self._acts_at[line.project, line.at] += 1
+        act = Act(
+            id=line.id,
+            project_id=0,
+            key=line.key,
+            at=line.at,
+            rank=self._acts_at[line.project, line.at] - 1 if line.rank is None else line.rank,
+            author=line.author,
+            session_id=session.id if session else None,
+            branch=line.branch,
+            body=self._translated(store, line.body),
         )
-        body = self._translated(store, line.body)
-        fields: dict[str, Any] = {
-            "key": line.key,
-            "at": line.at,
-            "author": line.author,
-            "branch": line.branch,
-        }
         try:
-            return intake.admit_act(
-                project,
-                Act(id=line.id, project_id=0, session_id=session_id or None, body=body, **fields),
-            )
+            return intake.admit_act(project, act)
         except Refusal:
             intake.skipped += 1
             return None
 
     def _anchor(self, store: Store, line: AnchorLine) -> int | None:
-        if not (source_id := self._ours(store, line.source_id)):
+        if not (source_id := self._ids.ours(store, line.source_id)):
             return None
         span = Span(source_id, line.part, line.start, line.end)
-        unclaimed = f"source_id = ? AND id NOT IN (SELECT ours FROM {self._ids}) ORDER BY id"
-        for anchor in anchors.select(store, unclaimed, source_id):
-            if (anchor.span, anchor.type) == (span, line.item_type):
+        for anchor in anchors.of_source(store, source_id):
+            is_same = (anchor.span, anchor.type) == (span, line.item_type)
+            if is_same and not self._ids.is_taken(store, anchor.id):
                 return anchor.id
         return anchors.add(store, span, line.item_type, line.id)
 
     def _translated(self, store: Store, body: AnyBody) -> AnyBody:
-        ours = partial(self._ours, store)
+        ours = partial(self._ids.ours, store)
         match body:
             case Mark() | Repair():
                 return replace(body, ids=[local for theirs in body.ids if (local := ours(theirs))])
@@ -297,7 +286,7 @@ class _Merger:
                 return replace(body, act_id=ours(body.act_id))
             case Restore():
                 return replace(body, snapshot_id=ours(body.snapshot_id))
-            case Policy(rule={"selector": {"ids": [*ids]} as selector}):
-                named = [ours(theirs) or _NO_ITEM for theirs in ids if isinstance(theirs, int)]
+            case Policy(rule={"selector": {"ids": [*chosen]} as selector}):
+                named = [ours(theirs) or _NO_ITEM for theirs in chosen if isinstance(theirs, int)]
                 return replace(body, rule={**body.rule, "selector": {**selector, "ids": named}})
         return body

@@ -52,7 +52,7 @@ class Intake:
         if not self._is_wanted(turn) or not (place or (key and not folder)):
             return "refused", None
         turn = clean_turn(turn)
-        if not (turn.user or turn.reply or turn.events):
+        if not (turn.user or turn.reply or turn.events or turn.remarks or turn.proposal):
             return "unchanged", None
         if place:
             turn.branch = _branch(turn, origin, place)
@@ -77,8 +77,8 @@ class Intake:
 
     def admit_act(self, project: Project, act: Act) -> int | None:
         """`act.id` is only a wish. Returns the act's id here."""
-        if known := self.store.value("SELECT id FROM acts WHERE key = ?", act.key):
-            return int(known)
+        if known := acts.id_of(self.store, act.key):
+            return known
         if erasures.is_gone(self.store, act.key) or (
             project.root and not self._place(project.root)
         ):
@@ -93,6 +93,8 @@ class Intake:
 
     def _is_wanted(self, turn: Turn) -> bool:
         is_paused = any(pause.covers(turn.started_at) for pause in self._config.pauses)
+        if is_paused:
+            erasures.refuse_summaries(self.store, turn)  # They would retell it.
         return not is_paused and not (turn.cwd and self._place(turn.cwd) is None)
 
     def retract(self, turn: Turn) -> None:
@@ -123,13 +125,8 @@ class Intake:
         """A sub-agent's notify names no client and repeats its parent's prompt, in either order."""
         if origin == "transcript" or not turn.user:
             return turn
-        for twin in turns.select(
-            self.store,
-            "s.project_id = ? AND last_turn_at > ?2 AND at > ?2 AND runtime = 'codex'"
-            " AND s.external_id != ? AND user = ? AND (origin = 'unattributed') != ?",
-            *(project.id, turn.started_at - _SUB_AGENT_WINDOW, turn.session, turn.user),
-            origin == "unattributed",
-        ):
+        since = turn.started_at - _SUB_AGENT_WINDOW
+        for twin in turns.codex_twins(self.store, project.id, turn, since, origin != "unattributed"):
             if origin == "unattributed":
                 return replace(turn, session=twin.turn.session, user="", delegated=True)
             turns.delete(self.store, twin)

@@ -18,6 +18,7 @@ from agent_mem_daemon.capture.intake import Intake, Step
 from agent_mem_daemon.model.acts import Act, AnyBody, Link, Note, Policy
 from agent_mem_daemon.model.items import Author
 from agent_mem_daemon.store import projects
+from agent_mem_daemon.store import erasures
 from agent_mem_daemon.store.connection import digest
 from agent_mem_daemon.store.projects import Project
 from agent_mem_protocol import jsontext
@@ -135,7 +136,7 @@ class _Migration:
         act = Act(
             id=0, project_id=0, key=key, at=clock.parse(row["created_at"]), author=author, body=body
         )
-        if act.at >= max(project.erased_before, intake.store.setting("erased_before")):
+        if act.at >= max(project.erased_before, erasures.cutoff(intake.store)):
             intake.admit_act(project, act)
 
     def _note(self, intake: Intake, row: Row) -> None:

@@ -78,6 +78,7 @@ class Act(Struct, kw_only=True):
     project_id: int
     key: bytes  # The same on every machine that it is exported to.
     at: int
+    rank: int = 0  # Among acts of the same time.
     author: Author
     session_id: int | None = None
     branch: str | None = None

@@ -1,6 +1,7 @@
 """Items: the statements that make up a project's state."""
 
-from typing import Literal
+from collections.abc import Callable
+from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
@@ -11,20 +12,52 @@ Basis = Literal["stated", "labelled", "planned", "observed", "inferred"]
 Status = Literal["open", "done", "dropped", "dismissed", "superseded", "dormant"]
 
 SUMMARY_CHARS = 240
+RULE_CHARS = 8000  # More than any pack holds: a cut can reverse a rule's meaning.
 ORDERS_PER_EVENT = 1 << 20
 
-PENDING = ("pending_item", "user_request")
-DOD = ("project_dod", "mission_dod", "session_dod")
-# Open items of these types stand in the way of completion.
-WORK = (*PENDING, "blocker", *DOD, "failed_check")
-TYPES = (
-    *("objective", "constraint", "decision", "note", *WORK),
-    *("completed_item", "completion_claim", "session_summary"),
-)
-# These hold on every branch and never go dormant.
-LASTING = ("constraint", "decision", "note", "session_summary", "policy", "inheritance")
-# Bookkeeping that is derived and rewound like any item, but never shown as one.
-HIDDEN = ("offer", "passed_check", "unverified_edit", "policy", "inheritance")
+
+class Kind(NamedTuple):
+    blocks: str = ""  # The verdict's reason while an item of this kind is open.
+    lasting: bool = False  # It holds on every branch and never goes dormant.
+    hidden: bool = False  # It is derived and rewound like any item, but never listed as one.
+    remark: bool = False  # There can be thousands, so a fold holds only the later ones.
+
+
+KINDS = {
+    "objective": Kind(),
+    "constraint": Kind(lasting=True),
+    "decision": Kind(lasting=True, remark=True),
+    "note": Kind(lasting=True, remark=True),
+    "pending_item": Kind(blocks="pending_items_open"),
+    "user_request": Kind(blocks="pending_items_open"),
+    "blocker": Kind(blocks="blockers_open"),
+    "project_dod": Kind(blocks="dod_incomplete"),
+    "mission_dod": Kind(blocks="dod_incomplete"),
+    "session_dod": Kind(blocks="dod_incomplete"),
+    "failed_check": Kind(blocks="verification_failed"),
+    "completed_item": Kind(),
+    "completion_claim": Kind(),
+    "session_summary": Kind(lasting=True, remark=True),
+    "quote": Kind(lasting=True, hidden=True, remark=True),  # A limit or a choice, as it was said.
+    "passed_check": Kind(hidden=True),
+    "unverified_edit": Kind(hidden=True),
+    "fault": Kind(hidden=True),  # A part of a turn could not be read.
+    "policy": Kind(lasting=True, hidden=True),
+    "inheritance": Kind(lasting=True, hidden=True),
+}
+
+
+def _kinds(is_wanted: Callable[[Kind], object]) -> tuple[str, ...]:
+    return tuple(name for name, kind in KINDS.items() if is_wanted(kind))
+
+
+TYPES = _kinds(lambda kind: not kind.hidden)
+HIDDEN = _kinds(lambda kind: kind.hidden)
+LASTING = _kinds(lambda kind: kind.lasting)
+REMARKS = _kinds(lambda kind: kind.remark)
+WORK = _kinds(lambda kind: kind.blocks)
+PENDING = _kinds(lambda kind: kind.blocks == "pending_items_open")
+DOD = _kinds(lambda kind: kind.blocks == "dod_incomplete")
 
 
 class Span(Struct, frozen=True, array_like=True):
@@ -44,20 +77,24 @@ class State(Struct, frozen=True, array_like=True):
     day: int  # The project's count of active days at that event.
     at: int
     asked_in: int | None = None  # The latest turn in which the user asked for it.
-    hint: Span | None = None  # A later sentence that may have closed it.
     replaced_by: int | None = None
     settled_by: Author | None = None  # Who gave it its status, if that was an explicit act.
+    # For work that a session left: the next session that worked on its branch, then the one after.
+    heirs: tuple[int, ...] = ()
+    heirs_anywhere: tuple[int, ...] = ()  # The same, on any branch.
+    detail: str = ""  # What a check's latest run said.
+    repeats: int = 0  # How often it was said again.
 
 
 class Item(Struct, kw_only=True, eq=False, array_like=True):
-    """Stored by position: a new field goes last, with a default."""
+    """Stored by position: a new field goes last, with a default, or a migration clears items."""
 
     id: int
     type: str
     summary: str
     author: Author
     basis: Basis
-    rule: str  # The name of the extraction rule that found it.
+    rule: str  # The name of the rule that found it.
     span: Span
     session_id: int | None
     branch: str | None
@@ -73,6 +110,11 @@ class Item(Struct, kw_only=True, eq=False, array_like=True):
     def created_seq(self) -> int:
         """The event that made it."""
         return self.order // ORDERS_PER_EVENT
+
+    @property
+    def is_left_by_session(self) -> bool:
+        """A cut-off request or a plan's step, which is handed on and then lapses."""
+        return self.type == "pending_item" and self.basis in ("observed", "planned")
 
     @property
     def expires(self) -> bool:

@@ -2,7 +2,7 @@
 
 Invariant: which items the ledger holds, and the order in which it returns them, depend only on the
 items' stored fields and the current event. So a ledger loaded from the database behaves exactly as
-one that saw every event, and incremental state equals a rebuild. Extraction must therefore keep no
+one that saw every event, and incremental state equals a rebuild. Derivation must therefore keep no
 state of its own between turns, and never depend on the order of ids or of a set.
 """
 
@@ -15,6 +15,9 @@ from msgspec.structs import replace
 
 from agent_mem_daemon.model.items import (
     ORDERS_PER_EVENT,
+    REMARKS,
+    RULE_CHARS,
+    SUMMARY_CHARS,
     Author,
     Basis,
     Item,
@@ -28,7 +31,7 @@ from agent_mem_daemon.model.items import (
 # have no such limit, and an explicit act reaches any item.
 CLOSED_REACH = 200
 REMARK_REACH = 2000
-REMARKS = ("decision", "note", "session_summary")
+_WHOLE = ("constraint", "quote")
 COMMON_TERM = 48  # A term on more items than this does not single any out.
 
 
@@ -105,10 +108,9 @@ class Ledger:
         """Open items of these types, oldest first. Work can run to thousands: prefer `matching`."""
         return _in_order(item for kind in types for item in self._open.get(kind, ()))
 
-    def recent(self, events: int) -> list[Item]:
-        """Items of any status made or touched by this event or the last `events`, oldest first."""
-        seqs = range(self.event.seq - events, self.event.seq + 1)
-        return _in_order(item for seq in seqs for item in self._by_seq.get(seq, ()))
+    def marked(self, marker: str) -> list[Item]:
+        """Items of any status that hold this term, oldest first."""
+        return _in_order(self._by_term.get(marker, ()))
 
     def matching(self, terms: Iterable[str]) -> list[Item]:
         """Items of any status that share an uncommon term, or else all known ones; oldest first."""
@@ -116,9 +118,6 @@ class Ledger:
         if holders and len(holders[0]) > COMMON_TERM:
             return _in_order(set.intersection(*holders))[-COMMON_TERM:]
         return _in_order(set().union(*(items for items in holders if len(items) <= COMMON_TERM)))
-
-    def frequency(self, term: str) -> int:
-        return len(self._by_term.get(term, ()))
 
     def add(
         self,
@@ -134,26 +133,33 @@ class Ledger:
         status: Status = "open",
         asked: bool = False,
         at: int | None = None,
+        detail: str = "",
+        origin: Event | None = None,
         item_id: int | None = None,
     ) -> Item:
-        """Create an item. `asked` says that the user asked for it in this turn."""
+        """Create an item. `asked` says that the user asked for it in this turn.
+
+        `origin` is where it was said, if not in this event.
+        """
         event = self.event
+        origin = origin or event
+        asked_in = event.id if asked else None
         self._created += 1
         item = Item(
             id=item_id or self._identify(span, kind),
             type=kind,
-            summary=clip(summary),
+            summary=clip(summary, RULE_CHARS if kind in _WHOLE else SUMMARY_CHARS),
             author=author,
             basis=basis,
             rule=rule,
             span=span,
-            session_id=event.session_id,
-            branch=event.branch,
-            created_at=event.at,
+            session_id=origin.session_id,
+            branch=origin.branch,
+            created_at=origin.at,
             order=event.seq * ORDERS_PER_EVENT + self._created,
             terms=frozenset(terms),
             memo=memo,
-            state=State(status, event.seq, event.day, at or event.at, event.id if asked else None),
+            state=State(status, event.seq, event.day, at or event.at, asked_in, detail=detail),
         )
         self.hold(item)
         self.changes.append(Change(item, event.seq, None, item.state, rule, span))
@@ -163,14 +169,16 @@ class Ledger:
         """Set fields of the item's `State`. With none it is a touch, which puts off dormancy."""
         event, before = self.event, item.state
         if fields.get("status", before.status) != before.status:
-            fields = {"hint": None, "replaced_by": None, "settled_by": None, **fields}
+            fields = {"replaced_by": None, "settled_by": None, **fields}
         if item.id in self._items:
             self._release(item)
-        # A guess that the item was closed is no sign that anyone still works on it.
-        day = before.day if fields.keys() == {"hint"} and fields["hint"] else event.day
-        item.state = replace(before, **{"at": event.at, **fields, "seq": event.seq, "day": day})
+        item.state = replace(before, **{"at": event.at, "day": event.day, **fields, "seq": event.seq})
         self.hold(item)
         self.changes.append(Change(item, event.seq, before, item.state, rule, evidence))
+
+    def annotate(self, item: Item, rule: str, **fields: Any) -> None:
+        """An update that is no sign that anyone still works on the item."""
+        self.update(item, rule, at=item.state.at, day=item.state.day, **fields)
 
     def hold(self, item: Item) -> None:
         """Take a stored item into the working set, if it is within reach."""

@@ -98,6 +98,16 @@ class Turn(Struct, kw_only=True, omit_defaults=True):
         """A turn in progress is too, as far as it has got."""
         return self.how_it_ended in CUT_OFF
 
+    @property
+    def has_work(self) -> bool:
+        """Whether it changed or planned anything, as against only reading and answering."""
+        return any(not isinstance(event, Command) or event.commits for event in self.events)
+
+    @property
+    def tie(self) -> str:
+        """Orders turns of the same time alike on every machine, with t9 before t10."""
+        return f"a{self.runtime} {self.session} {len(self.turn):04}{self.turn}"
+
     def text(self, part: Part) -> str:
         """The text that a span of this part points into."""
         if part == "activity":
@@ -155,3 +165,22 @@ def map_text(turn: Turn, change: Callable[[str], str]) -> Turn:
         ending_detail=change(turn.ending_detail),
         events=[map_event_text(event, change) for event in turn.events],
     )
+
+
+def texts(turn: Turn) -> list[str]:
+    """All in the turn that a person, an agent or a tool wrote."""
+    found: list[str] = []
+
+    def note(text: str) -> str:
+        found.append(text)
+        return text
+
+    map_text(turn, note)
+    return found
+
+
+def reported(events: list[ToolEvent]) -> str:
+    """What the commands' output said: commits, summary lines and failures."""
+    commands = [event for event in events if isinstance(event, Command)]
+    results = [(r.summary, *r.failures) for command in commands for r in command.results]
+    return "\n".join(line for lines in (*(c.commits for c in commands), *results) for line in lines)

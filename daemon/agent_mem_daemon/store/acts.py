@@ -14,6 +14,11 @@ def position(act: Act) -> timeline.Position:
     return timeline.Position(act.project_id, act.at, act.id)
 
 
+def tie(act: Act) -> str:
+    """An act comes after the turns of its time."""
+    return f"b{act.rank:06}{act.key.hex().upper()}"
+
+
 def terms(act: Act) -> str | None:
     if not isinstance(note := act.body, Note):
         return None
@@ -23,7 +28,7 @@ def terms(act: Act) -> str | None:
 
 def select(store: Store, condition: str, *values: object) -> list[Act]:
     rows = store.rows(
-        "SELECT id, project_id, key, at, author, session_id, branch, body FROM acts"
+        "SELECT id, project_id, key, at, author, session_id, branch, body, rank FROM acts"
         f" WHERE {condition}",
         *values,
     )
@@ -33,6 +38,7 @@ def select(store: Store, condition: str, *values: object) -> list[Act]:
             project_id=row[1],
             key=row[2],
             at=row[3],
+            rank=row[8],
             author=row[4],
             session_id=row[5],
             branch=row[6],
@@ -46,8 +52,13 @@ def get(store: Store, act_id: int) -> Act | None:
     return next(iter(select(store, "id = ?", act_id)), None)
 
 
+def id_of(store: Store, key: bytes) -> int | None:
+    act_id: int | None = store.value("SELECT id FROM acts WHERE key = ?", key)
+    return act_id
+
+
 def latest(store: Store, project_id: int, kind: str, limit: int, offset: int = 0) -> list[Act]:
-    condition = "project_id = ? AND kind = ? ORDER BY at DESC, id DESC LIMIT ? OFFSET ?"
+    condition = "project_id = ? AND kind = ? ORDER BY at DESC, rank DESC LIMIT ? OFFSET ?"
     return select(store, condition, project_id, kind, limit, offset)
 
 
@@ -63,16 +74,16 @@ def _digest(body: AnyBody) -> bytes:
 
 def next_time(store: Store, project_id: int) -> int:
     """An act goes after all that is stored, even if a host's clock runs ahead of ours."""
-    return max(clock.now(), timeline.latest_time(store, project_id))
+    return max(clock.now(), timeline.latest_time(store, project_id) + 1)
 
 
 def insert(store: Store, act: Act, held: bool = False) -> None:
     kind = type(act.body).__name__.lower()
     head = (act.id, act.project_id, act.key, act.at, act.author, act.session_id, act.branch)
-    store.insert("acts", (*head, kind, _digest(act.body), as_json(act.body)))
+    store.insert("acts", (*head, kind, _digest(act.body), as_json(act.body), act.rank))
     named = [(item_id,) for item_id in named_items(act.body)]
     store.execute_many("UPDATE anchors SET pinned = 1 WHERE id = ?", named)
-    timeline.add(store, position(act), terms(act), held)
+    timeline.add(store, position(act), tie(act), terms(act), held)
 
 
 def delete(store: Store, act: Act) -> None:

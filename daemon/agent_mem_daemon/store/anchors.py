@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from agent_mem_daemon.model.items import Span
+from agent_mem_daemon.model.turns import Turn
 from agent_mem_daemon.store.connection import Store
 
 
@@ -20,6 +21,32 @@ def select(store: Store, condition: str, *values: object) -> list[Anchor]:
 
 def get(store: Store, item_id: int) -> Anchor | None:
     return next(iter(select(store, "id = ?", item_id)), None)
+
+
+def of_source(store: Store, source_id: int) -> list[Anchor]:
+    return select(store, "source_id = ? ORDER BY id", source_id)
+
+
+def follow(store: Store, source_id: int, old: Turn, new: Turn) -> None:
+    """Keep a turn's anchors on their words when a new reading moves those."""
+    for anchor in of_source(store, source_id) if _has_shifted(old, new) else []:
+        span = anchor.span
+        passage = old.text(span.part)[span.start : span.end]
+        if not passage or new.text(span.part).startswith(passage, span.start):
+            continue
+        # Release 0.1.0 kept a proposed plan at the start of the reply.
+        for part in (span.part, "proposal"):
+            if (start := new.text(part).find(passage)) >= 0:
+                store.execute(
+                    "UPDATE anchors SET part = ?, start = ?, end = ? WHERE id = ?",
+                    (part, start, start + len(passage), anchor.id),
+                )
+                break
+
+
+def _has_shifted(old: Turn, new: Turn) -> bool:
+    pairs = ((old.text(part), new.text(part)) for part in ("user", "reply", "activity"))
+    return any(len(a) != len(b) and not b.startswith(a) for a, b in pairs)
 
 
 def add(store: Store, span: Span, kind: str, wanted_id: int = 0) -> int:
@@ -45,7 +72,7 @@ class Identifier:
     def __call__(self, span: Span, kind: str) -> int:
         if span.source_id != self._source_id:
             self._load(span.source_id)
-        # Only an id that an act names follows a span that a new extractor cuts differently.
+        # Only an id that an act names follows a span that a new release cuts differently.
         recut = (a for a in self._pinned if a.type == kind and overlap(a.span, span))
         for anchors in (self._exact.get((span, kind), []), recut):
             for anchor in anchors:
@@ -55,7 +82,7 @@ class Identifier:
         return add(self._store, span, kind)
 
     def _load(self, source_id: int) -> None:
-        known = select(self._store, "source_id = ? ORDER BY id", source_id)
+        known = of_source(self._store, source_id)
         self._source_id, self._exact, self._taken = source_id, {}, set()
         self._pinned = [anchor for anchor in known if anchor.pinned]
         for anchor in known:

@@ -1,8 +1,7 @@
-"""The open database and what is cached beside it. Used only on the database thread."""
+"""An open connection and what is cached beside it. Each is used by one thread at a time."""
 
 import hashlib
 import sqlite3
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -51,6 +50,14 @@ def connect(home: Path) -> sqlite3.Connection:
     return connection
 
 
+def connect_to_read(home: Path) -> sqlite3.Connection:
+    connection = sqlite3.connect(
+        home / FILE_NAME, isolation_level=None, cached_statements=256, check_same_thread=False
+    )
+    connection.execute("PRAGMA query_only = ON")
+    return connection
+
+
 class Store:
     def __init__(self, connection: sqlite3.Connection, home: Path) -> None:
         self.home = home
@@ -58,8 +65,7 @@ class Store:
         self.execute_many = connection.executemany
         self.ledgers: dict[int, Ledger] = {}
         self.views: dict[tuple[object, ...], Any] = {}
-        self.revisions = Counter[int]()
-        self.pack_baselines: dict[tuple[int, str], int] = {}  # Also of packs that were not logged.
+        self._changed: set[int] = set()
         self._connection = connection
         self.last_id = self._saved_last_id = self.setting("last_id")
 
@@ -69,10 +75,14 @@ class Store:
         self.execute("BEGIN")
         try:
             yield
+            for project_id in self._changed:
+                self.execute(
+                    "UPDATE progress SET revision = revision + 1 WHERE project_id = ?", [project_id]
+                )
             # A failed write has used up ids too, but on a full disk a read must save nothing.
             has_written = self._connection.total_changes != writes_before
             if has_written and self.last_id != self._saved_last_id:
-                self.set("last_id", self.last_id)
+                self.put_setting("last_id", self.last_id)
             self.execute("COMMIT")
             if has_written:
                 self._saved_last_id = self.last_id
@@ -82,6 +92,8 @@ class Store:
                 self.ledgers.clear()
                 self.views.clear()
             raise
+        finally:
+            self._changed.clear()
 
     def rows(self, sql: str, *values: object) -> list[Any]:
         return self.execute(sql, values).fetchall()
@@ -102,7 +114,7 @@ class Store:
     def setting(self, name: str) -> int:
         return int(self.value("SELECT value FROM settings WHERE name = ?", name))
 
-    def set(self, name: str, value: int) -> None:
+    def put_setting(self, name: str, value: int) -> None:
         self.insert("settings", (name, value), "REPLACE")
 
     def new_id(self, wanted: int = 0) -> int:
@@ -111,7 +123,12 @@ class Store:
         return self.last_id
 
     def changed(self, project_id: int) -> None:
-        self.revisions[project_id] += 1
+        """The commit raises the project's revision, by which the reader knows."""
+        self._changed.add(project_id)
+        self.views.clear()
+
+    def integrity_problems(self) -> list[str]:
+        return [line for line in self.column("PRAGMA integrity_check(20)") if line != "ok"]
 
 
 def marks(values: Iterable[object]) -> str:

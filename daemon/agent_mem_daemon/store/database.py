@@ -1,21 +1,24 @@
-"""The database thread. Each job is a plain function, run there whole in one transaction.
+"""The database's two threads. Each job is a plain function, run whole in one transaction.
 
-One connection serves reads, writes and checkpoints, so nobody ever meets a lock. Long work is cut
-into short jobs, and calls take their turn between them.
+Long work is cut into short jobs on the writer. The reader has a connection of its own, so a read
+sees the latest commit and waits for none of them.
 """
 
 import logging
 import os
 import sqlite3
+import threading
 from collections.abc import Callable
+from concurrent.futures import Future
 from contextlib import suppress
+from itertools import count
 from pathlib import Path
-from typing import TypeVar, cast
+from typing import TypeVar
 
 import aiosqlite
 import anyio
 
-from agent_mem_daemon.store.connection import FILE_NAME, Store, connect
+from agent_mem_daemon.store.connection import FILE_NAME, Store, connect, connect_to_read
 from agent_mem_protocol.errors import Unavailable
 
 T = TypeVar("T")
@@ -38,18 +41,50 @@ _CAUSES = {
 log = logging.getLogger(__name__)
 
 
-class _Thread(aiosqlite.Connection):
+class _Thread:
     """aiosqlite's worker, with one thread hop for each job instead of one for each statement.
 
-    Its own connection is a placeholder: the real one must be replaceable while jobs are queued.
+    A job runs as an SQL function of an empty database, because the real connection has to be
+    replaceable while jobs are queued.
     """
 
     def __init__(self) -> None:
-        super().__init__(lambda: sqlite3.connect(":memory:"), iter_chunk_size=1)
+        self._starting = anyio.Lock()
+        self._worker: aiosqlite.Connection | None = None
+        self._jobs: dict[int, Callable[[], None]] = {}
+        self._numbers = count()
+
+    @property
+    def is_started(self) -> bool:
+        return self._worker is not None
 
     async def run(self, job: Callable[[], T]) -> T:
-        result: T = await self._execute(job)  # type: ignore[no-untyped-call]
-        return result
+        outcome: Future[T] = Future()
+
+        def run_job() -> None:
+            try:
+                outcome.set_result(job())
+            except BaseException as error:  # SQLite would replace it with one of its own.
+                outcome.set_exception(error)
+
+        worker = self._worker or await self._start()
+        self._jobs[number := next(self._numbers)] = run_job
+        await worker.execute_fetchall("SELECT job(?)", [number])
+        return outcome.result()
+
+    async def _start(self) -> aiosqlite.Connection:
+        with anyio.CancelScope(shield=True):
+            async with self._starting:
+                if not self._worker:
+                    worker = await aiosqlite.connect(":memory:")
+                    await worker.create_function("job", 1, lambda n: self._jobs.pop(n)())
+                    self._worker = worker
+        assert self._worker
+        return self._worker
+
+    async def stop(self) -> None:
+        if self._worker:
+            await self._worker.close()
 
 
 class Database:
@@ -57,14 +92,34 @@ class Database:
         self.path = home / FILE_NAME
         self.last_error: str | None = None  # Stands until the database is written again.
         self._on_open = on_open
-        self._starting = anyio.Lock()
-        self._thread: _Thread | None = None
+        self._writer, self._reader = _Thread(), _Thread()
         self._open: tuple[sqlite3.Connection, Store] | None = None
+        self._open_to_read: tuple[sqlite3.Connection, Store] | None = None
+        self._reading = threading.Lock()  # The writer closes both connections.
         self._identity: tuple[int, ...] = ()
 
     @property
     def is_open(self) -> bool:
         return self._open is not None
+
+    async def read(self, job: Callable[[Store], T]) -> T:
+        """For a job that writes nothing."""
+
+        def on_reader() -> list[T]:
+            with self._reading:
+                if not self._open or self._is_replaced():
+                    return []
+                if not self._open_to_read:
+                    connection = connect_to_read(self.path.parent)
+                    self._open_to_read = connection, Store(connection, self.path.parent)
+                store = self._open_to_read[1]
+                with store.transaction():
+                    return [job(store)]
+
+        with suppress(sqlite3.DatabaseError):
+            for result in await self._reader.run(on_reader):
+                return result
+        return await self.run(job)  # The writer opens the file, or says what is wrong with it.
 
     async def run(self, job: Callable[[Store], T]) -> T:
         """Returns once the job's writes are committed."""
@@ -77,12 +132,7 @@ class Database:
 
     async def run_bare(self, job: Callable[[Store], T]) -> T:
         """For a job that makes its own transactions."""
-        if self._thread is None:
-            with anyio.CancelScope(shield=True):
-                async with self._starting:
-                    self._thread = self._thread or cast(_Thread, await _Thread())
-        assert self._thread
-        return await self._thread.run(lambda: self._guarded(job))
+        return await self._writer.run(lambda: self._guarded(job))
 
     async def rest(self) -> None:
         """Once writes pause, move the log into the main file, which a power cut cannot undo."""
@@ -96,9 +146,10 @@ class Database:
         await self.run_bare(checkpoint)
 
     async def close(self) -> None:
-        if self._thread:
-            await self._thread.run(self._close)
-            await self._thread.close()
+        if self._writer.is_started:
+            await self._writer.run(self._close)
+        await self._reader.stop()
+        await self._writer.stop()
 
     def _guarded(self, job: Callable[[Store], T]) -> T:
         try:
@@ -156,10 +207,13 @@ class Database:
         return found.st_ino, found.st_size, found.st_mtime_ns
 
     def _close(self) -> None:
-        if self._open:
-            if self._is_replaced():
-                # Our log belongs to the old file. Left behind, it would be applied to the new one.
-                with suppress(sqlite3.Error):
-                    self._open[0].execute("PRAGMA wal_checkpoint(TRUNCATE)")
-            self._open[0].close()
-            self._open = None
+        with self._reading:
+            if self._open_to_read:
+                self._open_to_read[0].close()
+            if self._open:
+                if self._is_replaced():
+                    # Our log belongs to the old file, and would be applied to the new one.
+                    with suppress(sqlite3.Error):
+                        self._open[0].execute("PRAGMA wal_checkpoint(TRUNCATE)")
+                self._open[0].close()
+            self._open = self._open_to_read = None

@@ -1,5 +1,7 @@
 """Remembering that something was forgotten, without keeping it, so that it cannot come back."""
 
+from msgspec.structs import replace
+
 from agent_mem_daemon.model.turns import Turn, map_text
 from agent_mem_daemon.store.connection import Store, digest
 
@@ -10,6 +12,33 @@ BLANK = "█"
 def record(store: Store, key: bytes, project_id: int, passage: str = "") -> None:
     """With no passage, the whole turn or act is gone."""
     store.insert("erasures", (key, project_id, len(passage), digest(key.hex(), passage)), "REPLACE")
+
+
+def refuse_summaries(store: Store, turn: Turn, project_id: int = 0) -> None:
+    """From now on, the host's summaries of this turn's session are not kept."""
+    record(store, _summaries_key(turn), project_id)
+
+
+def _summaries_key(turn: Turn) -> bytes:
+    return digest("summaries", turn.runtime, turn.session)
+
+
+def every(store: Store) -> list[tuple[bytes, int, int, bytes]]:
+    """Key, project id, length and digest."""
+    return store.rows("SELECT * FROM erasures")
+
+
+def adopt(store: Store, key: bytes, project_id: int, length: int, passage_digest: bytes) -> None:
+    store.insert("erasures", (key, project_id, length, passage_digest), "REPLACE")
+
+
+def cutoff(store: Store) -> int:
+    """All projects' history before this time was forgotten."""
+    return store.setting("erased_before")
+
+
+def raise_cutoff(store: Store, at: int) -> None:
+    store.put_setting("erased_before", max(cutoff(store), at))
 
 
 def is_gone(store: Store, key: bytes) -> bool:
@@ -28,6 +57,8 @@ def scrub(store: Store, key: bytes, project_id: int | None, turn: Turn) -> Turn 
     lengths, salt = {length for length, _ in passages}, key.hex()
     if 0 in lengths:
         return None
+    if turn.summary and is_gone(store, _summaries_key(turn)):
+        turn = replace(turn, summary="")
 
     def blanked(text: str) -> str:
         characters = list(text)

@@ -8,11 +8,12 @@ import msgspec
 from msgspec.structs import replace
 
 from agent_mem_daemon.model.acts import Act, Mark, Note
-from agent_mem_daemon.model.items import WORK, Item
-from agent_mem_daemon.model.turns import map_text
+from agent_mem_daemon.model.items import ORDERS_PER_EVENT, WORK, Item
+from agent_mem_daemon.model.turns import map_text, texts
 from agent_mem_daemon.store import acts, erasures, items, timeline, turns
 from agent_mem_daemon.store.connection import Store, as_json, digest
 from agent_mem_daemon.store.erasures import BLANK
+from agent_mem_daemon.store.turns import StoredTurn
 
 _SHORTEST_ECHO = 8  # A shorter plain word elsewhere is a coincidence, not an echo.
 _WRITTEN_FIELDS = ("text", "title", "tags", "reason", "label", "memo", "note", "text_contains")
@@ -44,8 +45,8 @@ class Eraser:
             blanks.setdefault(source_id, set()).add(text)
             if len(text) >= _SHORTEST_ECHO or not (text.isascii() and text.isalpha()):
                 self._find_echoes(text, blanks)
-        for turn_id, texts in blanks.items():
-            self._blank(turn_id, texts)
+        for turn_id, found in blanks.items():
+            self._blank(turn_id, found)
 
     def _texts(self, item: Item) -> set[str]:
         span = item.span
@@ -66,13 +67,12 @@ class Eraser:
         clue = clue.lower() if clue.isascii() else clue
         for turn_id in self._store.column(
             "SELECT id FROM turns WHERE project_id IN (SELECT value FROM json_each(?))"
-            " AND instr(lower(user || reply || events), ?)",
+            " AND instr(lower(user || reply || events || more), ?)",
             *(as_json(self._project_ids), clue),
         ):
             stored = turns.get(self._store, turn_id)
             assert stored
-            turn = stored.turn
-            if found := pattern.findall("\0".join([turn.user, turn.reply, turn.text("activity")])):
+            if found := pattern.findall("\0".join(texts(stored.turn))):
                 blanks.setdefault(turn_id, set()).update(found)
         for act in self._acts("instr(lower(body), ?)", clue):
             fields = _blanked(msgspec.to_builtins(act.body), pattern)
@@ -96,11 +96,24 @@ class Eraser:
         self.turns_changed.add(turn_id)
 
     def turns(self, turn_ids: Iterable[int]) -> None:
+        sessions = {}
         for turn_id in turn_ids:
             if stored := turns.get(self._store, turn_id):
                 erasures.record(self._store, turns.key_of(stored.turn), stored.project_id)
                 turns.delete(self._store, stored)
                 self.turns_deleted += 1
+                sessions[stored.session_id] = stored
+        for stored in sessions.values():
+            self._summaries(stored)
+
+    def _summaries(self, erased: StoredTurn) -> None:
+        """The host's summaries of a session retell its forgotten turns in other words."""
+        erasures.refuse_summaries(self._store, erased.turn, erased.project_id)
+        condition = "session_id = ? AND json_extract(more, '$.summary') IS NOT NULL"
+        for stored in turns.select(self._store, condition, erased.session_id):
+            without = stored._replace(turn=replace(stored.turn, summary=""))
+            turns.rewrite(self._store, stored, without)
+            self.turns_changed.add(stored.id)
 
     def act(self, act: Act) -> None:
         erasures.record(self._store, act.key, act.project_id)
@@ -138,6 +151,7 @@ def _as_note(project_id: int, item: Item) -> Act:
         project_id=project_id,
         key=digest("kept", str(item.id), str(item.created_at)),
         at=item.created_at,
+        rank=item.order % ORDERS_PER_EVENT,
         author=item.author,
         branch=item.branch,
         body=Note(text=item.summary, type=item.type, basis=item.basis, memo=item.memo),

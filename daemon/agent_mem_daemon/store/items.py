@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import msgspec
 
-from agent_mem_daemon.model.items import Item, Span, State, Status
-from agent_mem_daemon.model.ledger import CLOSED_REACH, REMARK_REACH, REMARKS, Change, Event
-from agent_mem_daemon.store.connection import Store, marks
+from agent_mem_daemon.model.items import HIDDEN, REMARKS, Item, Span, State, Status
+from agent_mem_daemon.model.ledger import CLOSED_REACH, REMARK_REACH, Change, Event
+from agent_mem_daemon.store.connection import Store, as_json, marks
 
 
 class Entry(msgspec.Struct, array_like=True):
@@ -40,6 +40,36 @@ def select(store: Store, condition: str, *values: object) -> list[Item]:
 def get(store: Store, item_id: int) -> Located | None:
     row = store.row("SELECT project_id, body FROM items WHERE id = ?", item_id)
     return Located(row[0], _decode_item(row[1])) if row else None
+
+
+def of_source(store: Store, source_id: int | None) -> list[Item]:
+    """Those that one turn or act gave rise to, in order."""
+    return sorted(select(store, "source_id = ?", source_id), key=lambda item: item.order)
+
+
+def recent(
+    store: Store,
+    project_id: int,
+    limit: int,
+    *,
+    session_id: int | None,
+    types: Sequence[str],
+    statuses: Sequence[str],
+    runtime: str | None,
+) -> list[Item]:
+    """Latest change first. An empty filter lets all through."""
+    condition = (
+        f"project_id = ?1 AND (?2 IS NULL OR session_id = ?2) AND +type NOT IN ({marks(HIDDEN)})"
+    )
+    values: list[object] = [project_id, session_id, *HIDDEN]
+    for column, allowed in (("type", types), ("status", statuses)):
+        if allowed:
+            condition += f" AND +{column} IN (SELECT value FROM json_each(?))"
+            values.append(as_json(allowed))
+    if runtime:
+        condition += " AND +session_id IN (SELECT id FROM sessions WHERE runtime = ?)"
+        values.append(runtime)
+    return select(store, f"{condition} ORDER BY seq DESC, id DESC LIMIT ?", *values, limit)
 
 
 def with_status(

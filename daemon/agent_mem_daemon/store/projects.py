@@ -50,6 +50,24 @@ def by_uid(store: Store, uid: str) -> Project | None:
     )
 
 
+def holding(store: Store, event_id: int) -> Project | None:
+    """The project of a turn or an act."""
+    return _one(
+        store,
+        "id IN (SELECT project_id FROM turns WHERE id = ?1"
+        " UNION SELECT project_id FROM acts WHERE id = ?1)",
+        event_id,
+    )
+
+
+def aliases(store: Store, project: Project) -> list[str]:
+    return store.column("SELECT uid FROM project_aliases WHERE project_id = ?", project.id)
+
+
+def add_alias(store: Store, project: Project, uid: str) -> None:
+    store.insert("project_aliases", (uid, project.id))
+
+
 def require(store: Store, key: str) -> Project:
     if project := by_key(store, key):
         return project

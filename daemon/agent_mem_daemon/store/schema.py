@@ -157,7 +157,32 @@ CREATE TABLE metrics (
 CREATE INDEX metrics_by_kind ON metrics (project_id, kind);
 """
 
-MIGRATIONS = (_RECORD + _DERIVED + _HOUSEKEEPING,)
+# Turns hold more. Events of one time are ordered by `tie`, as `Turn.tie` and `acts.tie` give it.
+# Items are derived again.
+_SCHEMA_2 = """
+ALTER TABLE turns ADD COLUMN more TEXT NOT NULL DEFAULT '{}';
+ALTER TABLE acts ADD COLUMN rank INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE timeline ADD COLUMN tie TEXT NOT NULL DEFAULT '';
+ALTER TABLE progress ADD COLUMN revision INTEGER NOT NULL DEFAULT 0;
+
+UPDATE acts SET rank = ranked.rank FROM (
+    SELECT id, row_number() OVER (PARTITION BY project_id, at ORDER BY id) - 1 AS rank FROM acts
+) AS ranked WHERE ranked.id = acts.id AND ranked.rank > 0;
+
+DROP INDEX timeline_by_seq;
+UPDATE timeline SET seq = min(seq, 0), tie = coalesce(
+    (SELECT printf('a%s %s %04d%s', runtime, s.external_id, length(t.external_id), t.external_id)
+     FROM turns AS t JOIN sessions AS s ON s.id = session_id WHERE t.id = timeline.id),
+    (SELECT printf('b%06d%s', rank, hex(key)) FROM acts WHERE acts.id = timeline.id)
+);
+CREATE INDEX timeline_by_seq ON timeline (project_id, seq, at, tie);
+
+DELETE FROM items;
+DELETE FROM changes;
+UPDATE progress SET head_seq = 0, valid_seq = 0, derived_with = NULL
+"""
+
+MIGRATIONS = (_RECORD + _DERIVED + _HOUSEKEEPING, _SCHEMA_2)
 BACKUPS = "backups"
 
 

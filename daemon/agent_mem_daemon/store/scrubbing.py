@@ -9,7 +9,7 @@ from agent_mem_protocol.errors import Unavailable
 
 def schedule(store: Store) -> None:
     """Committed with the erasure, so that a crash cannot skip the scrub."""
-    store.set("scrub_due", 1)
+    store.put_setting("scrub_due", 1)
     store.execute("""UPDATE requests SET result = '{"already_applied": true}'""")
 
 
@@ -30,4 +30,4 @@ def scrub(store: Store) -> None:
             "the text is forgotten, but another program has the database open, so its log still "
             "holds a copy. That is cleared once the program closes it"
         )
-    store.set("scrub_due", 0)
+    store.put_setting("scrub_due", 0)

@@ -24,6 +24,7 @@ class Progress(NamedTuple):
     documents: int
     turn_count: int
     source_chars: int
+    revision: int  # Rises with every change to the project.
 
 
 _AT = "project_id = ? AND at = ? AND id = ?"
@@ -31,14 +32,18 @@ _AT = "project_id = ? AND at = ? AND id = ?"
 
 def progress(store: Store, project_id: int) -> Progress:
     row = store.row("SELECT * FROM progress WHERE project_id = ?", project_id)
-    return Progress(*row) if row else Progress(project_id, 0, 0, None, False, 0, 0, 0)
+    return Progress(*row) if row else Progress(project_id, 0, 0, None, False, 0, 0, 0, 0)
 
 
-def add(store: Store, position: Position, terms: str | None, held: bool = False) -> None:
+def revisions(store: Store) -> dict[int, int]:
+    return dict(store.rows("SELECT project_id, revision FROM progress"))
+
+
+def add(store: Store, position: Position, tie: str, terms: str | None, held: bool = False) -> None:
     """`terms` is what the search index holds for the event."""
     document = search_index.add(store, position.project_id, position.id, terms) if terms else None
-    row = (*position, HELD if held else WAITING, document)
-    store.insert("timeline (project_id, at, id, seq, document)", row)
+    row = (*position, HELD if held else WAITING, document, tie)
+    store.insert("timeline (project_id, at, id, seq, document, tie)", row)
     store.changed(position.project_id)
 
 
@@ -74,20 +79,28 @@ def seq_of(store: Store, position: Position) -> int | None:
     return seq
 
 
-def last_seq_before(store: Store, project_id: int, at: int, event_id: int = 0) -> int:
+def last_seq_before(store: Store, project_id: int, at: int, tie: str = "") -> int:
     head = store.row(
-        "SELECT at, id, seq FROM timeline WHERE project_id = ? AND seq > 0"
+        "SELECT at, tie, seq FROM timeline WHERE project_id = ? AND seq > 0"
         " ORDER BY seq DESC LIMIT 1",
         project_id,
     )
-    if not head or head[:2] < (at, event_id):  # The usual case, with no walk past held events.
+    if not head or head[:2] < (at, tie):  # The usual case, with no walk past held events.
         return int(head[2]) if head else 0
     found = store.value(
-        "SELECT seq FROM timeline WHERE project_id = ? AND (at, id) < (?, ?) AND +seq > 0"
-        " ORDER BY at DESC, id DESC LIMIT 1",
-        *(project_id, at, event_id),
+        "SELECT seq FROM timeline WHERE project_id = ?1 AND at <= ?2 AND (at < ?2 OR tie < ?3)"
+        " AND +seq > 0 ORDER BY at DESC, tie DESC LIMIT 1",
+        *(project_id, at, tie),
     )
     return int(found or 0)
+
+
+def latest(store: Store, project_id: int, limit: int) -> list[Position]:
+    rows = store.rows(
+        "SELECT project_id, at, id FROM timeline WHERE project_id = ? ORDER BY at DESC LIMIT ?",
+        *(project_id, limit),
+    )
+    return [Position(*row) for row in rows]
 
 
 def latest_time(store: Store, project_id: int) -> int:
@@ -107,17 +120,70 @@ def has(store: Store, project_id: int, phase: int) -> bool:
     )
 
 
-def lag(store: Store, project_id: int, most: int) -> int:
-    """How many events have to be folded in, or again; counted no further than needed."""
-    first = store.row(
-        "SELECT at, id FROM timeline INDEXED BY timeline_by_seq"
-        f" WHERE project_id = ? AND seq = {WAITING} ORDER BY at, id LIMIT 1",
+def waiting(store: Store, project_id: int, limit: int) -> list[tuple[Position, str]]:
+    """The next events to fold in, each with its tie."""
+    rows = store.rows(
+        "SELECT project_id, at, id, tie FROM timeline INDEXED BY timeline_by_seq"
+        f" WHERE project_id = ? AND seq = {WAITING} ORDER BY at, tie LIMIT ?",
+        *(project_id, limit),
+    )
+    return [(Position(*row[:3]), row[3]) for row in rows]
+
+
+def unfolded_count(store: Store, project_id: int) -> int:
+    count = store.value(  # Counting the timeline would be slow in a long import.
+        "SELECT turn_count + (SELECT count(*) FROM acts WHERE project_id = ?1) - head_seq"
+        " FROM progress WHERE project_id = ?1",
         project_id,
     )
-    later = "SELECT 1 FROM timeline WHERE project_id = ? AND (at, id) >= (?, ?) LIMIT ?"
-    waiting = len(store.rows(later, project_id, *first, most)) if first else 0
-    known = progress(store, project_id)
-    return waiting + known.head_seq - known.valid_seq
+    return int(count or 0)
+
+
+def day_at(store: Store, project_id: int, seq: int) -> tuple[int, int]:
+    """How many days had turns up to this event, and the latest of them."""
+    row = store.row(
+        "SELECT day, date FROM timeline INDEXED BY timeline_by_seq"
+        " WHERE project_id = ? AND seq = ?",
+        *(project_id, seq),
+    )
+    return (row[0], row[1]) if seq else (0, 0)
+
+
+def mark_folded(store: Store, position: Position, seq: int, day: int, date: int) -> None:
+    store.execute(
+        f"UPDATE timeline SET seq = ?, day = ?, date = ? WHERE {_AT}", (seq, day, date, *position)
+    )
+
+
+def set_head(store: Store, project_id: int, seq: int) -> None:
+    store.execute(
+        "UPDATE progress SET head_seq = ?1, valid_seq = ?1 WHERE project_id = ?2", (seq, project_id)
+    )
+
+
+def rewind(store: Store, project_id: int, seq: int) -> None:
+    store.execute(
+        f"UPDATE timeline SET seq = {WAITING} WHERE project_id = ? AND seq > ?", (project_id, seq)
+    )
+    store.execute("UPDATE progress SET head_seq = ? WHERE project_id = ?", (seq, project_id))
+
+
+def derive_with(store: Store, project_id: int, method: str) -> None:
+    """Whatever another method derived or indexed has to be done again."""
+    store.execute(
+        "UPDATE progress SET valid_seq = 0, reindexing = head_seq > 0 OR reindexing,"
+        " derived_with = ?1 WHERE project_id = ?2 AND derived_with IS NOT ?1",
+        (method, project_id),
+    )
+
+
+def start_over(store: Store, project_id: int) -> None:
+    store.execute("UPDATE progress SET derived_with = NULL WHERE project_id = ?", (project_id,))
+    store.changed(project_id)
+
+
+def end_reindexing(store: Store, project_id: int) -> None:
+    store.execute("UPDATE progress SET reindexing = 0 WHERE project_id = ?", (project_id,))
 
 
 def release(store: Store, project_id: int, most: int = 2000) -> bool:

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 import msgspec
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from agent_mem_daemon import clock
-from agent_mem_daemon.model.turns import ToolEvent, Turn
-from agent_mem_daemon.store import erasures, search_index, timeline
+from agent_mem_daemon.model.turns import Ending, Remark, ToolEvent, Turn, reported
+from agent_mem_daemon.store import anchors, erasures, search_index, timeline
 from agent_mem_daemon.store.connection import Store, as_json, digest
 from agent_mem_daemon.store.projects import Project
 
@@ -20,9 +20,25 @@ QUIET = 30 * clock.MINUTE  # A turn with no activity for this long has ended.
 _EVENTS = msgspec.json.Decoder(list[ToolEvent])
 _SELECT = (
     "SELECT t.id, t.project_id, session_id, origin, runtime, s.external_id, t.external_id, at,"
-    " active_at, cwd, branch, model, user, reply, events, ended, delegated, is_unique"
+    " active_at, cwd, branch, model, user, reply, events, ended, delegated, is_unique, more"
     " FROM turns AS t JOIN sessions AS s ON s.id = session_id WHERE "
 )
+_IN_ORDER = "ORDER BY at, length(t.external_id), t.external_id"
+_BACKWARDS = "ORDER BY at DESC, length(t.external_id) DESC, t.external_id DESC"
+_INDEXED_CHARS = 4000  # Of each part other than the prompt and the reply.
+
+
+class _More(msgspec.Struct, omit_defaults=True):
+    """The fields of a turn that share one column."""
+
+    proposal: str = ""
+    remarks: list[Remark] = []
+    summary: str = ""
+    ending: Ending | None = None
+    ending_detail: str = ""
+
+
+_MORE = msgspec.json.Decoder(_More)
 
 
 class StoredTurn(NamedTuple):
@@ -38,8 +54,12 @@ class StoredTurn(NamedTuple):
 
     @property
     def terms(self) -> str:
-        text = "\n".join([self.turn.user, self.turn.reply, self.turn.text("activity")[:4000]])
-        return search_index.document_terms(text, self.session_id, self.turn.runtime)
+        turn = self.turn
+        lesser = (turn.text("activity"), turn.proposal, reported(turn.events))
+        # A reply sums up the remarks, so they are searched only where there is none.
+        last_words = turn.reply or turn.text("remarks")[-_INDEXED_CHARS:]
+        text = "\n".join([turn.user, last_words, *(part[:_INDEXED_CHARS] for part in lesser)])
+        return search_index.document_terms(text, self.session_id, turn.runtime)
 
 
 def key_of(turn: Turn) -> bytes:
@@ -63,12 +83,56 @@ def select(store: Store, condition: str, *values: object) -> Iterator[StoredTurn
             ended=bool(row[15]),
             delegated=bool(row[16]),
             turn_is_unique=bool(row[17]),
+            **asdict(_MORE.decode(row[18])),
         )
         yield StoredTurn(row[0], row[1], row[2], row[3], turn)
 
 
 def get(store: Store, turn_id: int) -> StoredTurn | None:
     return next(select(store, "t.id = ?", turn_id), None)
+
+
+def in_session(store: Store, session_id: int | None, limit: int, offset: int = 0) -> list[StoredTurn]:
+    """Oldest first."""
+    condition = f"session_id = ? {_IN_ORDER} LIMIT ? OFFSET ?"
+    return list(select(store, condition, session_id, limit, offset))
+
+
+def backwards(store: Store, session_id: int, until: int = 2**62) -> Iterator[StoredTurn]:
+    """A session's own turns that began by this time, latest first, read as they are needed."""
+    condition = f"session_id = ? AND at <= ? AND NOT delegated {_BACKWARDS} LIMIT ? OFFSET ?"
+    offset, size = 0, 2
+    while page := list(select(store, condition, session_id, until, size, offset)):
+        yield from page
+        offset, size = offset + size, size * 2
+
+
+def opening(store: Store, session_id: int, limit: int) -> list[StoredTurn]:
+    """A session's first turns, or its sub-agents' if it has none."""
+    condition = f"session_id = ? AND delegated = ? {_IN_ORDER} LIMIT ?"
+    own = list(select(store, condition, session_id, False, limit))
+    return own or list(select(store, condition, session_id, True, limit))
+
+
+def delegated_since(store: Store, session_id: int, at: int, limit: int) -> list[StoredTurn]:
+    """Latest first."""
+    condition = f"session_id = ? AND at >= ? AND delegated {_BACKWARDS} LIMIT ?"
+    return list(select(store, condition, session_id, at, limit))
+
+
+def codex_twins(
+    store: Store, project_id: int, turn: Turn, since: int, unattributed: bool
+) -> list[StoredTurn]:
+    """Turns of other Codex sessions with the same prompt."""
+    condition = (
+        "s.project_id = ? AND last_turn_at > ?2 AND at > ?2 AND runtime = 'codex'"
+        " AND s.external_id != ? AND user = ? AND (origin = 'unattributed') = ?"
+    )
+    return list(select(store, condition, project_id, since, turn.session, turn.user, unattributed))
+
+
+def any_before(store: Store, project_id: int, at: int) -> bool:
+    return bool(store.row("SELECT 1 FROM turns WHERE project_id = ? AND at < ?", project_id, at))
 
 
 def find(store: Store, turn: Turn, project_id: int | None) -> StoredTurn | None:
@@ -88,7 +152,7 @@ def put(
     """Store a turn that is already redacted, or merge it into its earlier version."""
     scope = project.id if origin == "event" else None
     known = find(store, turn, scope)
-    erased_before = max(project.erased_before, store.setting("erased_before"))
+    erased_before = max(project.erased_before, erasures.cutoff(store))
     scrubbed = erasures.scrub(store, key_of(turn), scope, turn)
     if not scrubbed or (not known and turn.started_at < erased_before):
         return "refused", None
@@ -112,9 +176,10 @@ def _merge(known: StoredTurn, new: Turn, origin: Origin) -> StoredTurn:
         )
     is_cut_short = new.active_at == old.active_at and not new.reply and new.events == old.events
     is_stale = known.origin == origin and (
-        new.active_at < old.active_at or (is_cut_short and new.user == old.user and not new.ended)
+        new.active_at < old.active_at
+        or (is_cut_short and new.user == old.user and not new.ended and not _adds(new, old))
     )
-    is_repeat = (new.user, new.reply, new.events) == (old.user, old.reply, old.events) and old.ended
+    is_repeat = old.ended and _content(new) == _content(old)
     if is_stale or is_repeat or new.session != old.session:  # The last is a fork's copy.
         return known
     merged = replace(
@@ -123,10 +188,26 @@ def _merge(known: StoredTurn, new: Turn, origin: Origin) -> StoredTurn:
         user=new.user or old.user,
         reply=new.reply or (old.reply if new.ended or known.origin != origin else ""),
         events=new.events or old.events,
+        proposal=new.proposal or (old.proposal if not new.ending else ""),
+        remarks=new.remarks or (old.remarks if not new.ending else []),
+        summary=new.summary or old.summary,
         branch=new.branch or old.branch,
         model=new.model or old.model,
     )
     return known._replace(turn=merged, origin=origin)
+
+
+def _more(turn: Turn) -> _More:
+    return _More(turn.proposal, turn.remarks, turn.summary, turn.ending, turn.ending_detail)
+
+
+def _content(turn: Turn) -> tuple[object, ...]:
+    return turn.user, turn.reply, turn.events, _more(turn)
+
+
+def _adds(new: Turn, old: Turn) -> bool:
+    """As when a newer reader reads the same records."""
+    return not old.reply and len(as_json(_more(new))) > len(as_json(_more(old)))
 
 
 def _session(store: Store, project_id: int, turn: Turn) -> int:
@@ -149,6 +230,7 @@ def _write(store: Store, stored: StoredTurn, verb: str) -> None:
         *(stored.id, stored.project_id, stored.session_id, key_of(turn), stored.origin, turn.turn),
         *(turn.started_at, turn.active_at, turn.ended, turn.delegated, turn.turn_is_unique),
         *(turn.cwd, turn.branch, turn.model, turn.user, turn.reply, as_json(turn.events)),
+        as_json(_more(turn)),
     )
     store.insert("turns", row, verb)
     _count(store, stored, 1)
@@ -164,13 +246,16 @@ def _count(store: Store, stored: StoredTurn, sign: int) -> None:
 
 def insert(store: Store, stored: StoredTurn, held: bool = False) -> None:
     _write(store, stored, "INSERT")  # REPLACE opens a savepoint, which makes FTS5 write.
-    timeline.add(store, stored.position, stored.terms, held)
+    timeline.add(store, stored.position, stored.turn.tie, stored.terms, held)
 
 
 def rewrite(store: Store, old: StoredTurn, new: StoredTurn) -> None:
     _count(store, old, -1)
     _write(store, new, "REPLACE")
-    if replace(new.turn, active_at=old.turn.active_at) != old.turn:
+    anchors.follow(store, old.id, old.turn, new.turn)
+    store.changed(new.project_id)
+    # Nothing is derived from these two, so a turn that only gains them costs no refold.
+    if replace(new.turn, active_at=old.turn.active_at, ended=old.turn.ended) != old.turn:
         timeline.revise(store, old.position, new.terms, new.turn.started_at)
 
 
