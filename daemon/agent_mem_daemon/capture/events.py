@@ -7,7 +7,8 @@ import msgspec
 from msgspec import Meta, Struct
 
 from agent_mem_daemon import clock
-from agent_mem_daemon.model.turns import ToolEvent, Turn
+from agent_mem_daemon.derivation.checks.output import bounded, with_output
+from agent_mem_daemon.model.turns import Command, ToolEvent, Turn
 from agent_mem_protocol.errors import Refusal
 from agent_mem_protocol.notify import message_text
 
@@ -37,12 +38,19 @@ def _known(tool_events: list[dict[str, Any]]) -> list[dict[str, Any]]:
     return [e for e in typed if e["type"] in ("command", "edit", "plan")]
 
 
+def _with_output(event: ToolEvent, output: object) -> ToolEvent:
+    if not isinstance(event, Command) or output is None:
+        return event
+    if not isinstance(output, str):
+        raise Refusal("a command's `output` must be a string")
+    return with_output(event, bounded(output))
+
+
 def read_event(fields: object) -> tuple[Event, Turn]:
     try:
         event = msgspec.convert(fields, Event)
-        tool_events = msgspec.convert(
-            _known(event.tool_events or []), list[ToolEvent], strict=False
-        )
+        known = _known(event.tool_events or [])
+        tool_events = msgspec.convert(known, list[ToolEvent], strict=False)
     except msgspec.ValidationError as error:
         raise Refusal(str(error).replace("`$.", "`").replace("`$[", "`tool_events[")) from None
     if not (event.cwd or event.project_key):
@@ -50,6 +58,7 @@ def read_event(fields: object) -> tuple[Event, Turn]:
     if event.cwd and ("\0" in event.cwd or not os.path.isabs(event.cwd)):
         raise Refusal("`cwd` must be an absolute path")
     at = clock.parse(event.timestamp)
+    tool_events = [_with_output(e, given.get("output")) for e, given in zip(tool_events, known, strict=True)]
     messages = (
         event.input_messages if isinstance(event.input_messages, list) else [event.input_messages]
     )

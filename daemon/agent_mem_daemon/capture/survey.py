@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from agent_mem_daemon.capture.readers.registry import is_transcript
+from agent_mem_daemon.capture.readers.registry import READERS, is_transcript
 from agent_mem_daemon.store.cursors import Cursor, Stamp, stamp
 from agent_mem_protocol import VERSION
 from agent_mem_protocol.repository import ancestors, is_within
@@ -22,6 +22,7 @@ class Survey:
         self.roots = roots  # By host.
         self.cursors: dict[str, Cursor] = {}
         self.due: dict[str, tuple[str, Stamp]] = {}  # Each changed file's host and stamp.
+        self.outdated: set[str] = set()  # Unchanged, but read by an older reader.
         self._folders: dict[str, int] = {}  # Modification times when they were listed.
         self._likely: dict[str | None, tuple[list[str], list[str]]] = {}
 
@@ -55,9 +56,10 @@ class Survey:
             except OSError:
                 continue
             cursor = self.cursors.get(path)
-            if cursor and cursor.stamp == found and not _deserves_another_try(cursor):
-                continue
-            if (host := self.host_of(path)) and is_transcript(host, Path(path)):
+            if cursor and cursor.stamp == found:
+                if _deserves_another_reading(cursor):
+                    self.outdated.add(path)
+            elif (host := self.host_of(path)) and is_transcript(host, Path(path)):
                 self.due[path] = (host, found)
 
     def notice(self, paths: Iterable[str]) -> None:
@@ -67,6 +69,7 @@ class Survey:
 
     def was_read(self, path: str, cursor: Cursor) -> None:
         self.cursors[path] = cursor
+        self.outdated.discard(path)
         if any(path not in files for files, _ in self._likely.values()):
             self._likely.clear()
 
@@ -103,6 +106,7 @@ class Survey:
         ]
 
 
-def _deserves_another_try(cursor: Cursor) -> bool:
-    """A newer release may understand what an older one could not."""
-    return cursor.read_by != VERSION and (cursor.skipped > 0 or cursor.is_unreadable)
+def _deserves_another_reading(cursor: Cursor) -> bool:
+    """A newer reader finds more, and a newer release may understand what an older one could not."""
+    was_puzzled = cursor.read_by != VERSION and (cursor.skipped > 0 or cursor.is_unreadable)
+    return was_puzzled or cursor.reader_version < READERS[cursor.host].version

@@ -108,9 +108,18 @@ class Transcripts:
 
     async def read_backlog(self) -> None:
         for path in sorted(self.survey.due, key=lambda path: self.survey.due[path][1]):
-            async with self._reading:
-                await self._read_due(path, held=True)
+            await self._read_due(path, held=True)  # Without the lock, which calls wait for.
+        await self._read_outdated()
         self.publish()
+
+    async def _read_outdated(self) -> None:
+        """Newest first, since the pack tells of those. No call waits for them."""
+        survey = self.survey
+        known = survey.outdated & survey.cursors.keys()
+        for path in sorted(known, key=lambda path: survey.cursors[path].stamp, reverse=True):
+            if path in survey.outdated and (cursor := survey.cursors.get(path)):
+                survey.outdated.discard(path)
+                await self._read_noting_errors(path, cursor.host, cursor.stamp, held=True)
 
     async def import_file(self, path: str, host: str, folder: str | None, tally: Tally) -> None:
         tail = Tail(path, READERS[host])
@@ -152,10 +161,14 @@ class Transcripts:
         return [path for path, _ in reversed(newest_first)]
 
     async def _read_due(self, path: str, held: bool) -> None:
-        if not (due := self.survey.due.pop(path, None)):
-            return
-        host, error = due[0], None
-        if (known := self.survey.cursors.get(path)) and _was_rewritten(known.stamp, due[1]):
+        if due := self.survey.due.pop(path, None):
+            await self._read_noting_errors(path, *due, held)
+
+    async def _read_noting_errors(
+        self, path: str, host: str, stamp: cursors.Stamp, held: bool
+    ) -> None:
+        error = None
+        if (known := self.survey.cursors.get(path)) and _was_rewritten(known.stamp, stamp):
             log.info("%s was truncated or replaced; what it held before stays stored", path)
         tail = self._tails.pop(path, None) or Tail(path, READERS[host])
         try:
@@ -164,7 +177,7 @@ class Transcripts:
             pass
         except (Refusal, OSError) as problem:
             error = str(problem)
-            self.survey.due[path] = due
+            self.survey.due[path] = host, stamp
         except Exception:
             log.exception("could not read %s", path)
             error = f"could not read {path}; see `agent-mem-daemon logs`"
@@ -194,7 +207,7 @@ class Transcripts:
                     break
             else:
                 counts = (tail.lines, tail.skipped, tail.has_turns)
-                cursor = cursors.Cursor(tail.host, stamp, VERSION, *counts, tail.cwd)
+                cursor = cursors.Cursor(tail.host, stamp, VERSION, *counts, tail.cwd, READERS[tail.host].version)
                 if keep_cursor:
                     cursors.save(store, tail.path, cursor)
             tally.add(intake)

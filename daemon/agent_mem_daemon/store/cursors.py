@@ -18,6 +18,7 @@ class Cursor(msgspec.Struct, gc=False):
     skipped: int
     has_turns: bool
     cwd: str | None
+    reader_version: int = 1
 
     @property
     def is_unreadable(self) -> bool:

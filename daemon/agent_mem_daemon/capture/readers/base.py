@@ -18,7 +18,7 @@ class Reader(ABC):
 
     host: ClassVar[str]
     # Raised whenever the reader finds more in the same file, which is then read again.
-    version: ClassVar[int] = 1
+    version: ClassVar[int]
 
     def __init__(self, path: Path) -> None:
         self.path = path

@@ -6,12 +6,16 @@ it waits for that edit's result.
 """
 
 from collections import deque
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, get_args
 
 from msgspec.structs import replace
 
+from agent_mem_daemon.derivation.checks.output import bounded, wants_output, with_output
 from agent_mem_daemon.model.turns import Command, Plan, Step, StepStatus, ToolEvent
+
+Output = Callable[[], str]  # Most output is never needed, so it is decoded on demand.
 
 _STATUSES: tuple[StepStatus, ...] = get_args(StepStatus)
 
@@ -37,6 +41,7 @@ def text_of(value: object) -> str:
 class _Call:
     events: list[ToolEvent]
     index: int | None = None  # Its place in the list, once it has one.
+    output: str = ""  # So far, of a command that is still running.
 
     @property
     def is_command(self) -> bool:
@@ -58,15 +63,39 @@ class Calls:
             self._waiting.append(call)
             self._list_ready(at)
 
-    def finish(self, call_id: str, ok: bool, exit_code: int | None, at: int) -> None:
-        """Hosts report some results twice. A known exit code is never forgotten."""
+    def command(self, call_id: str) -> Command | None:
+        call = self._by_id.get(call_id)
+        if not (call and call.is_command):
+            return None
+        event = call.events[0] if call.index is None else self.events[call.index]
+        return event if isinstance(event, Command) else None
+
+    def running(self) -> dict[str, Command]:
+        """The checks whose result may still come."""
+        commands = ((call_id, self.command(call_id)) for call_id in self._by_id)
+        return {
+            call_id: command
+            for call_id, command in commands
+            if command and command.exit_code is None and wants_output(command.command)
+        }
+
+    def finish(
+        self, call_id: str, ok: bool, exit_code: int | None, at: int, output: Output | None = None
+    ) -> None:
+        """Hosts report some results twice, and some in pieces. An exit code is never forgotten."""
         call = self._by_id.get(call_id)
         if call is None:
             return
         if call.index is None:
             self._list(call, at, keep=ok or call.is_command)
-        if call.is_command and call.index is not None and exit_code is not None:
-            self.events[call.index] = replace(self.events[call.index], exit_code=exit_code)
+        if (command := self.command(call_id)) and call.index is not None:
+            if exit_code is not None:
+                command = replace(command, exit_code=exit_code)
+            if (output or call.output) and wants_output(command.command):
+                text = bounded(call.output + (output() if output else ""))
+                call.output = text if command.exit_code is None else ""
+                command = with_output(command, text, at)
+            self.events[call.index] = command
         self._list_ready(at)
 
     def abandon(self, at: int) -> None:
@@ -86,3 +115,16 @@ class Calls:
         call.index = len(self.events)
         if keep:
             self.events += (e if isinstance(e, Plan) else replace(e, at=at) for e in call.events)
+
+
+def questions_of(asked: Any) -> list[tuple[str, list[str]]]:
+    """A question tool's questions and their options, which all hosts spell alike."""
+    return [
+        (text, [text_of(option.get("label")) for option in _objects(entry.get("options"))])
+        for entry in _objects(asked)
+        if (text := text_of(entry.get("question")))
+    ]
+
+
+def _objects(value: Any) -> list[dict[str, Any]]:
+    return [entry for entry in value if isinstance(entry, dict)] if isinstance(value, list) else []

@@ -11,6 +11,7 @@ from agent_mem_daemon.capture.readers.calls import text_of
 from agent_mem_daemon.capture.readers.codex_tools import CodexTools
 from agent_mem_daemon.capture.readers.conversation import REWIND_REACH, ConversationReader
 from agent_mem_daemon.capture.readers.markup import inside, without
+from agent_mem_daemon.model.turns import Ending
 from agent_mem_protocol.jsontext import decode
 
 _BOOKKEEPING = re.compile(r"world_state|token_usage_record|inter_agent_communication\w*")
@@ -31,6 +32,7 @@ _MACHINE_TEXT = (
     "<image",
     "</image>",
 )
+_GOAL_CONTEXT = ('<codex_internal_context source="goal"', "<goal_context>")
 _IDE_WRAPPER = re.compile(
     r"##? (Context from my IDE|Files mentioned by|Selected text|In app browser|Code review guid)"
 )
@@ -79,6 +81,10 @@ class _Payload(Struct):
     changes: dict[str, Raw] | None = None
     started_at_ms: int | None = None
     num_turns: int = 0
+    aggregated_output: Raw = _NULL
+    error: Any = None
+    codex_error_info: Any = None
+    goal: Any = None
     item: "_Payload | None" = None
     # A thread's header.
     session_id: Any = None
@@ -128,6 +134,7 @@ def _dig(value: object, *keys: str) -> object:
 
 class CodexReader(ConversationReader):
     host = "codex"
+    version = 2
 
     def __init__(self, path: Path) -> None:
         super().__init__(path)
@@ -140,6 +147,9 @@ class CodexReader(ConversationReader):
         self._task = ""
         self._task_has_turn = False
         self._prompts = 0
+        self._task_ending: Ending | None = None
+        self._goal = ""
+        self._is_goal_new = False
         self._unpaired: str | None = None  # The kind of record whose twin has yet to come.
 
     @staticmethod
@@ -178,8 +188,12 @@ class CodexReader(ConversationReader):
                 self._start_task(task)
         elif kind != "compacted":
             raise ValueError("unknown record")
-        elif conversation.draft and conversation.draft in text_of(payload.message):
-            conversation.say("")  # It was the summary.
+        else:
+            summary = text_of(payload.message)
+            if conversation.draft and conversation.draft in summary:
+                conversation.say("")  # It was the summary.
+            has_introduction = summary.startswith(_MACHINE_TEXT)
+            conversation.summarise(summary.partition("\n")[2] if has_introduction else summary)
 
     def _read_header(self, header: _Payload) -> None:
         conversation, thread = self.conversation, text_of(header.id)
@@ -205,6 +219,19 @@ class CodexReader(ConversationReader):
         self._inherited = bool(self._is_fork and ordered and task[:13] < self._thread[:13])
         if self.conversation.delegated and task and not self._inherited:
             self._begin("")
+        self._begin_goal()
+
+    def _read_goal(self, objective: str) -> None:
+        """`/goal` is in no message. A goal that the agent set itself is not the person's."""
+        if objective and objective not in (self._goal, self._tools.own_goal):
+            self._goal, self._is_goal_new = objective, True
+            self._begin_goal()
+
+    def _begin_goal(self) -> None:
+        if self._is_goal_new and self._task and not self._inherited:
+            self._is_goal_new = False
+            start = self.conversation.add_prompt if self._task_has_turn else self._begin
+            start(f"/goal {self._goal}")
 
     def _begin(self, text: str) -> None:
         turn_id = self._task or f"{self.conversation.now}-{self._prompts}"
@@ -233,13 +260,24 @@ class CodexReader(ConversationReader):
 
     def _read_reply(self, text: str, phase: object) -> None:
         self._need_turn()
+        conversation = self.conversation
         if plan := inside("proposed_plan", text):
-            self.conversation.propose(plan)
+            self._read_plan(plan)
             text = text.partition("<proposed_plan>")[0] + text.partition("</proposed_plan>")[2]
+        text = _APP_DIRECTIVE.sub("", without(_CITATIONS, text))
         if phase == "commentary":
-            self.conversation.work()
+            conversation.remark(text)
         elif text.strip() or plan:
-            self.conversation.say(_APP_DIRECTIVE.sub("", without(_CITATIONS, text)))
+            if conversation.draft and conversation.draft not in text:
+                conversation.work()
+            conversation.say(text)
+            if phase == "final_answer":
+                conversation.confirm()
+                self._task_ending = self._task_ending or "reply"
+
+    def _read_plan(self, plan: str) -> None:
+        self.conversation.propose(plan, awaits_answer=True)
+        self._task_ending = "plan"
 
     def _read_model_item(self, item: _Payload) -> None:
         call_id = text_of(item.call_id)
@@ -274,6 +312,9 @@ class CodexReader(ConversationReader):
         if any(text.startswith("<turn_aborted>") for text in texts):
             self.conversation.interrupt()
         self.conversation.confirm()
+        for text in texts:
+            if text.startswith(_GOAL_CONTEXT):
+                self._read_goal(inside("objective", text) or inside("untrusted_objective", text))
         self._read_prompt("\n\n".join(filter(None, typed)), "item")
 
     def _read_event(self, event: _Payload) -> None:
@@ -287,7 +328,11 @@ class CodexReader(ConversationReader):
         elif event.type in ("task_complete", "turn_complete", "turn_aborted"):
             self._end_task(event)
         elif event.type == "exec_command_end":
-            self._tools.exited(text_of(event.call_id), event.exit_code)
+            self._tools.ended(text_of(event.call_id), event.exit_code, event.aggregated_output)
+        elif event.type == "thread_goal_updated":
+            self._read_goal(text_of(_dig(event.goal, "objective")))
+        elif event.type == "error":
+            self._read_error(event.message, event.codex_error_info)
         elif event.type == "patch_apply_end":
             self._tools.changed(text_of(event.call_id), [*(event.changes or ())], event.success)
         elif event.type == "thread_rolled_back":
@@ -297,12 +342,20 @@ class CodexReader(ConversationReader):
                     self._prompts = prompt
                     break
 
+    def _read_error(self, message: object, kind: object) -> None:
+        self.conversation.fail(text_of(message), is_limit=kind == "usage_limit_exceeded")
+        self._task_ending = None
+
     def _end_task(self, event: _Payload) -> None:
         if event.type == "turn_aborted":
             self.conversation.interrupt()
-        elif not self.conversation.draft and (last := text_of(event.last_agent_message)):
-            self._read_reply(last, None)
-        self.conversation.end()
+        elif event.error:
+            self._read_error(_dig(event.error, "message"), _dig(event.error, "codex_error_info"))
+        else:
+            if not self.conversation.draft and (last := text_of(event.last_agent_message)):
+                self._read_reply(last, None)
+            self.conversation.end(self._task_ending)
+        self._task_ending = None
         self._task, self._task_has_turn, self._unpaired = "", False, None
 
     def _read_completed(self, item: _Payload, since: int | None) -> None:
@@ -312,10 +365,11 @@ class CodexReader(ConversationReader):
         elif item.type == "AgentMessage":
             self._read_reply("".join(item.texts), item.phase)
         elif item.type == "Plan":
-            self.conversation.propose(text_of(item.text))
+            self._read_plan(text_of(item.text))
         elif item.type == "FileChange":
             self._tools.changed(item_id, [*(item.changes or ())], item.status == "completed")
         elif item.type == "CommandExecution":
             if not self.conversation.knows_call(item_id):
                 self._tools.run(item_id, item.command, item.cwd, since)
-            self._tools.exited(item_id, None if item.status == "declined" else item.exit_code)
+            exit_code = None if item.status == "declined" else item.exit_code
+            self._tools.ended(item_id, exit_code, item.aggregated_output)

@@ -4,10 +4,13 @@ import re
 import shlex
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 from typing import Any
 from urllib.parse import unquote
 
-from agent_mem_daemon.capture.readers.calls import plan_of, text_of
+from msgspec import Raw
+
+from agent_mem_daemon.capture.readers.calls import Output, plan_of, questions_of, text_of
 from agent_mem_daemon.capture.readers.conversation import Conversation
 from agent_mem_daemon.capture.readers.javascript import tool_calls
 from agent_mem_daemon.model.turns import Edit, ToolEvent
@@ -19,6 +22,7 @@ _APPLIES_PATCH = re.compile(r"(?:cd \S+ && )?apply_?patch\b")
 _EXITED = re.compile(r"^(?:Exit code:|Process exited with code) (-?\d{1,10})$", re.MULTILINE)
 _RUNNING = re.compile(r"^Process running with session ID (\d+)", re.MULTILINE)
 _JSON_EXIT_CODE = re.compile(r'(?<!\\)"exit_code": ?(-?\d{1,10})')
+_JSON_OUTPUT = re.compile(r'(?<!\\)"output": ?("(?:[^"\\]++|\\.)*+")')
 _NEW_BRANCH = re.compile(
     r"(?:^|&& )git (?:checkout -[bB]|switch(?: -[cC])?|checkout(?= (?:main|master)\s*(?:&&|$)))"
     r" (\w[\w./-]*)"
@@ -54,17 +58,34 @@ def _arguments(text: str) -> dict[str, Any]:
     return {}
 
 
+def _json_output(text: str, number: int, count: int) -> str:
+    """One of the outputs in a text that should hold `count` results as JSON."""
+    found = _JSON_OUTPUT.findall(text)
+    return text_of(_arguments(f'{{"it":{found[number]}}}').get("it")) if len(found) == count else ""
+
+
+def _answers(questions: dict[str, str], text: str) -> Iterator[tuple[str, str]]:
+    given = _arguments(text).get("answers")
+    for name, answer in given.items() if isinstance(given, dict) else ():
+        chosen = answer.get("answers") if isinstance(answer, dict) else None
+        texts = map(text_of, chosen if isinstance(chosen, list) else ())
+        yield questions.get(name, name), "\n".join(t.removeprefix("user_note: ") for t in texts)
+
+
 class CodexTools:
     def __init__(self, conversation: Conversation) -> None:
         self.has_items = False  # Whether the file reports each command that a script runs.
+        self.own_goal = ""  # The latest that the agent set for itself.
         self._conversation = conversation
+        self._questions: dict[str, dict[str, str]] = {}  # Each call's, by their ids.
+        self._ended: set[str] = set()  # The calls whose whole output has been read.
         self._processes: dict[str, str] = {}  # The call that started each running process.
         self._polls: dict[str, str] = {}  # The call whose process each write_stdin call polls.
         self._scripts: dict[str, list[str]] = {}  # The commands in each script.
         self._branches: dict[str, str] = {}  # Where each call would move HEAD.
 
     def new_turn(self) -> None:
-        for calls in (self._processes, self._polls, self._scripts, self._branches):
+        for calls in (self._polls, self._scripts, self._branches, self._questions, self._ended):
             calls.clear()
 
     def call(self, call_id: str, name: str, text: str) -> None:
@@ -77,6 +98,16 @@ class CodexTools:
             conversation.call(call_id, _edits(patch))
         elif name == "update_plan":
             conversation.call(call_id, plan_of(_arguments(text).get("plan"), "step"))
+        elif name == "create_goal":
+            self.own_goal = text_of(_arguments(text).get("objective"))
+        elif name == "request_user_input":
+            asked = _arguments(text).get("questions")
+            if questions := questions_of(asked):
+                conversation.ask(questions)
+                entries = (entry for entry in asked or () if isinstance(entry, dict))
+                self._questions[call_id] = {
+                    text_of(entry.get("id")): text_of(entry.get("question")) for entry in entries
+                }
         elif name == "write_stdin":
             given = _arguments(text)
             started_by = self._processes.get(str(given.get("session_id")))
@@ -99,31 +130,45 @@ class CodexTools:
 
     def wants_output(self, call_id: str) -> bool:
         known = self._conversation.knows_call(call_id)
-        return known or call_id in self._polls or call_id in self._scripts
+        return known or any(call_id in c for c in (self._polls, self._scripts, self._questions))
 
     def output(self, call_id: str, text: str) -> None:
+        if questions := self._questions.pop(call_id, None):
+            self._conversation.answer(_answers(questions, text))
+            return
         if inner := self._scripts.pop(call_id, None):
             codes = _JSON_EXIT_CODE.findall(text)
             if len(codes) == len(inner):
-                for inner_id, code in zip(inner, codes, strict=True):
-                    self.exited(inner_id, int(code))
+                for number, inner_id in enumerate(inner):
+                    output = partial(_json_output, text, number, len(inner))
+                    self.exited(inner_id, int(codes[number]), output)
             return
         call_id = self._polls.pop(call_id, call_id)
-        header = text.partition("\nOutput:")[0]
+        header, _, body = text.partition("\nOutput:")
         if text.startswith("{") and (codes := _JSON_EXIT_CODE.findall(text)):
-            self.exited(call_id, int(codes[-1]))
+            self.exited(call_id, int(codes[-1]), partial(_json_output, text, 0, 1))
         elif exited := _EXITED.search(header):
-            self.exited(call_id, int(exited[1]))
+            self.exited(call_id, int(exited[1]), lambda: body.removeprefix("\n"))
         elif running := _RUNNING.search(header):
             self._processes[running[1]] = call_id
+            self.exited(call_id, None, lambda: body.removeprefix("\n"))
         else:
             self._conversation.result(call_id, text.startswith(("Plan updated", "Success")))
 
-    def exited(self, call_id: str, exit_code: int | None) -> None:
+    def ended(self, call_id: str, exit_code: int | None, output: Raw) -> None:
+        """An event with a command's whole output, which the model may have got in pieces."""
+        has_output = len(output) > len(b"null")
+        self.exited(call_id, exit_code, (lambda: text_of(decode(bytes(output)))) if has_output else None)
+        if has_output:
+            self._ended.add(call_id)
+
+    def exited(self, call_id: str, exit_code: int | None, output: Output | None = None) -> None:
         """Codex writes -1 for a command that it refused or killed."""
-        if (branch := self._branches.pop(call_id, None)) and exit_code == 0:
+        if exit_code == 0 and (branch := self._branches.pop(call_id, None)):
             self._conversation.branch = branch
-        self._conversation.result(call_id, exit_code == 0, None if exit_code == -1 else exit_code)
+        output = None if call_id in self._ended else output
+        code = None if exit_code == -1 else exit_code
+        self._conversation.result(call_id, exit_code == 0, code, output)
 
     def changed(self, call_id: str, paths: list[str], ok: bool) -> None:
         if not self._conversation.knows_call(call_id):

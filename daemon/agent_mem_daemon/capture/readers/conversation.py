@@ -4,66 +4,26 @@ import re
 import shlex
 from abc import abstractmethod
 from collections import deque
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from contextlib import suppress
-from dataclasses import dataclass, field
 from pathlib import Path
-
-from msgspec.structs import replace
 
 from agent_mem_daemon import clock
 from agent_mem_daemon.capture.readers.base import Batch, Reader
-from agent_mem_daemon.capture.readers.calls import Calls, text_of
-from agent_mem_daemon.model.turns import Command, ToolEvent, Turn
+from agent_mem_daemon.capture.readers.calls import Output, text_of
+from agent_mem_daemon.capture.readers.open_turn import OpenTurn
+from agent_mem_daemon.model.turns import Command, Ending, ToolEvent, Turn
 from agent_mem_protocol.errors import Refusal
 
 REWIND_REACH = 2000  # Turns.
-# When a turn goes on after a reply, one this long was a report and stays in front of the next.
-# A shorter one ("Waiting for the build.") is replaced.
-REPORT_CHARS = 300
 
+_LIMIT = re.compile(
+    r"\b429\b|quota|(?:rate|usage|session|weekly|spend\w*)[ _-]?limit|hit your .{0,20}limit"
+    r"|limit (?:reached|exceeded)|resource[ _]exhausted|credit balance|out of extra usage",
+    re.IGNORECASE,
+)
+_RUNNING_KEPT = 32
 _ABSOLUTE_CD = re.compile(r"""cd\s+["']?(?:[/~]|[A-Za-z]:)""")
-
-
-@dataclass(slots=True)
-class _OpenTurn:
-    head: Turn  # Its identity, without text or events.
-    active_at: int
-    prompts: list[str]
-    calls: Calls = field(default_factory=Calls)
-    proposal: str = ""
-    answers: list[str] = field(default_factory=list)
-    draft: str = ""  # The final reply, unless a tool call follows it.
-    ended: bool = False
-    changed: bool = True
-    has_spoken: bool = False
-
-    @property
-    def is_worth_keeping(self) -> bool:
-        """Once true it stays true, so narration that was taken for a reply is always corrected."""
-        return self.has_spoken or any(self.prompts) or bool(self.calls.events)
-
-    def replies(self) -> list[str]:
-        """The final replies, if the draft turns out to be one."""
-        if self.draft in ("", *self.answers[-1:]):
-            return self.answers
-        return [*(answer for answer in self.answers if len(answer) >= REPORT_CHARS), self.draft]
-
-    def as_turn(self) -> Turn:
-        return replace(
-            self.head,
-            active_at=self.active_at,
-            user="\n\n".join(filter(None, self.prompts)),
-            reply="\n\n".join(filter(None, [self.proposal, *self.replies()])),
-            events=[*self.calls.events],
-            ended=self.ended or bool(self.draft),
-        )
-
-    def is_resent_as(self, text: str) -> bool:
-        if self.replies() or self.proposal or len(self.prompts) != 1:
-            return False
-        earlier = self.prompts[0]
-        return bool(earlier) and text.startswith(earlier) and not text[len(earlier) :][:1].isalnum()
 
 
 class Conversation:
@@ -78,9 +38,11 @@ class Conversation:
         self.turn_is_unique = False
         self.now = 0
         self._host = host
-        self._open: _OpenTurn | None = None
+        self._open: OpenTurn | None = None
         self._closed: dict[str, Turn] = {}
         self._retracted: list[Turn] = []
+        self._running: dict[str, Command] = {}  # Checks that earlier turns left running.
+        self._summary = ""  # One that came before any turn.
         self._history: deque[tuple[Collection[str], Turn]] = deque(maxlen=REWIND_REACH)
 
     @property
@@ -91,6 +53,11 @@ class Conversation:
     @property
     def draft(self) -> str:
         return self._open.draft if self._open else ""
+
+    @property
+    def is_unanswered(self) -> bool:
+        """The agent has not yet said or done anything in the open turn."""
+        return self._open is not None and self._open.is_untouched
 
     def set_time(self, timestamp: str | None) -> None:
         """A record without a usable time happened when the one before it did."""
@@ -118,16 +85,32 @@ class Conversation:
             turn_is_unique=self.turn_is_unique,
         )
         self._close()
-        self._open = _OpenTurn(head, self.now, [text])
+        self._open = OpenTurn(head, self.now, [text], summary=self._summary)
+        self._summary = ""
         self._history.append((anchors, head))
         if earlier and earlier.is_resent_as(text):
             self._retract(earlier.head)
-            self._open.calls = earlier.calls  # What the first attempt did has still happened.
+            # What the first attempt did has still happened.
+            self._open.calls, self._open.remarks = earlier.calls, earlier.remarks
+            self._open.summary = earlier.summary
 
     def add_prompt(self, text: str) -> None:
         """Words that the person sent while the agent was working."""
-        if text.strip() and not self.delegated and (turn := self._touch()):
-            turn.prompts.append(text.strip())
+        text = text.strip()
+        if text and not self.delegated and (turn := self._touch()) and text != turn.prompts[-1]:
+            turn.prompts.append(text)
+
+    def ask(self, questions: Iterable[tuple[str, list[str]]]) -> None:
+        """The host's question tool awaits the person. Each question comes with its options."""
+        lines = [" ".join([text, *(f"[{o}]" for o in options)]) for text, options in questions]
+        if lines and (turn := self._touch()):
+            turn.question, turn.ending, turn.has_spoken = "\n".join(lines), "question", True
+
+    def answer(self, answers: Iterable[tuple[str, str]]) -> None:
+        """Each is kept under its question, which is quoted since the agent wrote it."""
+        self.work()
+        pairs = ((" ".join(question.split()), text) for question, text in answers if text)
+        self.add_prompt("\n\n".join(f"> {question}\n{text}" for question, text in pairs))
 
     def say(self, text: str) -> None:
         """Text that is the final reply unless the agent goes on. No text withdraws the last."""
@@ -135,32 +118,60 @@ class Conversation:
             turn.draft = text.strip()
             turn.has_spoken |= bool(turn.draft)
 
-    def propose(self, plan: str) -> None:
+    def remark(self, text: str) -> None:
+        """Text that is known not to be the final reply."""
+        if turn := self._touch():
+            turn.go_on()
+            turn.remark(text.strip())
+
+    def propose(self, plan: str, awaits_answer: bool = False) -> None:
         """A plan put to the person. It replaces the one before."""
         if turn := self._touch():
             turn.proposal = plan.strip()
             turn.has_spoken |= bool(turn.proposal)
+            if awaits_answer and turn.proposal:
+                turn.ending = "plan"
+
+    def summarise(self, summary: str) -> None:
+        """The host's own summary, from a compaction."""
+        if not (summary := summary.strip()):
+            return
+        if self._open:
+            self._open.summary, self._open.changed = summary, True
+        else:
+            self._summary = summary
 
     def work(self) -> None:
-        """The agent goes on, so what it has just said was narration."""
         if turn := self._touch():
-            turn.draft, turn.ended = "", False
+            turn.go_on()
 
     def confirm(self) -> None:
         """What the agent has just said was a final reply, whatever follows."""
         if self._open and self._open.draft:
             self.end()
 
-    def end(self) -> None:
+    def end(self, ending: Ending | None = None, detail: str = "") -> None:
         if turn := self._open:
-            turn.answers, turn.draft = turn.replies(), ""
+            turn.keep_draft()
             turn.ended = turn.changed = True
+            if ending:
+                turn.ending, turn.ending_detail = ending, detail
 
     def interrupt(self) -> None:
+        """A plan that the person leaves this way is still waiting for them."""
         if turn := self._open:
-            turn.draft = ""
+            self._cut_off("plan" if turn.ending == "plan" else "interrupted")
+
+    def fail(self, message: str, is_limit: bool = False) -> None:
+        """The model could not be reached. The host may yet try again, and the turn go on."""
+        self._touch()
+        self._cut_off("limit" if is_limit or _LIMIT.search(message) else "error", message.strip())
+
+    def _cut_off(self, ending: Ending, detail: str = "") -> None:
+        if turn := self._open:
+            turn.go_on()
             turn.calls.abandon(turn.active_at)
-            self.end()
+            self.end(ending, detail)
 
     def command(self, text: object, folder: object = None) -> list[ToolEvent]:
         """The event for a shell command. One run outside the turn's folder says so with `cd`."""
@@ -173,7 +184,7 @@ class Conversation:
         return [Command(command)]
 
     def knows_call(self, call_id: str) -> bool:
-        return self._open is not None and call_id in self._open.calls
+        return call_id in self._running or (self._open is not None and call_id in self._open.calls)
 
     def call(self, call_id: str, events: list[ToolEvent], since: int | None = None) -> None:
         """`since` is when it started, for a host that reports a call only afterwards."""
@@ -181,9 +192,13 @@ class Conversation:
             plausible = since is not None and turn.head.started_at <= since <= turn.active_at
             turn.calls.start(call_id, events, since if since and plausible else turn.active_at)
 
-    def result(self, call_id: str, ok: bool, exit_code: int | None = None) -> None:
+    def result(
+        self, call_id: str, ok: bool, exit_code: int | None = None, output: Output | None = None
+    ) -> None:
         if turn := self._touch():
-            turn.calls.finish(call_id, ok, exit_code, turn.active_at)
+            if call_id not in turn.calls and (late := self._running.pop(call_id, None)):
+                turn.calls.start(call_id, [late], late.at or turn.active_at)
+            turn.calls.finish(call_id, ok, exit_code, turn.active_at, output)
 
     def began(self, turn_id: str) -> bool:
         return any(head.turn == turn_id for _, head in self._history)
@@ -207,7 +222,7 @@ class Conversation:
             turns.append(self._open.as_turn())
         return turns, retracted
 
-    def _touch(self) -> _OpenTurn | None:
+    def _touch(self) -> OpenTurn | None:
         if turn := self._open:
             turn.changed, turn.active_at = True, max(turn.active_at, self.now)
             turn.head.cwd = turn.head.cwd or self.cwd
@@ -217,6 +232,8 @@ class Conversation:
     def _close(self) -> None:
         if turn := self._open:
             turn.calls.abandon(turn.active_at)
+            running = [*self._running.items(), *turn.calls.running().items()]
+            self._running = dict(running[-_RUNNING_KEPT:])
             turn.ended = True
             if turn.is_worth_keeping:
                 self._closed[turn.head.turn] = turn.as_turn()

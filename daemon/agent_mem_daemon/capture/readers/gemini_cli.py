@@ -4,6 +4,8 @@ Older versions kept one JSON document instead, with the same messages in a list.
 """
 
 import re
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +13,7 @@ from msgspec import Raw, Struct, field
 from msgspec.json import Decoder
 
 from agent_mem_daemon.capture.readers import genai
-from agent_mem_daemon.capture.readers.calls import text_of
+from agent_mem_daemon.capture.readers.calls import questions_of, text_of
 from agent_mem_daemon.capture.readers.conversation import ConversationReader
 from agent_mem_daemon.capture.readers.gemini_folder import mentioned_folder, registered_folder
 from agent_mem_daemon.capture.readers.markup import inside
@@ -65,8 +67,18 @@ class _Record(Struct, rename="camel"):
 _RECORD = Decoder(_Record)
 
 
+def _answers(given: genai.Arguments, text: str) -> list[tuple[str, str]]:
+    """They come as JSON, under their questions' numbers."""
+    with suppress(ValueError, LookupError, TypeError, AttributeError):
+        questions = questions_of(given.questions)
+        answers = decode(text.encode())["answers"].items()
+        return [(questions[int(number)][0], text_of(answer)) for number, answer in answers]
+    return []
+
+
 class GeminiCliReader(ConversationReader):
     host = "gemini-cli"
+    version = 2
 
     def __init__(self, path: Path) -> None:
         super().__init__(path)
@@ -93,13 +105,21 @@ class GeminiCliReader(ConversationReader):
         if record.type is not None:
             self._read_message(record)
         elif record.rewind_to is not None:
-            conversation.rewind(record.rewind_to)
+            self._rewind(record.rewind_to)
         elif record.session_id or record.update:
             self._read_list(record.update.messages if record.update else record.messages)
         elif record.patch:  # It edits what the model remembers, not what happened.
             self._maybe_copy = None
         else:
             raise ValueError("unknown record")
+
+    def _rewind(self, message_id: str) -> None:
+        """The host also takes a prompt back when its first request fails, as at a usage limit."""
+        if self.conversation.is_unanswered and message_id in self._seen:
+            self.conversation.fail("")
+            self._sent.discard(hash(self._last_prompt[1]))
+        else:
+            self.conversation.rewind(message_id)
 
     def _read_list(self, messages: list[Raw]) -> None:
         if self._in_list:
@@ -136,11 +156,14 @@ class GeminiCliReader(ConversationReader):
             raise ValueError("unknown message")
         elif genai.said_text(parts).startswith("Request cancelled"):
             conversation.interrupt()
+        elif message.type == "error" and (text := genai.said_text(parts)).startswith("[API Error"):
+            conversation.fail(text)
         self._seen.add(message.id)
 
     def _read_user(self, message: _Record, parts: list[genai.Part]) -> None:
         if any(part.function_response for part in parts) or self.conversation.began(message.id):
             return
+        self.conversation.summarise(inside("state_snapshot", genai.said_text(parts)))
         sent = genai.typed_text(parts)
         shown = genai.typed_text(genai.parts_of(message.display_content))
         if sent.startswith("User steering update:"):
@@ -178,8 +201,12 @@ class GeminiCliReader(ConversationReader):
         if message.id not in self._seen:
             self._latest = message.id
         if message.id == self._latest:
-            conversation.work()
-            if not message.tool_calls and not any(part.function_call for part in parts):
+            if message.id in self._seen:
+                conversation.say("")  # This version replaces the one before.
+            if message.tool_calls or any(part.function_call for part in parts):
+                conversation.remark(genai.said_text(parts))
+            else:
+                conversation.work()
                 conversation.say(genai.said_text(parts))
         for call in message.tool_calls or ():
             self._read_call(call)
@@ -190,13 +217,20 @@ class GeminiCliReader(ConversationReader):
         if not conversation.knows_call(call.id):
             conversation.call(call.id, genai.events_of(conversation, call.name, given))
         if call.status not in ("success", "error", "cancelled"):
+            if call.name == "ask_user":
+                conversation.ask(questions_of(given.questions))
             return
-        exit_code = None
-        if call.name == genai.SHELL and call.status != "cancelled" and not given.is_background:
-            answers = (part.function_response for part in genai.parts_of(call.result))
-            exit_code = next((genai.exit_code(answer) for answer in answers if answer), None)
-        conversation.result(call.id, call.status == "success", exit_code)
-        if call.status == "success":
+        answers = (part.function_response for part in genai.parts_of(call.result))
+        answer, ok = next(filter(None, answers), None), call.status == "success"
+        has_run = call.name == genai.SHELL and call.status != "cancelled"
+        if answer and has_run and not given.is_background:
+            output = partial(genai.shell_output, answer)
+            conversation.result(call.id, ok, genai.exit_code(answer), output)
+        else:
+            conversation.result(call.id, ok)
+        if ok and answer and call.name == "ask_user":
+            conversation.answer(_answers(given, genai.response_text(answer)[0]))
+        elif ok:
             self._read_words(call.name, given)
 
     def _read_words(self, tool: str, given: genai.Arguments) -> None:

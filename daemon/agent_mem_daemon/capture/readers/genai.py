@@ -21,6 +21,7 @@ _TRAILER = re.compile(
     r"(?=\n(?:Signal|Background PIDs|Process Group PGID): |\n</untrusted_context>|\s*\Z)",
     re.MULTILINE,
 )
+_OUTPUT_OPENING = re.compile(r"^(?:Output|Stdout): ", re.MULTILINE)
 _UNFINISHED = re.compile(
     r"\A(?:<untrusted_context>\s*)?(?:Command (?:was|moved to|is running in|timed out)|Background)"
     r"|^Signal: (?!\(none\))",
@@ -40,6 +41,7 @@ class Arguments(Struct):
     todos: Any = None
     plan: Any = None
     result: Any = None
+    questions: Any = None
 
 
 class FunctionCall(Struct):
@@ -95,6 +97,14 @@ def response_text(answer: FunctionResponse) -> tuple[str, bool]:
     if not isinstance(fields, dict):
         return "", False
     return text_of(fields.get("error") or fields.get("output")), not fields.get("error")
+
+
+def shell_output(answer: FunctionResponse) -> str:
+    """Without the lines that the host puts around it."""
+    text = response_text(answer)[0]
+    opening = _OUTPUT_OPENING.search(text)
+    closings = [*_TRAILER.finditer(text)]
+    return text[opening.end() if opening else 0 : closings[-1].start() if closings else None]
 
 
 def exit_code(answer: FunctionResponse) -> int | None:

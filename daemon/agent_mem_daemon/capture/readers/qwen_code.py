@@ -1,25 +1,40 @@
 """Qwen Code's transcripts: a chain of records that hold Gemini-style parts."""
 
+import re
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from msgspec import Struct
+from msgspec import Struct, field
 from msgspec.json import Decoder
 
 from agent_mem_daemon.capture.readers import genai
-from agent_mem_daemon.capture.readers.calls import text_of
+from agent_mem_daemon.capture.readers.calls import questions_of, text_of
 from agent_mem_daemon.capture.readers.conversation import ConversationReader
+from agent_mem_daemon.capture.readers.markup import inside
 from agent_mem_protocol.jsontext import decode
+
+
+_AFTER_SUMMARY = "\n\nResume the prior task"
+_ANSWER = re.compile(r"^\*\*(.+?)\*\*: (.+)", re.MULTILINE)
 
 
 class _Message(Struct):
     parts: genai.Content = None
 
 
+class _Telemetry(Struct):
+    name: Any = field(name="event.name", default=None)
+    status_code: Any = None
+    error_message: Any = None
+
+
 class _SystemPayload(Struct, rename="camel"):
     display_text: Any = None
     raw_command: Any = None
     sent_to_model: Any = None
+    ui_event: _Telemetry | None = None
+    compressed_history: list[_Message] | None = None
 
 
 class _CallResult(Struct):
@@ -48,6 +63,7 @@ _RECORD = Decoder(_Record)
 
 class QwenCodeReader(ConversationReader):
     host = "qwen-code"
+    version = 2
 
     def __init__(self, path: Path) -> None:
         super().__init__(path)
@@ -84,10 +100,20 @@ class QwenCodeReader(ConversationReader):
             self._read_results(record, parts)
 
     def _read_system(self, record: _Record) -> None:
+        conversation, payload = self.conversation, record.system_payload or _SystemPayload()
+        event = payload.ui_event
         if record.subtype == "rewind":
-            self.conversation.rewind(record.parent_uuid or "")
-        elif record.subtype == "slash_command" and (payload := record.system_payload):
+            conversation.rewind(record.parent_uuid or "")
+        elif record.subtype == "slash_command":
             self._slash_command = text_of(payload.raw_command) if payload.sent_to_model else ""
+        elif payload.compressed_history:
+            text = genai.said_text(genai.parts_of(payload.compressed_history[0].parts))
+            summary = inside("state_snapshot", text) or text.partition(_AFTER_SUMMARY)[0]
+            conversation.summarise(summary)
+        # After a reply, an error is that of a side request, such as for the session's title.
+        elif event and event.name == "qwen-code.api_error" and not conversation.draft:
+            conversation.set_time(record.timestamp)
+            conversation.fail(text_of(event.error_message), is_limit=event.status_code == 429)
 
     def _read_user(self, record: _Record, parts: list[genai.Part]) -> None:
         conversation = self.conversation
@@ -108,7 +134,7 @@ class QwenCodeReader(ConversationReader):
             conversation.begin(record.uuid, "")
         calls = [part.function_call for part in parts if part.function_call]
         if calls:
-            conversation.work()
+            conversation.remark(genai.said_text(parts))
         elif text := genai.said_text(parts).strip():
             conversation.confirm()  # A Stop hook's reason, between two replies, is not recorded.
             conversation.say(text)
@@ -118,7 +144,9 @@ class QwenCodeReader(ConversationReader):
             if given.is_background:
                 self._in_background.add(call_id)
             if call.name == "exit_plan_mode":
-                conversation.propose(text_of(given.plan))
+                conversation.propose(text_of(given.plan), awaits_answer=True)
+            elif call.name == "ask_user_question":
+                conversation.ask(questions_of(given.questions))
 
     def _read_results(self, record: _Record, parts: list[genai.Part]) -> None:
         status = record.tool_call_result.status if record.tool_call_result else None
@@ -126,7 +154,11 @@ class QwenCodeReader(ConversationReader):
             call_id = answer.id or answer.name
             if call_id in self._in_background:
                 self._in_background.remove(call_id)
+            elif answer.name == "ask_user_question":
+                self.conversation.answer(_ANSWER.findall(genai.response_text(answer)[0]))
             elif self.conversation.knows_call(call_id):
                 ok = status == "success" if status else genai.response_text(answer)[1]
                 ran = answer.name == genai.SHELL and status != "cancelled"
-                self.conversation.result(call_id, ok, genai.exit_code(answer) if ran else None)
+                exit_code = genai.exit_code(answer) if ran else None
+                output = partial(genai.shell_output, answer) if ran else None
+                self.conversation.result(call_id, ok, exit_code, output)

@@ -28,3 +28,7 @@ def with_output(event: Command, output: str, at: int | None = None) -> Command:
 def failure_names(result: CheckResult) -> frozenset[str]:
     """What failed, in words that stay the same from one run to the next."""
     return frozenset(result.failures)
+
+
+def bounded(output: str) -> str:
+    return output[-200_000:]
