@@ -13,6 +13,18 @@ WORD = re.compile(rf"[{_CJK}]+|[^\W{_CJK}]+(?:\+\+(?!\w)|(?<=\b[A-Za-z])#)?")
 _IS_CJK = re.compile(f"[{_CJK}]")
 _IDENTIFIER_PART = re.compile(r"[A-Z]{2,}s?(?![a-z])|[A-Z]?[a-z]+|[A-Z]|\d+")
 _LONGEST_WORD = 64
+_STOP_WORDS = """
+    a about after all also am an and any are aren as at be been before being but by can could
+    couldn did didn do does doesn doing don done during ever for from had hadn has hasn have
+    having he her hers him his how i if in into is isn it its just many me much my no not of on or
+    our out s she should so some such t than that the their them then there these they this those
+    to too up us was wasn we were what when where which while who whom whose why will with would
+    you your
+    al como con cual cuando de del donde el en es fue la las lo los para por que quien se su un
+    una y
+    什么 为什 怎么 如何 哪个 我们 是否 的 了 吗
+"""
+_GRAMMAR_ONLY = re.compile("[\u3040-\u309f]+")
 _stemmer = Stemmer.Stemmer("english", 0)
 
 
@@ -38,6 +50,16 @@ def word_by_word(read: Callable[[str], tuple[str, ...]]) -> Callable[[str], Iter
 def terms(text: str) -> list[str]:
     """Every term of the text in order, repeats and stop words included."""
     return list(_terms(text))
+
+
+def is_telling(term: str) -> bool:
+    return term not in _STOP_TERMS and not _GRAMMAR_ONLY.fullmatch(term)
+
+
+def telling(text: str, strict: bool = False) -> frozenset[str]:
+    """The terms without stop words. Unless `strict`, a text of nothing else keeps those."""
+    every = frozenset(_terms(text))
+    return frozenset(filter(is_telling, every)) or (frozenset() if strict else every)
 
 
 def word_terms(word: str) -> tuple[str, ...]:
@@ -66,3 +88,4 @@ def _short_word_terms(word: str) -> tuple[str, ...]:
 
 
 _terms = word_by_word(word_terms)
+_STOP_TERMS = frozenset(terms(_STOP_WORDS))

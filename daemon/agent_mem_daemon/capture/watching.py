@@ -82,9 +82,7 @@ class Watcher:
                     await self._transcripts.notice([path for _, path in changed])
                     if is_due := time.monotonic() - swept_at > _SWEEP_SECONDS:
                         swept_at = time.monotonic()
-                    if changed or (
-                        self._transcripts.is_swept and (is_due or self._transcripts.survey.due)
-                    ):
+                    if changed or (self._transcripts.is_swept and (is_due or self._has_work())):
                         await self._read(sweep=is_due)
                     if self._folders() != folders:
                         self.restart()
@@ -99,8 +97,11 @@ class Watcher:
             with suppress(Refusal):
                 await self._transcripts.sweep()
         self._transcripts.is_watched = True
-        if self._transcripts.survey.due:
+        if self._has_work():
             await self._read(sweep=False)
+
+    def _has_work(self) -> bool:
+        return bool(self._transcripts.survey.due or self._transcripts.survey.outdated)
 
     def _has_news(self, folders: list[str]) -> bool:
         since = self._database.stat().st_mtime if self._database.exists() else 0

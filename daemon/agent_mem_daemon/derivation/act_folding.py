@@ -4,14 +4,21 @@ from typing import Any
 
 from msgspec.structs import asdict
 
-from agent_mem_daemon.extraction import matching_terms
+from agent_mem_daemon import words
+from agent_mem_daemon.derivation.unfinished import CUT_OFF_RULE
 from agent_mem_daemon.model.acts import Act, Link, Mark, Note, Policy, Repair, Restore, Undo
-from agent_mem_daemon.model.items import PENDING, WORK, Item, Span, State, clip
-from agent_mem_daemon.model.ledger import Ledger
+from agent_mem_daemon.model.items import KINDS, LEFT_BY_SESSION, PENDING, WORK, Item, Span, State, clip
+from agent_mem_daemon.model.ledger import Event, Ledger
 from agent_mem_daemon.model.policies import Policies
 from agent_mem_daemon.store import acts, anchors, items, timeline, turns
 from agent_mem_daemon.store.connection import Store, as_json
 from agent_mem_daemon.store.erasures import BLANK
+
+
+def _terms(note: Note) -> frozenset[str]:
+    """A pruned turn's request or step is kept as a note, and still lapses."""
+    is_left = note.type == "pending_item" and note.basis in ("observed", "planned")
+    return words.telling(clip(note.text)) | ({LEFT_BY_SESSION} if is_left else set())
 
 
 class ActFolder:
@@ -29,6 +36,8 @@ class ActFolder:
             case Undo():
                 self._undo(body.act_id)
             case Policy():
+                for item_id in acts.named_items(body):
+                    self._named(item_id)
                 self._wake(Policies([self._add("policy", body.policy_kind, memo=as_json(body))]))
             case Link():
                 self._add("inheritance", body.mode, memo=as_json(body))
@@ -43,7 +52,7 @@ class ActFolder:
             author=self._act.author,
             basis=note.basis if note else "stated",
             rule="stated",
-            terms=matching_terms(clip(text)) if note else (),
+            terms=_terms(note) if note else (),
             memo=memo,
             status="done" if kind == "completed_item" else "open",
             item_id=self._act.id,
@@ -60,10 +69,12 @@ class ActFolder:
             if goal.state.status == "open" and goal.branch in (None, item.branch):
                 ledger.update(goal, "new_objective", status="superseded", replaced_by=item.id)
         for twin in ledger.matching(item.terms) if note.type == "completed_item" else []:
-            if twin.type in PENDING and twin.state.status == "open" and twin.terms == item.terms:
+            if twin.type in PENDING and twin.state.status == "open" and twin.words == item.words:
                 ledger.update(twin, "stated_done", status="done")
 
     def _settle(self, item_id: int, rule: str, **fields: Any) -> None:
+        if fields["status"] == "open":  # It is handed on afresh.
+            fields |= {"heirs": (), "heirs_anywhere": ()}
         for item in self._named(item_id):
             self._ledger.update(item, rule, **fields, settled_by=self._act.author)
 
@@ -86,25 +97,29 @@ class ActFolder:
             if entry.item_id > self._act.id  # It did not exist when the act was made.
             and entry.status == "open"
             and entry.evidence
-            and anchors.overlap(entry.evidence, anchor.span)
+            and entry.evidence.overlaps(anchor.span)
         }
-        named = [item or self._revive(anchor, source), *recut.values()]
-        return [found for found in named if found]
+        # A cut-off request covers its whole prompt, and says something else than any part of it.
+        alike = [found for found in recut.values() if found and found.rule != CUT_OFF_RULE]
+        if item and item.rule == CUT_OFF_RULE:
+            return [item]
+        return [found for found in (item or self._revive(anchor, source), *alike) if found]
 
     def _revive(self, anchor: anchors.Anchor, source: turns.StoredTurn) -> Item | None:
-        """Today's extractor no longer finds the item, but an act names it."""
-        span = anchor.span
-        text = source.turn.text(span.part)[span.start : span.end]
-        if BLANK in text or not text.strip():
+        """Today's rules no longer find the item, but an act names it. It stays a guess."""
+        span, turn = anchor.span, source.turn
+        text = turn.text(span.part)[span.start : span.end]
+        if BLANK in text or not text.strip() or anchor.type not in KINDS:
             return None
         return self._ledger.add(
             anchor.type,
             text,
             span,
             author="user" if span.part == "user" else "agent",
-            basis="stated",
+            basis="inferred",
             rule="named_by_act",
-            terms=matching_terms(text),
+            terms=words.telling(text),
+            origin=Event(source.id, 0, 0, turn.started_at, source.session_id, turn.branch),
             item_id=anchor.id,
         )
 

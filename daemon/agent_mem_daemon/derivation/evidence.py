@@ -4,35 +4,26 @@ Events are compared by their own times, because a sub-agent's turn is folded in 
 although it ran in the middle of it. Of two events at one time, the one folded in later is later.
 """
 
-import posixpath
-import re
 from collections.abc import Iterator
 from hashlib import blake2s
+from itertools import islice
 from typing import NamedTuple
 
 import msgspec
 
 from agent_mem_daemon.derivation.checks.commands import Run, check_runs
-from agent_mem_daemon.derivation.checks.coverage import Check, is_within, resolve
-from agent_mem_daemon.model.items import Item, Span, clip
-from agent_mem_daemon.model.ledger import Ledger
+from agent_mem_daemon.derivation.checks.coverage import Check, check_of, resolve
+from agent_mem_daemon.derivation.checks.output import failure_names
+from agent_mem_daemon.derivation.checks.paths import in_project, is_code, shown
+from agent_mem_daemon.derivation.folding import Folding
+from agent_mem_daemon.model.items import Item, LatestRun, Span, clip
 from agent_mem_daemon.model.turns import Command, Edit, Turn, activity_lines
 
 PASSES_KEPT = 64  # On each branch.
+UNREAD_KEPT = 4
 COMMAND_CHARS = 120
-
-# Stands for every run whose exit code was hidden. It covers no real check.
-_MASKED = Check("", "mixed", False, False, ())
-_MEMO = msgspec.json.Decoder(Check)
-_NOT_CODE = re.compile(
-    r"\.(mdx?|markdown|rst|adoc|org|txt|log|png|jpe?g|gif|svg|ico|webp|pdf)$"
-    r"|/(readme|licen[cs]e|changelog|notice|authors|codeowners|\.\w+ignore|\.gitattributes)$"
-    r"|/\.env(\.\w+)?$|/\.(git|github|vscode|idea|claude|codex|gemini|qwen|cursor)/",
-    re.IGNORECASE,
-)
-_BUILD_TEXT = re.compile(r"/(CMakeLists|(requirements|constraints)[\w.-]*)\.txt$")
-_WORKTREE = re.compile(r"/\.\w+/worktrees/")
-_SHARED_FOLDER = re.compile(r"/|(/[a-z])?(/(home|Users)(/[^/]+)?)?|/root|(/private)?/(tmp|var)")
+_FAILURE = "check:"  # The marker of every failed check.
+_TURNS_SEARCHED_FOR_EDITS = 50
 
 
 class _Moment(NamedTuple):
@@ -40,33 +31,25 @@ class _Moment(NamedTuple):
     span: Span
 
 
-def track_evidence(ledger: Ledger, turn: Turn) -> None:
+def track(folding: Folding) -> None:
+    turn = folding.turn
     if not turn.events:
         return
-    evidence = _Evidence(ledger, resolve("/", turn.cwd or "/"))
+    evidence = _Evidence(folding)
     at = turn.started_at
     for event, line, offset in activity_lines(turn.events):
         if isinstance(event, Command | Edit):
             at = event.at or at
-            moment = _Moment(at, Span(ledger.event.id, "activity", offset, offset + len(line)))
+            span = Span(folding.ledger.event.id, "activity", offset, offset + len(line))
             if isinstance(event, Command):
-                evidence.command(event, moment)
+                evidence.command(event, _Moment(at, span))
             else:
-                evidence.edit(event, moment)
+                evidence.edit(event, _Moment(at, span))
     evidence.settle_edits()
 
 
-def _in_project(path: str, cwd: str) -> bool:
-    """The agent may work in a subfolder, so a path beside its folder counts too."""
-    if is_within(path, cwd):
-        return True
-    shared = posixpath.commonpath([path, cwd])
-    is_scratch = re.match(r"/(\.|tmp/|temp/)", path.removeprefix(shared), re.IGNORECASE)
-    return not is_scratch and not _SHARED_FOLDER.fullmatch(shared)
-
-
-def _shown(path: str, cwd: str) -> str:
-    return path.removeprefix(cwd.rstrip("/") + "/")
+def _has_edits(turn: Turn) -> bool:
+    return any(isinstance(event, Edit) and is_code(event.path) for event in turn.events)
 
 
 def _spans(runs: list[Run], line: str, whole: Span) -> Iterator[Span]:
@@ -82,43 +65,46 @@ def _spans(runs: list[Run], line: str, whole: Span) -> Iterator[Span]:
 class _Evidence:
     """The open evidence on the turn's branch, while the turn is folded in."""
 
-    def __init__(self, ledger: Ledger, cwd: str) -> None:
-        self._ledger = ledger
-        self._cwd = cwd
+    def __init__(self, folding: Folding) -> None:
+        self._folding, self._ledger = folding, folding.ledger
+        self._cwd = resolve("/", folding.turn.cwd or "/")
         self._failures = self._open_checks("failed_check")
         self._passes = self._open_checks("passed_check")
+        self._unread = self._open_checks("unread_check")
         self._checked: _Moment | None = None
         self._edited: tuple[_Moment, str] | None = None
+        self._has_edited = False
 
     def _open(self, kind: str) -> list[Item]:
-        """An unknown branch may be any."""
-        branch = self._ledger.event.branch
-        return [
-            item for item in self._ledger.open(kind) if not branch or item.branch in (branch, None)
-        ]
+        return [item for item in self._ledger.open(kind) if self._folding.is_here(item)]
 
     def _open_checks(self, kind: str) -> dict[Item, Check]:
-        return {
-            item: _MEMO.decode(item.memo) for item in self._open(kind) if item.basis == "observed"
-        }
+        return {item: check for item in self._open(kind) if (check := check_of(item))}
 
     def command(self, event: Command, moment: _Moment) -> None:
         runs = check_runs(event, self._cwd)
         for run, span in zip(runs, _spans(runs, event.command, moment.span), strict=True):
-            if not any(_in_project(target, self._cwd) for target in run.check.targets):
+            if not any(in_project(target, self._cwd) for target in run.check.targets):
                 continue
-            if run.outcome in ("passed", "masked"):
-                self._pass(run, _Moment(moment.at, span))
+            own = _Moment(moment.at, span)
+            if run.outcome in ("masked", "not_started"):
+                self._note_unread(run, own)
+                continue
+            for item, unread in list(self._unread.items()):
+                if item.state.at <= own.at and run.check.covers(unread):
+                    self._ledger.update(item, "checked", span, status="superseded", at=own.at)
+                    del self._unread[item]
+            if run.outcome == "passed":
+                self._pass(run, own, event.finished_at or own.at)
             else:
-                self._fail(run, event, _Moment(moment.at, span))
+                self._fail(run, event, own)
 
     def edit(self, event: Edit, moment: _Moment) -> None:
         path = resolve(self._cwd, event.path)
-        name = _WORKTREE.sub("/", "/" + _shown(path, self._cwd))
-        is_code = _BUILD_TEXT.search(name) or not _NOT_CODE.search(name)
-        is_latest = self._edited is None or moment.at >= self._edited[0].at
-        if is_code and is_latest and _in_project(path, self._cwd):
-            self._edited = moment, _shown(path, self._cwd)
+        if is_code(shown(path, self._cwd)) and in_project(path, self._cwd):
+            self._has_edited = True
+            if self._edited is None or moment.at >= self._edited[0].at:
+                self._edited = moment, shown(path, self._cwd)
 
     def settle_edits(self) -> None:
         """Only the turn's last check and last edit matter."""
@@ -142,54 +128,119 @@ class _Evidence:
                 None,
             )
 
-    def _pass(self, run: Run, moment: _Moment) -> None:
+    def _pass(self, run: Run, moment: _Moment, finished_at: int) -> None:
+        check = run.check
+        failures = [
+            item
+            for item, failed in self._failures.items()
+            if item.state.at <= moment.at and check.covers(failed)
+        ]
+        for item in failures:
+            self._ledger.update(item, "check_passed", moment.span, status="done", at=moment.at)
+            del self._failures[item]
+        if run.is_commit:  # It shows that a hook is content again. There may be no hook at all.
+            return
         if self._checked is None or moment.at >= self._checked.at:
             self._checked = moment
         if self._edited and moment.at >= self._edited[0].at:
             self._edited = None
-        check = run.check if run.outcome == "passed" else _MASKED
-        for item, failed in list(self._failures.items()):
-            if item.state.at <= moment.at and check.covers(failed):
-                self._ledger.update(item, "check_passed", moment.span, status="done", at=moment.at)
-                del self._failures[item]
+        latest = LatestRun(run.result.summary if run.result else "", finished_at=finished_at)
         if same := _holding(self._passes, check):
-            self._touch(same, "check_passed", moment)
-            return
-        verdict = "ran with its exit code hidden" if check is _MASKED else "passed"
-        self._passes[self._add("passed_check", self._name(run, verdict), moment, check)] = check
-        if len(self._passes) > PASSES_KEPT:
-            oldest = min(self._passes, key=lambda item: item.state.at)
-            self._ledger.update(oldest, "passes_kept", status="superseded", at=oldest.state.at)
-            del self._passes[oldest]
+            self._touch(same, "check_passed", moment, latest)
+        else:
+            item = self._add("passed_check", self._name(run), moment, check, latest)
+            self._keep(self._passes, item, check, PASSES_KEPT)
+
+    def _note_unread(self, run: Run, moment: _Moment) -> None:
+        if run.outcome == "not_started":
+            said = run.result.summary if run.result else ""
+            latest = LatestRun(f"could not start: {said}" if said else "could not start")
+        else:
+            latest = LatestRun("its result could not be told")
+        if same := _holding(self._unread, run.check):
+            self._touch(same, "check_ran", moment, latest)
+        else:
+            item = self._add("unread_check", self._name(run), moment, run.check, latest)
+            self._keep(self._unread, item, run.check, UNREAD_KEPT)
+
+    def _keep(self, held: dict[Item, Check], item: Item, check: Check, most: int) -> None:
+        held[item] = check
+        if len(held) > most:
+            oldest = min(held, key=lambda other: other.state.at)
+            self._ledger.update(oldest, "runs_kept", status="superseded", at=oldest.state.at)
+            del held[oldest]
 
     def _fail(self, run: Run, event: Command, moment: _Moment) -> None:
-        check = run.check
+        check, result = run.check, run.result
         if any(i.state.at > moment.at and its.covers(check) for i, its in self._passes.items()):
             return
-        if same := _holding(self._failures, check):
-            self._touch(same, "check_failed", moment)
+        names = failure_names(result) if result else frozenset()
+        same = _holding(self._failures, check)
+        latest = LatestRun(
+            result.summary if result else "",
+            tuple(result.failures) if result else (),
+            names,
+            self._predates_edits(names, same),
+        )
+        if same:
+            self._touch(same, "check_failed", moment, latest)
             return
-        if any(item.state.at > moment.at for item in self._ledger.matching([self._term(check)])):
+        if any(item.state.at > moment.at for item in self._ledger.marked(self._term(check))):
             return  # It has been settled since.
+        if self._is_dismissed(names):
+            return
         verdict = "failed" if run.outcome == "failed" else "is part of a command that failed"
-        summary = f"{self._name(run, verdict)} (exit {event.exit_code})"
-        item = self._add("failed_check", summary, moment, check)
-        self._failures[item] = check
+        # Behind a pipe, the exit code is another command's.
+        is_own_code = event.exit_code and (not result or "|" not in event.command)
+        summary = f"{self._name(run)} {verdict}" + (f" (exit {event.exit_code})" if is_own_code else "")
+        self._failures[self._add("failed_check", summary, moment, check, latest)] = check
 
-    def _name(self, run: Run, verdict: str) -> str:
-        place = "" if run.folder == self._cwd else f" in {clip(_shown(run.folder, self._cwd), 40)}"
+    def _predates_edits(self, names: frozenset[str], same: Item | None) -> bool:
+        before = same.state.run if same else None
+        if before and before.predates_edits and names and names <= before.names:
+            return True
+        if self._has_edited or self._folding.turn.delegated:
+            return False
+        if same and not (before and before.predates_edits):
+            return False  # An earlier session's edits may have caused it.
+        earlier = islice(self._folding.earlier_in_session(), _TURNS_SEARCHED_FOR_EDITS)
+        return not any(map(_has_edits, earlier))
+
+    def _is_dismissed(self, names: frozenset[str]) -> bool:
+        """A dismissed failure stays so until something else fails."""
+        dismissed = {
+            item: run.names
+            for item in (self._ledger.marked(_FAILURE) if names else ())
+            if item.state.status == "dismissed" and (run := item.state.run) and run.names & names
+        }
+        if not names or not names <= frozenset().union(*dismissed.values()):
+            return False
+        for item in dismissed:
+            self._ledger.annotate(item, "failed_alike")  # This keeps it within the ledger's reach.
+        return True
+
+    def _name(self, run: Run) -> str:
+        place = "" if run.folder == self._cwd else f" in {clip(shown(run.folder, self._cwd), 40)}"
         task = f" ({clip(run.check.tool, 20)})" if run.is_one_of_several else ""
-        return f"`{clip(run.text, COMMAND_CHARS)}`{task}{place} {verdict}"
+        return f"`{clip(run.text, COMMAND_CHARS)}`{task}{place}"
 
     def _term(self, check: Check) -> str:
         """No sentence holds this term, so nothing that is said can close a failure."""
         key = msgspec.json.encode([self._ledger.event.branch, check])
-        return f"check:{blake2s(key, digest_size=8).hexdigest()}"
+        return f"{_FAILURE}{blake2s(key, digest_size=8).hexdigest()}"
 
-    def _touch(self, item: Item, rule: str, moment: _Moment) -> None:
-        self._ledger.update(item, rule, moment.span, at=max(item.state.at, moment.at))
+    def _touch(self, item: Item, rule: str, moment: _Moment, run: LatestRun | None = None) -> None:
+        latest = run if moment.at >= item.state.at else item.state.run
+        self._ledger.update(item, rule, moment.span, at=max(item.state.at, moment.at), run=latest)
 
-    def _add(self, kind: str, summary: str, moment: _Moment, check: Check | None) -> Item:
+    def _add(
+        self,
+        kind: str,
+        summary: str,
+        moment: _Moment,
+        check: Check | None,
+        run: LatestRun | None = None,
+    ) -> Item:
         return self._ledger.add(
             kind,
             summary,
@@ -197,9 +248,10 @@ class _Evidence:
             author="agent",
             basis="observed",
             rule=kind,
-            terms=[self._term(check)] if check and kind == "failed_check" else [],
+            terms=[_FAILURE, self._term(check)] if check and kind == "failed_check" else [],
             memo=msgspec.json.encode(check).decode() if check else "",
             at=moment.at,
+            run=run,
         )
 
 

@@ -1,20 +1,22 @@
 """Folding a project's record into items, in event order and in short slices.
 
-Whatever changes the past (a late turn, a turn that grew, an erasure, a new extractor) lowers the
+Whatever changes the past (a late turn, a turn that grew, an erasure, new rules) lowers the
 project's `valid_seq`. The journal is undone back to there, and the fold goes on from that event.
 """
 
-import logging
 import time
+from collections.abc import Iterator
 from functools import cache
 
 import Stemmer
 
 from agent_mem_daemon import clock
 from agent_mem_daemon.derivation.act_folding import ActFolder
-from agent_mem_daemon.extraction.tracker import EXTRACTOR_VERSION, track
+from agent_mem_daemon.derivation.folding import Folding
+from agent_mem_daemon.derivation.turn_folding import RULES_VERSION, fold_turn
 from agent_mem_daemon.model.ledger import Event, Ledger
 from agent_mem_daemon.model.policies import Policies
+from agent_mem_daemon.model.turns import Turn
 from agent_mem_daemon.store import acts, items, timeline, turns
 from agent_mem_daemon.store.anchors import Identifier
 from agent_mem_daemon.store.connection import Store
@@ -22,15 +24,14 @@ from agent_mem_daemon.store.search_index import INDEX_VERSION
 from agent_mem_daemon.store.timeline import WAITING, Position
 
 SLICE_SECONDS = 0.008
+_FOLD_STEP = 32
 _UNDO_STEP = 100
 _LEDGERS_KEPT = 8
-
-log = logging.getLogger(__name__)
 
 
 @cache
 def _method(dormant_days: int) -> str:
-    return f"{EXTRACTOR_VERSION}/{INDEX_VERSION}/{Stemmer.version()}/{dormant_days}"
+    return f"{RULES_VERSION}/{INDEX_VERSION}/{Stemmer.version()}/{dormant_days}"
 
 
 def is_settled(store: Store, project_id: int, dormant_days: int) -> bool:
@@ -40,46 +41,28 @@ def is_settled(store: Store, project_id: int, dormant_days: int) -> bool:
     return is_current and is_valid and not timeline.has(store, project_id, WAITING)
 
 
-def start_over(store: Store, project_id: int) -> None:
-    store.execute("UPDATE progress SET derived_with = NULL WHERE project_id = ?", (project_id,))
-
-
 def advance(store: Store, project_id: int, dormant_days: int) -> bool:
     """Do one slice of work. True once the project's items are up to date."""
     deadline = time.monotonic() + SLICE_SECONDS
-    store.execute(
-        "UPDATE progress SET valid_seq = 0, reindexing = head_seq > 0 OR reindexing,"
-        " derived_with = ?1 WHERE project_id = ?2 AND derived_with IS NOT ?1",
-        (_method(dormant_days), project_id),
-    )
+    timeline.derive_with(store, project_id, _method(dormant_days))
     while True:
-        waiting = _waiting(store, project_id)
+        waiting = timeline.waiting(store, project_id, _FOLD_STEP)
         if waiting:
-            before = timeline.last_seq_before(store, project_id, waiting[0].at, waiting[0].id)
+            first, tie = waiting[0]
+            before = timeline.last_seq_before(store, project_id, first.at, tie)
             timeline.invalidate(store, project_id, before + 1)
         progress = timeline.progress(store, project_id)
         if progress.valid_seq < progress.head_seq:
             _undo(store, project_id, max(progress.valid_seq, progress.head_seq - _UNDO_STEP))
         elif waiting:
-            _fold(store, progress, waiting, dormant_days, deadline)
+            _fold(store, progress, [position for position, _ in waiting], dormant_days, deadline)
         else:
             if progress.reindexing:
-                store.execute(
-                    "UPDATE progress SET reindexing = 0 WHERE project_id = ?", (project_id,)
-                )
+                timeline.end_reindexing(store, project_id)
             return True
         store.changed(project_id)
         if time.monotonic() > deadline:
             return False
-
-
-def _waiting(store: Store, project_id: int) -> list[Position]:
-    rows = store.rows(
-        "SELECT project_id, at, id FROM timeline INDEXED BY timeline_by_seq"
-        f" WHERE project_id = ? AND seq = {WAITING} ORDER BY at, id LIMIT 32",
-        project_id,
-    )
-    return [Position(*row) for row in rows]
 
 
 def _undo(store: Store, project_id: int, seq: int) -> None:
@@ -88,10 +71,7 @@ def _undo(store: Store, project_id: int, seq: int) -> None:
         items.undo_after(store, project_id, seq)
     else:
         items.clear(store, project_id)
-    store.execute(
-        f"UPDATE timeline SET seq = {WAITING} WHERE project_id = ? AND seq > ?", (project_id, seq)
-    )
-    store.execute("UPDATE progress SET head_seq = ? WHERE project_id = ?", (seq, project_id))
+    timeline.rewind(store, project_id, seq)
 
 
 def _fold(
@@ -102,12 +82,7 @@ def _fold(
     deadline: float,
 ) -> None:
     project_id, seq = progress.project_id, progress.head_seq
-    head = store.row(
-        "SELECT day, date FROM timeline INDEXED BY timeline_by_seq"
-        " WHERE project_id = ? AND seq = ?",
-        *(project_id, seq),
-    )
-    day, date = head if seq else (0, 0)
+    day, date = timeline.day_at(store, project_id, seq)
     for position in waiting:
         ledger = _ledger(store, project_id, Event(0, seq, day, 0), dormant_days)
         seq += 1
@@ -115,7 +90,7 @@ def _fold(
             if position.at // clock.DAY > date:
                 day, date = day + 1, position.at // clock.DAY
             event = Event(stored.id, seq, day, position.at, stored.session_id, stored.turn.branch)
-            _fold_turn(ledger, event, stored)
+            _fold_turn(store, ledger, event, stored)
             terms = stored.terms if progress.reindexing else None
         else:
             act = acts.get(store, position.id)
@@ -127,26 +102,22 @@ def _fold(
         ledger.changes.clear()
         if terms:
             timeline.reindex(store, position, terms)
-        store.execute(
-            "UPDATE timeline SET seq = ?, day = ?, date = ? WHERE project_id = ? AND at = ?"
-            " AND id = ?",
-            (seq, day, date, *position),
-        )
+        timeline.mark_folded(store, position, seq, day, date)
         if time.monotonic() > deadline:
             break
-    store.execute(
-        "UPDATE progress SET head_seq = ?1, valid_seq = ?1 WHERE project_id = ?2", (seq, project_id)
-    )
+    timeline.set_head(store, project_id, seq)
 
 
-def _fold_turn(ledger: Ledger, event: Event, stored: turns.StoredTurn) -> None:
+def _fold_turn(store: Store, ledger: Ledger, event: Event, stored: turns.StoredTurn) -> None:
+    def earlier_in_session() -> Iterator[Turn]:
+        return (found.turn for found in turns.before(store, stored))
+
+    def earlier_on_branch() -> Iterator[Turn]:
+        return (found.turn for found in turns.before_on_branch(store, stored))
+
     policies = Policies(ledger.open("policy") if event.day > ledger.event.day else [])
     ledger.begin(event, policies.protects)
-    try:
-        track(ledger, stored.turn)
-    except (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError):
-        # One odd turn must not stop the fold, and with it the whole project, for good.
-        log.exception("turn %d was not fully understood", stored.id)
+    fold_turn(Folding(ledger, stored.turn, earlier_in_session, earlier_on_branch))
 
 
 def _ledger(store: Store, project_id: int, head: Event, dormant_days: int) -> Ledger:

@@ -14,6 +14,8 @@ Status = Literal["open", "done", "dropped", "dismissed", "superseded", "dormant"
 SUMMARY_CHARS = 240
 RULE_CHARS = 8000  # More than any pack holds: a cut can reverse a rule's meaning.
 ORDERS_PER_EVENT = 1 << 20
+MOST_HINTS = 5
+LEFT_BY_SESSION = "left:"  # The marker of a cut-off request and of a plan's step.
 
 
 class Kind(NamedTuple):
@@ -40,6 +42,7 @@ KINDS = {
     "session_summary": Kind(lasting=True, remark=True),
     "quote": Kind(lasting=True, hidden=True, remark=True),  # A limit or a choice, as it was said.
     "passed_check": Kind(hidden=True),
+    "unread_check": Kind(hidden=True),  # It could not start, or its result could not be told.
     "unverified_edit": Kind(hidden=True),
     "fault": Kind(hidden=True),  # A part of a turn could not be read.
     "policy": Kind(lasting=True, hidden=True),
@@ -68,6 +71,20 @@ class Span(Struct, frozen=True, array_like=True):
     start: int
     end: int
 
+    def overlaps(self, other: "Span") -> bool:
+        same_text = (self.source_id, self.part) == (other.source_id, other.part)
+        return same_text and self.start < other.end and other.start < self.end
+
+
+class LatestRun(Struct, frozen=True, array_like=True):
+    """What a check said when it last ran."""
+
+    summary: str = ""
+    failures: tuple[str, ...] = ()
+    names: frozenset[str] = frozenset()  # Of what failed, in words that stay the same.
+    predates_edits: bool = False  # It failed alike before its session's first edit.
+    finished_at: int = 0
+
 
 class State(Struct, frozen=True, array_like=True):
     """All that can change about an item. The journal keeps each earlier value."""
@@ -82,7 +99,7 @@ class State(Struct, frozen=True, array_like=True):
     # For work that a session left: the next session that worked on its branch, then the one after.
     heirs: tuple[int, ...] = ()
     heirs_anywhere: tuple[int, ...] = ()  # The same, on any branch.
-    detail: str = ""  # What a check's latest run said.
+    run: LatestRun | None = None
     repeats: int = 0  # How often it was said again.
 
 
@@ -100,7 +117,7 @@ class Item(Struct, kw_only=True, eq=False, array_like=True):
     branch: str | None
     created_at: int
     order: int  # Creation order. Ids are not in order once history has arrived late.
-    terms: frozenset[str]  # What later sentences are matched against; none holds whitespace.
+    terms: frozenset[str]  # Its words, and markers by which rules find it. Those hold a colon.
     memo: str  # Whatever else the rule that made it needs later.
     state: State
     tags: tuple[str, ...] = ()
@@ -112,15 +129,14 @@ class Item(Struct, kw_only=True, eq=False, array_like=True):
         return self.order // ORDERS_PER_EVENT
 
     @property
-    def is_left_by_session(self) -> bool:
-        """A cut-off request or a plan's step, which is handed on and then lapses."""
-        return self.type == "pending_item" and self.basis in ("observed", "planned")
+    def words(self) -> frozenset[str]:
+        return frozenset(term for term in self.terms if ":" not in term)
 
     @property
     def expires(self) -> bool:
         if self.basis == "stated" or self.type in LASTING:
             return False
-        return self.type != "objective" or self.basis == "inferred"
+        return (self.type, self.basis, self.author) != ("objective", "labelled", "user")
 
 
 def clip(text: str, limit: int = SUMMARY_CHARS) -> str:

@@ -21,6 +21,7 @@ from agent_mem_daemon.model.items import (
     Author,
     Basis,
     Item,
+    LatestRun,
     Span,
     State,
     Status,
@@ -133,7 +134,7 @@ class Ledger:
         status: Status = "open",
         asked: bool = False,
         at: int | None = None,
-        detail: str = "",
+        run: LatestRun | None = None,
         origin: Event | None = None,
         item_id: int | None = None,
     ) -> Item:
@@ -159,7 +160,7 @@ class Ledger:
             order=event.seq * ORDERS_PER_EVENT + self._created,
             terms=frozenset(terms),
             memo=memo,
-            state=State(status, event.seq, event.day, at or event.at, asked_in, detail=detail),
+            state=State(status, event.seq, event.day, at or event.at, asked_in, run=run),
         )
         self.hold(item)
         self.changes.append(Change(item, event.seq, None, item.state, rule, span))

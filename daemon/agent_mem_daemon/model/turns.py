@@ -33,7 +33,7 @@ class Command(Struct, tag="command", omit_defaults=True):
     command: str
     exit_code: int | None = None  # None while it runs, or if it was refused or interrupted.
     at: int | None = None
-    finished_at: int | None = None  # Known only for a command that has results.
+    finished_at: int | None = None  # Kept only for a check.
     results: list[CheckResult] = []
     commits: list[str] = []  # Each as its short hash and subject.
 
@@ -184,3 +184,20 @@ def reported(events: list[ToolEvent]) -> str:
     commands = [event for event in events if isinstance(event, Command)]
     results = [(r.summary, *r.failures) for command in commands for r in command.results]
     return "\n".join(line for lines in (*(c.commits for c in commands), *results) for line in lines)
+
+
+def shifted(turn: Turn, by: int) -> Turn:
+    """The turn at another time."""
+
+    def move(event: ToolEvent) -> ToolEvent:
+        if isinstance(event, Command) and event.finished_at:
+            event = replace(event, finished_at=event.finished_at + by)
+        return event if isinstance(event, Plan) else replace(event, at=event.at and event.at + by)
+
+    return replace(
+        turn,
+        started_at=turn.started_at + by,
+        active_at=turn.active_at + by,
+        remarks=[Remark(remark.text, remark.at and remark.at + by) for remark in turn.remarks],
+        events=[*map(move, turn.events)],
+    )

@@ -54,11 +54,6 @@ def add(store: Store, span: Span, kind: str, wanted_id: int = 0) -> int:
     return store.insert("anchors", row)
 
 
-def overlap(one: Span, other: Span) -> bool:
-    same_text = (one.source_id, one.part) == (other.source_id, other.part)
-    return same_text and one.start < other.end and other.start < one.end
-
-
 class Identifier:
     """Gives items their ids: the old one where the span was seen before, else a new one."""
 
@@ -73,7 +68,7 @@ class Identifier:
         if span.source_id != self._source_id:
             self._load(span.source_id)
         # Only an id that an act names follows a span that a new release cuts differently.
-        recut = (a for a in self._pinned if a.type == kind and overlap(a.span, span))
+        recut = (a for a in self._pinned if a.type == kind and a.span.overlaps(span))
         for anchors in (self._exact.get((span, kind), []), recut):
             for anchor in anchors:
                 if anchor.id not in self._taken:

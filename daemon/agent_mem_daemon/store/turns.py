@@ -7,7 +7,7 @@ import msgspec
 from msgspec.structs import asdict, replace
 
 from agent_mem_daemon import clock
-from agent_mem_daemon.model.turns import Ending, Remark, ToolEvent, Turn, reported
+from agent_mem_daemon.model.turns import Ending, Remark, ToolEvent, Turn, reported, shifted
 from agent_mem_daemon.store import anchors, erasures, search_index, timeline
 from agent_mem_daemon.store.connection import Store, as_json, digest
 from agent_mem_daemon.store.projects import Project
@@ -17,6 +17,7 @@ Origin = Literal["transcript", "event", "notify", "unattributed"]
 Outcome = Literal["added", "updated", "unchanged", "refused"]
 
 QUIET = 30 * clock.MINUTE  # A turn with no activity for this long has ended.
+CLOCK_SLACK = 2000
 _EVENTS = msgspec.json.Decoder(list[ToolEvent])
 _SELECT = (
     "SELECT t.id, t.project_id, session_id, origin, runtime, s.external_id, t.external_id, at,"
@@ -51,6 +52,10 @@ class StoredTurn(NamedTuple):
     @property
     def position(self) -> timeline.Position:
         return timeline.Position(self.project_id, self.turn.started_at, self.id)
+
+    @property
+    def order(self) -> tuple[int, str]:
+        return self.turn.started_at, self.turn.tie
 
     @property
     def terms(self) -> str:
@@ -107,6 +112,23 @@ def backwards(store: Store, session_id: int, until: int = 2**62) -> Iterator[Sto
         offset, size = offset + size, size * 2
 
 
+def before(store: Store, stored: StoredTurn) -> Iterator[StoredTurn]:
+    """Its session's own turns before it, latest first."""
+    earlier = backwards(store, stored.session_id, stored.turn.started_at)
+    return (found for found in earlier if found.order < stored.order)
+
+
+def before_on_branch(store: Store, stored: StoredTurn, limit: int = 20) -> Iterator[StoredTurn]:
+    """The project's latest turns before it, but for sub-agents' and other branches'."""
+    condition = (
+        "t.id IN (SELECT id FROM timeline WHERE project_id = ?1 AND at < ?2"
+        " ORDER BY at DESC, tie DESC LIMIT ?3) AND NOT delegated AND coalesce(branch = ?4, 1)"
+    )
+    turn = stored.turn
+    found = select(store, condition, stored.project_id, turn.started_at, limit, turn.branch)
+    yield from sorted(found, key=lambda earlier: earlier.order, reverse=True)
+
+
 def opening(store: Store, session_id: int, limit: int) -> list[StoredTurn]:
     """A session's first turns, or its sub-agents' if it has none."""
     condition = f"session_id = ? AND delegated = ? {_IN_ORDER} LIMIT ?"
@@ -156,6 +178,7 @@ def put(
     scrubbed = erasures.scrub(store, key_of(turn), scope, turn)
     if not scrubbed or (not known and turn.started_at < erased_before):
         return "refused", None
+    scrubbed = _not_ahead(scrubbed, known if origin == "transcript" else None)
     if not known:
         session_id = _session(store, project.id, scrubbed)
         stored = StoredTurn(store.new_id(wanted_id), project.id, session_id, origin, scrubbed)
@@ -166,6 +189,14 @@ def put(
         return "unchanged", known
     rewrite(store, known, merged)
     return "updated", merged
+
+
+def _not_ahead(turn: Turn, known: StoredTurn | None) -> Turn:
+    """A turn dated in the future is dated when it arrived, or it would outrank what follows."""
+    lead = turn.active_at - clock.now()
+    if known and known.origin == "transcript":  # The same shift as when it was first read.
+        lead = turn.started_at - known.turn.started_at
+    return shifted(turn, -lead) if lead > CLOCK_SLACK else turn
 
 
 def _merge(known: StoredTurn, new: Turn, origin: Origin) -> StoredTurn:

@@ -36,6 +36,10 @@ class Run(NamedTuple):
     is_one_of_several: bool  # As each task is in `make lint test`.
     result: CheckResult | None = None
 
+    @property
+    def is_commit(self) -> bool:
+        return self.check.tool == known.COMMIT_HOOK.name
+
 
 class _Call(NamedTuple):
     tool: Tool

@@ -2,10 +2,13 @@
 
 import posixpath
 import re
+from functools import lru_cache
 
 from msgspec import Struct
+from msgspec.json import Decoder
 
 from agent_mem_daemon.derivation.checks.check_tools import IMPLIES, Kind
+from agent_mem_daemon.model.items import Item
 
 _PLAIN_SCRIPTS = ("test", "e2e", "build", "lint", "types")
 
@@ -46,6 +49,14 @@ class Check(Struct, frozen=True, array_like=True):
         folder, name = posixpath.split(own)
         is_whole_suite = self.kind == "test" and name in ("test", "tests", "spec")
         return is_within(its, own) or (is_whole_suite and its == folder)
+
+
+_decode = lru_cache(maxsize=1024)(Decoder(Check).decode)
+
+
+def check_of(item: Item) -> Check | None:
+    """The check that an item was observed from. A stated one has none."""
+    return _decode(item.memo) if item.basis == "observed" and item.memo else None
 
 
 def _admits(own: tuple[str, str], its: tuple[str, str]) -> bool:

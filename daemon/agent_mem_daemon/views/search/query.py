@@ -8,19 +8,6 @@ from typing import NamedTuple
 
 from agent_mem_daemon import words
 
-_STOP_WORDS = """
-    a about after all also am an and any are aren as at be been before being but by can could
-    couldn did didn do does doesn doing don done during ever for from had hadn has hasn have
-    having he her hers him his how i if in into is isn it its just many me much my no not of on or
-    our out s she should so some such t than that the their them then there these they this those
-    to too up us was wasn we were what when where which while who whom whose why will with would
-    you your
-    al como con cual cuando de del donde el en es fue la las lo los para por que quien se su un
-    una y
-    什么 为什 怎么 如何 哪个 我们 是否 的 了 吗
-"""
-_STOP_TERMS = frozenset(words.terms(_STOP_WORDS))
-_GRAMMAR_ONLY = re.compile("[\u3040-\u309f]+")
 _IDEOGRAPH = re.compile("[\u3400-\u9fff]")
 _MOST_TERMS = 24
 _FEWEST_TERMS_OF_A_QUESTION = 3
@@ -47,7 +34,7 @@ def _related() -> dict[str, list[str]]:
 def read_query(text: str) -> Query:
     """A word or two are taken literally. Only a longer question is widened."""
     every = list(dict.fromkeys(words.terms(text)))
-    telling = [t for t in every if t not in _STOP_TERMS and not _GRAMMAR_ONLY.fullmatch(t)]
+    telling = [t for t in every if words.is_telling(t)]
     terms = (telling or every)[:_MOST_TERMS]
     if (
         len(telling) < _FEWEST_TERMS_OF_A_QUESTION

@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple
 
-from agent_mem_daemon.extraction.language import LANGUAGES, cue_file
-from agent_mem_daemon.extraction.layout import Line
-from agent_mem_daemon.extraction.wording import ERASED, masked, plain
+from agent_mem_daemon.derivation.text import cue_tables
+from agent_mem_daemon.derivation.text.layout import Line
+from agent_mem_daemon.derivation.text.wording import ERASED, masked, plain
+from agent_mem_daemon.model.items import Author
 
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+(?=[A-ZÁÉÍÓÚ¿¡])|(?<=[。！？])")
 _SEPARATOR = re.compile("[:：]| [-–—] ")
@@ -19,66 +20,54 @@ _DECORATION = re.compile(r"^[\W_]+|[\W_]{1,8}$")
 class Labelled(NamedTuple):
     kind: str
     text: str
-    line: Line
     start: int
     end: int
+    is_under_heading: bool = False  # As against after a label with a colon.
 
 
 class _Grammar(NamedTuple):
     kinds: dict[str, str]
     names: tuple[str, ...]
     inline: re.Pattern[str]
-    empty: re.Pattern[str]
 
 
 @cache
-def _grammar() -> _Grammar:
-    sources = [cue_file(code) for code in LANGUAGES]
-    kinds = {
-        label: kind
-        for source in sources
-        for kind, labels in source["labels"].items()
-        for label in labels
-    }
+def _grammar(author: Author) -> _Grammar:
+    kinds = cue_tables.labels("labels") | (cue_tables.labels("user_labels") if author == "user" else {})
     names = "|".join(sorted(kinds, key=lambda label: (-len(label), label)))
     inline = (
         rf"(?<![^\W_])(?<![/.-])(?<![^\W_]_)({names})[*_]{{0,3}}(?:\s?[:：]| [-–—] ){_CLOSER}\s*"
     )
-    empty = "|".join(source["empty_value"] for source in sources)
-    return _Grammar(
-        kinds, tuple(kinds), re.compile(inline, re.I), re.compile(rf"\W*(?:{empty}|$)", re.I)
-    )
+    return _Grammar(kinds, tuple(kinds), re.compile(inline, re.I))
 
 
-def heading_kind(line: Line) -> str | None:
+def heading_kind(line: Line, author: Author) -> str | None:
     """The type of the entries under this line, if it is nothing but a label."""
     if len(line.text) > 60:
         return None
-    return _grammar().kinds.get(_DECORATION.sub("", line.text).casefold())
+    return _grammar(author).kinds.get(_DECORATION.sub("", line.text).casefold())
 
 
-def labelled(line: Line) -> list[Labelled] | None:
-    """What the line's labels state, or None if it has no label and stands under none."""
-    if heading_kind(line):
+def labelled(line: Line, author: Author) -> list[Labelled]:
+    """What the line's labels state, or the label that it stands under."""
+    if heading_kind(line, author):
         return []
-    found = list(_inline(line))
+    found = list(_inline(line, _grammar(author)))
     lead = line.lead
-    if not found and lead and line.shape != "row" and (kind := heading_kind(lead)):
-        if line.shape == "paragraph" and kind != "objective":
-            return None
-        kind = "completed_item" if line.ticked else kind
-        found = [_value(kind, line, 0, len(line.text))]
-    if not found:
-        return None
-    return [each for each in found if ERASED not in each.text and not _is_empty(each.text)]
+    kind = heading_kind(lead, author) if lead and not found else None
+    if lead and kind and (line.shape == "entry" or (line.shape, kind) == ("paragraph", "objective")):
+        is_under_heading = kind != "decision" and not lead.text.rstrip("*_").endswith((":", "："))
+        value = _value("completed_item" if line.ticked else kind, line, 0, len(line.text))
+        found = [value._replace(is_under_heading=is_under_heading)]
+    return [each for each in found if ERASED not in each.text and not is_empty(each.text)]
 
 
-def _is_empty(value: str) -> bool:
-    return bool(_grammar().empty.match(value))
+def is_empty(value: str) -> bool:
+    bare = re.sub(r"^\W+", "", value[:200]).lower()
+    return not bare or cue_tables.has(bare, "empty")
 
 
-def _inline(line: Line) -> Iterator[Labelled]:
-    grammar = _grammar()
+def _inline(line: Line, grammar: _Grammar) -> Iterator[Labelled]:
     # Most separators follow no label, and this finds that out far sooner than the full pattern.
     heads = _SEPARATOR.split(line.text.lower())[:-1]
     if not any(head.rstrip("*_ \xa0").endswith(grammar.names) for head in heads):
@@ -104,7 +93,7 @@ def _opens_statement(text: str, mark: re.Match[str], after_label: bool) -> bool:
 
 
 def _value(kind: str, line: Line, start: int, end: int) -> Labelled:
-    if kind != "decision" and (stop := _SENTENCE_END.search(line.text, start, end)):
+    if kind not in ("decision", "constraint") and (stop := _SENTENCE_END.search(line.text, start, end)):
         end = stop.start()
     value = line.text[start:end].rstrip(" *;,|；，、")
-    return Labelled(kind, plain(value), line, line.start + start, line.start + start + len(value))
+    return Labelled(kind, plain(value), line.start + start, line.start + start + len(value))

@@ -1,4 +1,4 @@
-"""Turning source text into a summary."""
+"""The forms of a text that are shown, searched for cues and compared."""
 
 import re
 from functools import lru_cache
@@ -25,6 +25,11 @@ def masked(text: str) -> str:
     if _QUOTE_MARKS.isdisjoint(text) and " '" not in text:
         return text
     return _QUOTED.sub(lambda quoted: "¤" * len(quoted[0]), text)
+
+
+def folded(text: str) -> str:
+    """What cues are matched against."""
+    return masked(plain(text)).lower().replace("’", "'").lstrip("*_¡¿( ")
 
 
 @lru_cache(maxsize=1 << 12)

@@ -1,0 +1,35 @@
+"""Which paths belong to a project, and which of them are code that a check can judge."""
+
+import posixpath
+import re
+
+from agent_mem_daemon.derivation.checks.coverage import is_within
+
+_NOT_CODE = re.compile(
+    r"\.(mdx?|markdown|rst|adoc|org|txt|log|png|jpe?g|gif|svg|ico|webp|pdf)$"
+    r"|/(readme|licen[cs]e|changelog|notice|authors|codeowners|\.\w+ignore|\.gitattributes)$"
+    r"|/(__pycache__|node_modules|\.\w+_cache)/|/\.(DS_Store|coverage)$"
+    r"|/\.env(\.\w+)?$|/\.(git|github|vscode|idea|claude|codex|gemini|qwen|cursor)/",
+    re.IGNORECASE,
+)
+_BUILD_TEXT = re.compile(r"/(CMakeLists|(requirements|constraints)[\w.-]*)\.txt$")
+_WORKTREE = re.compile(r"/\.\w+/worktrees/")
+_SHARED_FOLDER = re.compile(r"/|(/[a-z])?(/(home|Users)(/[^/]+)?)?|/root|(/private)?/(tmp|var)")
+
+
+def is_code(shown_path: str) -> bool:
+    name = _WORKTREE.sub("/", "/" + shown_path)
+    return bool(_BUILD_TEXT.search(name)) or not _NOT_CODE.search(name)
+
+
+def in_project(path: str, cwd: str) -> bool:
+    """The agent may work in a subfolder, so a path beside its folder counts too."""
+    if is_within(path, cwd):
+        return True
+    shared = posixpath.commonpath([path, cwd])
+    is_scratch = re.match(r"/(\.|tmp/|temp/)", path.removeprefix(shared), re.IGNORECASE)
+    return not is_scratch and not _SHARED_FOLDER.fullmatch(shared)
+
+
+def shown(path: str, cwd: str) -> str:
+    return path.removeprefix(cwd.rstrip("/") + "/")

@@ -1,0 +1,48 @@
+"""One turn, as the rules that fold it in see it."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+from agent_mem_daemon import words
+from agent_mem_daemon.derivation.text import prompts
+from agent_mem_daemon.derivation.text.layout import Line, prose_lines
+from agent_mem_daemon.derivation.text.wording import identity
+from agent_mem_daemon.model.items import LASTING, Author, Item, Span, clip
+from agent_mem_daemon.model.ledger import Ledger
+from agent_mem_daemon.model.turns import Turn
+
+
+@dataclass
+class Folding:
+    ledger: Ledger
+    turn: Turn
+    # Earlier turns, latest first: of this session, and of any session on this branch.
+    earlier_in_session: Callable[[], Iterable[Turn]] = tuple
+    earlier_on_branch: Callable[[], Iterable[Turn]] = tuple
+
+    @cached_property
+    def prose(self) -> dict[Author, list[Line]]:
+        """What each side wrote. A pasted document is nobody's statement."""
+        typed = "" if prompts.is_document(self.turn.user) else self.turn.user
+        return {"user": prose_lines(typed), "agent": prose_lines(self.turn.reply)}
+
+    def span(self, author: Author, start: int, end: int) -> Span:
+        return Span(self.ledger.event.id, "user" if author == "user" else "reply", start, end)
+
+    def is_here(self, item: Item) -> bool:
+        """An unknown branch may be any."""
+        branch = self.ledger.event.branch
+        return item.type in LASTING or not branch or item.branch in (branch, None)
+
+    def is_own(self, item: Item) -> bool:
+        return item.session_id == self.ledger.event.session_id
+
+    def twins(self, text: str, *kinds: str) -> list[Item]:
+        """Items here of any status with the same wording, oldest first."""
+        key = identity(clip(text))
+        return [
+            item
+            for item in self.ledger.matching(words.telling(clip(text)))
+            if item.type in kinds and self.is_here(item) and identity(clip(item.summary)) == key
+        ]

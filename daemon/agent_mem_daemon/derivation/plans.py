@@ -1,0 +1,61 @@
+"""Steps of the host's plan tool. Each plan event holds the whole plan."""
+
+from agent_mem_daemon import words
+from agent_mem_daemon.derivation.folding import Folding
+from agent_mem_daemon.derivation.text.wording import ERASED, identity
+from agent_mem_daemon.model.items import LEFT_BY_SESSION, Span, Status, clip
+from agent_mem_daemon.model.turns import Plan, Step, StepStatus, activity_lines
+
+_STATUS: dict[StepStatus, Status] = {
+    "pending": "open",
+    "in_progress": "open",
+    "completed": "done",
+    "cancelled": "dropped",
+}
+
+
+def track(folding: Folding) -> None:
+    ledger, turn = folding.ledger, folding.turn
+    plans = [event for event in turn.events if isinstance(event, Plan)]
+    if not plans:
+        return
+    last_seen: dict[str, tuple[Step, Span]] = {}
+    for entry, line, offset in activity_lines(turn.events):
+        if isinstance(entry, Step) and ERASED not in line and (key := step_key(line)):
+            span = Span(ledger.event.id, "activity", offset, offset + len(line))
+            # The first mention is the span, so that it holds still while the turn is in progress.
+            last_seen[key] = entry, last_seen[key][1] if key in last_seen else span
+    current = {step_key(step.step) for step in plans[-1].steps}
+    for key, (step, span) in last_seen.items():
+        if key in current or step.status == "completed":
+            _track_step(folding, step, span)
+    for item in ledger.marked(LEFT_BY_SESSION):
+        is_own_step = item.basis == "planned" and folding.is_own(item)
+        if is_own_step and item.state.status == "open" and step_key(item.summary) not in current:
+            ledger.update(item, "plan_rewritten", status="dropped")
+
+
+def step_key(text: str) -> str:
+    return identity(clip(text))
+
+
+def _track_step(folding: Folding, step: Step, span: Span) -> None:
+    status = _STATUS[step.status]
+    known = [twin for twin in folding.twins(step.step, "pending_item") if twin.basis != "inferred"]
+    # "Run the tests" in another session's finished plan was another step.
+    known = [twin for twin in known if twin.state.status == "open" or folding.is_own(twin)]
+    if not known:
+        folding.ledger.add(
+            "pending_item",
+            step.step,
+            span,
+            author="agent",
+            basis="planned",
+            rule="plan_step",
+            terms={*words.telling(clip(step.step)), LEFT_BY_SESSION},
+            status=status,
+        )
+    elif known[-1].state.status != "dismissed" and known[-1].state.settled_by is None:
+        folding.ledger.update(
+            known[-1], "plan_step", span, status=status, heirs=(), heirs_anywhere=()
+        )

@@ -1,0 +1,1 @@
+"""Reading prose by its layout and by small tables of cues."""

@@ -1,0 +1,59 @@
+"""The cue tables in `cues/`, as patterns. All languages are tried on all text."""
+
+import re
+import tomllib
+from functools import cache
+from importlib.resources import files
+from typing import Any, Literal
+
+Cue = Literal[
+    "empty",
+    "left_heading",
+    "admission",
+    "claim",
+    "hedge",
+    "lasting",
+    "limit",
+    "user_choice",
+    "choice",
+    "rejection",
+    "rejection_after",
+    "reason",
+    "next_to_rejected",
+    "carry_on",
+    "assent",
+    "filler",
+]
+
+_SPACED = ("en", "es")
+_UNSPACED = ("ja", "zh")
+# A word boundary, unless the cue itself starts or ends with punctuation.
+_EDGE = r"(?:(?<!\w)|(?!\w))"
+
+
+@cache
+def _table(language: str) -> dict[str, Any]:
+    return tomllib.loads(files(__package__).joinpath(f"cues/{language}.toml").read_text("utf-8"))
+
+
+@cache
+def labels(section: Literal["labels", "user_labels"]) -> dict[str, str]:
+    """Each label's kind of item."""
+    tables = (_table(language)[section] for language in (*_SPACED, *_UNSPACED))
+    return {name: kind for table in tables for kind, names in table.items() for name in names}
+
+
+@cache
+def pattern(*cues: Cue) -> re.Pattern[str]:
+    def either(languages: tuple[str, ...]) -> str:
+        tables = [_table(language)["cues"] for language in languages]
+        found = [entry for table in tables for cue in cues for entry in table.get(cue, ())]
+        # The first alternative that fits wins, so "go on" must be tried before "go".
+        return "|".join(sorted(found, key=len, reverse=True)) or "(?!)"
+
+    return re.compile(f"{_EDGE}(?:{either(_SPACED)}){_EDGE}|{either(_UNSPACED)}")
+
+
+def has(folded: str, *cues: Cue) -> bool:
+    """`folded` is as `wording.folded` gives it."""
+    return pattern(*cues).search(folded) is not None

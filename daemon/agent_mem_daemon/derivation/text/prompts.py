@@ -1,0 +1,42 @@
+"""What sort of prompt a person sent."""
+
+import re
+
+from agent_mem_daemon.derivation.text import cue_tables
+from agent_mem_daemon.derivation.text.cue_tables import Cue
+from agent_mem_daemon.derivation.text.layout import prose_lines
+from agent_mem_daemon.derivation.text.wording import folded, plain
+
+_LONGEST_NUDGE = 120
+_SHORTEST_DOCUMENT = 1200
+_LONGEST_TYPED = 6000
+_HEADING = re.compile(r"^(?:#{1,6} |<[a-z][\w-]*>$)", re.MULTILINE)
+
+
+def _is_made_of(prompt: str, *cues: Cue) -> bool:
+    if len(prompt) > _LONGEST_NUDGE:
+        return False
+    rest = cue_tables.pattern(*cues, "filler").sub("", folded(prompt))
+    return not any(map(str.isalnum, rest))
+
+
+def is_nudge(prompt: str) -> bool:
+    """Whether it asks for nothing of its own, as "yes" and "carry on" do."""
+    return _is_made_of(prompt, "carry_on", "assent")
+
+
+def is_carry_on(prompt: str) -> bool:
+    return is_nudge(prompt) and cue_tables.has(folded(prompt), "carry_on")
+
+
+def is_document(prompt: str) -> bool:
+    """A template, a specification or a log: pasted or expanded, and not typed for this turn."""
+    if len(prompt) < _SHORTEST_DOCUMENT:
+        return False
+    return len(prompt) > _LONGEST_TYPED or len(_HEADING.findall(prompt)) >= 2
+
+
+def opening(text: str) -> str:
+    """Its first lines of prose, or failing that its start."""
+    start = text[:4000]
+    return " ".join(plain(line.text) for line in prose_lines(start)[:3]) or start

@@ -1,0 +1,94 @@
+"""The request that a session was cut off in, and how what a session left is handed on."""
+
+from itertools import chain, islice
+
+from agent_mem_daemon.derivation.folding import Folding
+from agent_mem_daemon.derivation.text import prompts
+from agent_mem_daemon.model.items import LEFT_BY_SESSION, Item, Span
+from agent_mem_daemon.model.turns import Turn
+
+CUT_OFF_RULE = "cut_off"
+_LONGEST_CHAIN = 20
+
+
+def track(folding: Folding) -> None:
+    ledger, turn = folding.ledger, folding.turn
+    left = [item for item in ledger.marked(LEFT_BY_SESSION) if item.state.status == "open"]
+    if not (left or turn.is_cut_off):
+        return
+    carried = _carried(folding, left)
+    for item in left:
+        if item is carried and turn.is_cut_off:
+            # The same work, under way again or cut off again, so it is handed on afresh.
+            asked_in = ledger.event.id if folding.is_own(item) else None
+            ledger.update(item, "carried_on", asked_in=asked_in, heirs=(), heirs_anywhere=())
+        elif not folding.is_own(item):
+            _hand_on(folding, item)
+        elif item.rule == CUT_OFF_RULE:
+            status = "done" if item is carried else "superseded"
+            ledger.update(item, "session_went_on", status=status)
+    if turn.is_cut_off and not carried:
+        _add(folding)
+
+
+def _carried(folding: Folding, left: list[Item]) -> Item | None:
+    """The cut-off request that this turn takes up without asking for anything else."""
+    if not (folding.turn.user and prompts.is_nudge(folding.turn.user)):
+        return None
+    requests = [item for item in left if item.rule == CUT_OFF_RULE]
+    own = [item for item in requests if folding.is_own(item)]
+    inherited = [item for item in requests if folding.is_here(item) and len(item.state.heirs) < 2]
+    if own:
+        return own[-1]
+    return inherited[-1] if inherited and prompts.is_carry_on(folding.turn.user) else None
+
+
+def _hand_on(folding: Folding, item: Item) -> None:
+    session_id = folding.ledger.event.session_id or 0
+
+    def after(heirs: tuple[int, ...]) -> tuple[int, ...]:
+        """A side question takes over nothing, but any session shows that the heir's is over."""
+        is_next = len(heirs) == 1 or (not heirs and folding.turn.has_work)
+        return (*heirs, session_id) if is_next and session_id not in heirs else heirs
+
+    state = item.state
+    heirs = after(state.heirs) if folding.is_here(item) else state.heirs
+    anywhere = after(state.heirs_anywhere)
+    if (heirs, anywhere) != (state.heirs, state.heirs_anywhere):
+        folding.ledger.annotate(item, "handed_on", heirs=heirs, heirs_anywhere=anywhere)
+
+
+def _add(folding: Folding) -> None:
+    turn = folding.turn
+    earlier = folding.earlier_in_session()
+    if prompts.is_carry_on(turn.user) and turn.has_work:
+        earlier = chain(earlier, folding.earlier_on_branch())
+    request = _request(turn) or next(
+        filter(None, map(_agreed, islice(earlier, _LONGEST_CHAIN))), ""
+    )
+    if not request and not turn.has_work:  # A new session's "carry on" is no work of its own.
+        return
+    first_line = turn.user.partition("\n")[0]  # It holds still while prompts are added.
+    folding.ledger.add(
+        "pending_item",
+        request or turn.user or "A turn without a recorded prompt",
+        Span(folding.ledger.event.id, "user", 0, len(first_line)),
+        author="user",
+        basis="observed",
+        rule=CUT_OFF_RULE,
+        terms=[LEFT_BY_SESSION],
+        memo=turn.how_it_ended,
+        asked=True,
+    )
+
+
+def _request(turn: Turn) -> str:
+    return prompts.opening(turn.proposal if prompts.is_nudge(turn.user) else turn.user)
+
+
+def _agreed(earlier: Turn) -> str:
+    """What a later "yes" refers to: the question that ended this turn, and its request."""
+    request, question = _request(earlier), earlier.reply.rstrip().rpartition("\n")[2]
+    if question.endswith(("?", "？")):
+        return f"{question[-160:]} (yes) After: {request}" if request else question[-240:]
+    return request
