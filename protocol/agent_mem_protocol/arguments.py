@@ -12,7 +12,7 @@ Ids = Annotated[list[Id], Meta(min_length=1, max_length=1000)]
 Limit = Annotated[int, Meta(ge=1, le=50)]
 Label = Annotated[str, Meta(min_length=1, max_length=200)]
 Session = Annotated[Id, RARE, Meta(description="Only this session, from mem_session_list")]
-Budget = Literal["auto", "micro", "normal", "full"]
+Budget = Literal["auto", "micro", "normal", "full", "handoff"]
 NoteType = Literal[
     "note",
     "decision",

@@ -15,8 +15,8 @@ from statistics import fmean
 from typing import Any, NamedTuple
 
 import msgspec
-
 from agent_mem_daemon.extraction.tracker import track
+
 from agent_mem_daemon.model.items import DOD, PENDING, WORK, Item
 from agent_mem_daemon.model.ledger import Event, Ledger
 from agent_mem_daemon.model.turns import ToolEvent, Turn

@@ -1,9 +1,9 @@
 from itertools import count
 
 import pytest
-
 from agent_mem_daemon.extraction import matching_terms
 from agent_mem_daemon.extraction.tracker import track
+
 from agent_mem_daemon.model.items import DOD, PENDING, Span
 from agent_mem_daemon.model.ledger import Event, Ledger
 from agent_mem_daemon.model.turns import Turn

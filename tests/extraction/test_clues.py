@@ -3,10 +3,9 @@
 import re
 
 import pytest
+from agent_mem_daemon.extraction.clues import Clues
 from hypothesis import given
 from hypothesis import strategies as st
-
-from agent_mem_daemon.extraction.clues import Clues
 
 PATTERNS = [
     r"^(?:(?:ok|so)\W+){0,3}(?:what|when (?:do|did))",

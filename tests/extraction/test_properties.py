@@ -6,10 +6,10 @@ import sys
 from pathlib import Path
 
 import pytest
+from agent_mem_daemon.extraction.language import LANGUAGES, cue_file, language
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agent_mem_daemon.extraction.language import LANGUAGES, cue_file, language
 from agent_mem_daemon.model.items import SUMMARY_CHARS
 from bench import continuity
 

@@ -1,7 +1,6 @@
 """What single turns of ordinary prose yield, in each language."""
 
 import pytest
-
 from agent_mem_daemon.extraction import summarize_session
 
 ASK = "Build the ferry timetable page"

@@ -1,9 +1,9 @@
+from agent_mem_daemon.views.pack import BUDGETS, SECTIONS, Line, Material, build_pack
 from hypothesis import given
 from hypothesis import strategies as st
 
 from agent_mem_daemon.model.items import Item, Span, State, clip
 from agent_mem_daemon.model.markup import without_echoes
-from agent_mem_daemon.views.pack import BUDGETS, SECTIONS, Line, Material, build_pack
 
 
 def line(number, text):

@@ -58,7 +58,9 @@ def read_event(fields: object) -> tuple[Event, Turn]:
     if event.cwd and ("\0" in event.cwd or not os.path.isabs(event.cwd)):
         raise Refusal("`cwd` must be an absolute path")
     at = clock.parse(event.timestamp)
-    tool_events = [_with_output(e, given.get("output")) for e, given in zip(tool_events, known, strict=True)]
+    tool_events = [
+        _with_output(e, given.get("output")) for e, given in zip(tool_events, known, strict=True)
+    ]
     messages = (
         event.input_messages if isinstance(event.input_messages, list) else [event.input_messages]
     )

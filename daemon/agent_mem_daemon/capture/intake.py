@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from agent_mem_daemon import clock
 from agent_mem_daemon.capture.cleaning import clean_act, clean_turn
 from agent_mem_daemon.config import CaptureConfig
+from agent_mem_daemon.git.checkout import branch_of
 from agent_mem_daemon.model.acts import Act
 from agent_mem_daemon.model.turns import Turn
 from agent_mem_daemon.store import acts, erasures, projects, turns
@@ -126,7 +127,9 @@ class Intake:
         if origin == "transcript" or not turn.user:
             return turn
         since = turn.started_at - _SUB_AGENT_WINDOW
-        for twin in turns.codex_twins(self.store, project.id, turn, since, origin != "unattributed"):
+        for twin in turns.codex_twins(
+            self.store, project.id, turn, since, origin != "unattributed"
+        ):
             if origin == "unattributed":
                 return replace(turn, session=twin.turn.session, user="", delegated=True)
             turns.delete(self.store, twin)
@@ -146,5 +149,5 @@ def _branch(turn: Turn, origin: turns.Origin, place: Place) -> str | None:
         "transcript",
     ) and age < _HEAD_OVERRULES_CODEX_FOR
     if is_outdated or (not turn.branch and age < _HEAD_FILLS_IN_FOR):
-        return place.branch() or turn.branch
+        return branch_of(place) or turn.branch
     return turn.branch

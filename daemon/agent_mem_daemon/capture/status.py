@@ -1,16 +1,20 @@
 """How capture is doing for each host. Kept in a small file, so that asking opens no database."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any, NamedTuple, get_args
 
 import msgspec
 
 from agent_mem_daemon import clock
 from agent_mem_daemon.config import Host
 from agent_mem_daemon.store.cursors import Cursor
+from agent_mem_protocol.repository import is_within, locate
 
+_PATHS_NAMED = 5
+_NAMED_AFTER_PATH = re.compile(r"-\w|[A-Za-z]--")
 _SAME_FORMAT_WITHIN_NS = 3600 * 10**9
 
 
@@ -19,6 +23,20 @@ class HostStatus(msgspec.Struct):
     last_error: str | None = None
     skipped: int = 0
     unreadable_files: int = 0
+    unreadable_paths: list[str] = []  # The latest few.
+
+
+class Trouble(NamedTuple):
+    warning: str
+    source: str  # A transcript's path, or another way in.
+    cwd: str | None  # Where its session ran, if that is known.
+
+    def may_concern(self, root: str | None) -> bool:
+        if self.cwd and root:
+            return is_within(locate(self.cwd).root, root)
+        # Some hosts name a transcript's folder after the session's.
+        named = [part for part in Path(self.source).parent.parts if _NAMED_AFTER_PATH.match(part)]
+        return not (named and root) or re.sub(r"[\W_]", "-", root).lower() in named[-1].lower()
 
 
 class CaptureStatus:
@@ -26,33 +44,35 @@ class CaptureStatus:
         self._path = home / "capture.json"
         self._saved = b""
         self.hosts = {host: HostStatus() for host in get_args(Host)}
-        self._errors: dict[str, dict[str, str]] = {host: {} for host in self.hosts}
+        self._errors: dict[str, dict[str, tuple[str, str | None]]] = {h: {} for h in self.hosts}
+        self._unreadable: dict[
+            str, dict[str, str | None]
+        ] = {}  # Each file with its session's folder.
         with suppress(OSError, msgspec.DecodeError):
             self.hosts |= msgspec.json.decode(self._path.read_bytes(), type=dict[str, HostStatus])
 
     def captured(self, host: str) -> None:
         self.hosts[host].last_capture = clock.iso(clock.now())
 
-    def note(self, host: str, source: str, error: str | None) -> None:
+    def note(self, host: str, source: str, error: str | None, cwd: str | None = None) -> None:
         """An error stands until its own source works again."""
         errors = self._errors[host]
         errors.pop(source, None)
         if error:
-            errors[source] = error
-        self.hosts[host].last_error = next(reversed(errors.values()), None)
+            errors[source] = error, cwd
+        self.hosts[host].last_error = next((text for text, _ in reversed(errors.values())), None)
 
-    def tally(self, cursors: Iterable[Cursor]) -> None:
-        by_host: dict[str, list[Cursor]] = {host: [] for host in self.hosts}
-        for cursor in cursors:
-            by_host[cursor.host].append(cursor)
-        for host, own in by_host.items():
+    def tally(self, cursors: Mapping[str, Cursor]) -> None:
+        for host, status in self.hosts.items():
+            own = {path: cursor for path, cursor in cursors.items() if cursor.host == host}
             # An old unreadable file is no sign of a change once newer ones are understood.
-            good = (c.stamp[0] for c in own if c.has_turns and not c.is_unreadable)
+            good = (c.stamp[0] for c in own.values() if c.has_turns and not c.is_unreadable)
             since = max(good, default=0) - _SAME_FORMAT_WITHIN_NS
-            self.hosts[host].skipped = sum(cursor.skipped for cursor in own)
-            self.hosts[host].unreadable_files = sum(
-                c.is_unreadable and c.stamp[0] > since for c in own
-            )
+            bad = [path for path, c in own.items() if c.is_unreadable and c.stamp[0] > since]
+            bad.sort(key=lambda path: own[path].stamp, reverse=True)
+            status.skipped = sum(cursor.skipped for cursor in own.values())
+            status.unreadable_files, status.unreadable_paths = len(bad), bad[:_PATHS_NAMED]
+            self._unreadable[host] = {path: own[path].cwd for path in bad}
 
     def save(self) -> None:
         content = msgspec.json.encode(self.hosts)
@@ -72,16 +92,14 @@ class CaptureStatus:
             if (status := self.hosts[host])
         }
 
-    def warnings(self, roots: dict[Host, str]) -> list[str]:
-        failing = [h for h, status in self.hosts.items() if status.last_error]
-        changed = [h for h in roots if self.hosts[h].unreadable_files]
-        templates = (
-            ("Capture is failing for {}", failing),
-            ("Cannot read recent {} transcripts", changed),
-        )
-        return [
-            f"{template.format(', '.join(hosts))}, so this may be incomplete: run `agent-mem "
-            "doctor`"
-            for template, hosts in templates
-            if hosts
-        ]
+    def troubles(self, roots: dict[Host, str]) -> list[Trouble]:
+        advice = "so this may be incomplete: run `agent-mem doctor`"
+        found = []
+        for host, status in self.hosts.items():
+            # An error from before a restart is known only by its text.
+            errors = self._errors[host] or ({"": ("", None)} if status.last_error else {})
+            for source, (_, cwd) in errors.items():
+                found.append(Trouble(f"Capture is failing for {host}, {advice}", source, cwd))
+            for path, cwd in self._unreadable.get(host, {}).items() if host in roots else ():
+                found.append(Trouble(f"Cannot read recent {host} transcripts, {advice}", path, cwd))
+        return found

@@ -85,6 +85,7 @@ class Tail:
         self.skipped += batch.skipped
         if batch.turns:
             self.has_turns, self.cwd = True, batch.turns[-1].cwd
+        self.cwd = self.cwd or self._reader.folder
         return batch
 
 

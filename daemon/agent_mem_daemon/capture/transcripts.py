@@ -176,7 +176,11 @@ class Transcripts:
         except FileNotFoundError:
             pass
         except (Refusal, OSError) as problem:
-            error = str(problem)
+            error = (
+                str(problem)
+                if isinstance(problem, Refusal)
+                else f"cannot read {path}: {problem.strerror}"
+            )
             self.survey.due[path] = host, stamp
         except Exception:
             log.exception("could not read %s", path)
@@ -186,7 +190,7 @@ class Transcripts:
                 self._tails[path] = tail
             if len(self._tails) > _TAILS_KEPT:
                 del self._tails[next(iter(self._tails))]
-        self.status.note(host, path, error)
+        self.status.note(host, path, error, tail.cwd or (known and known.cwd))
 
     async def _read(
         self, tail: Tail, tally: Tally, held: bool, folder: str | None, keep_cursor: bool
@@ -207,7 +211,9 @@ class Transcripts:
                     break
             else:
                 counts = (tail.lines, tail.skipped, tail.has_turns)
-                cursor = cursors.Cursor(tail.host, stamp, VERSION, *counts, tail.cwd, READERS[tail.host].version)
+                cursor = cursors.Cursor(
+                    tail.host, stamp, VERSION, *counts, tail.cwd, READERS[tail.host].version
+                )
                 if keep_cursor:
                     cursors.save(store, tail.path, cursor)
             tally.add(intake)
@@ -234,7 +240,7 @@ class Transcripts:
 
     def publish(self) -> None:
         if not self._is_tallied:
-            self.status.tally(self.survey.cursors.values())
+            self.status.tally(self.survey.cursors)
             self._is_tallied = True
         self.status.save()
 

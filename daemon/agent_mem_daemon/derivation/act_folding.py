@@ -7,7 +7,16 @@ from msgspec.structs import asdict
 from agent_mem_daemon import words
 from agent_mem_daemon.derivation.unfinished import CUT_OFF_RULE
 from agent_mem_daemon.model.acts import Act, Link, Mark, Note, Policy, Repair, Restore, Undo
-from agent_mem_daemon.model.items import KINDS, LEFT_BY_SESSION, PENDING, WORK, Item, Span, State, clip
+from agent_mem_daemon.model.items import (
+    KINDS,
+    LEFT_BY_SESSION,
+    PENDING,
+    WORK,
+    Item,
+    Span,
+    State,
+    clip,
+)
 from agent_mem_daemon.model.ledger import Event, Ledger
 from agent_mem_daemon.model.policies import Policies
 from agent_mem_daemon.store import acts, anchors, items, timeline, turns

@@ -192,7 +192,9 @@ class _Evidence:
         verdict = "failed" if run.outcome == "failed" else "is part of a command that failed"
         # Behind a pipe, the exit code is another command's.
         is_own_code = event.exit_code and (not result or "|" not in event.command)
-        summary = f"{self._name(run)} {verdict}" + (f" (exit {event.exit_code})" if is_own_code else "")
+        summary = f"{self._name(run)} {verdict}" + (
+            f" (exit {event.exit_code})" if is_own_code else ""
+        )
         self._failures[self._add("failed_check", summary, moment, check, latest)] = check
 
     def _predates_edits(self, names: frozenset[str], same: Item | None) -> bool:

@@ -49,7 +49,9 @@ def _labelled_at(folding: Folding, span: Span) -> Item | None:
     return next((c.item for c in changes if c.item.basis == "labelled"), None)
 
 
-def _keep(folding: Folding, sentence: Sentence, span: Span, author: Author, sort: str) -> Item | None:
+def _keep(
+    folding: Folding, sentence: Sentence, span: Span, author: Author, sort: str
+) -> Item | None:
     text, kind = plain(sentence.text), "constraint" if sort == "lasting" else "quote"
     terms = words.telling(text)
     if len(terms) < 2:  # "Don't do that" means nothing once its conversation is gone.
@@ -84,7 +86,9 @@ def _correct(folding: Folding, text: str, new: Item) -> None:
 
 def _rejected(text: str) -> frozenset[str]:
     if before := cue_tables.pattern("rejection_after").search(text):
-        return words.telling(_CLAUSE_END.split(text[: before.start()])[-1].rpartition("は")[2], strict=True)
+        return words.telling(
+            _CLAUSE_END.split(text[: before.start()])[-1].rpartition("は")[2], strict=True
+        )
     if not (after := cue_tables.pattern("rejection").search(text)):
         return frozenset()
     phrase = _CLAUSE_END.split(text[after.end() :])[0]

@@ -35,7 +35,9 @@ def _state(folding: Folding, found: Labelled, author: Author, rule: str = "label
     standing = [twin for twin in twins if twin.state.status == "open" and twin.type == found.kind]
     for twin in standing:
         # An agent's note does not stand in for the person's rule, nor a guess for a statement.
-        if twin.basis != "inferred" and (found.kind != "constraint" or twin.author in (author, "user")):
+        if twin.basis != "inferred" and (
+            found.kind != "constraint" or twin.author in (author, "user")
+        ):
             asked_in = ledger.event.id if asked else twin.state.asked_in
             ledger.update(twin, "restated", span, asked_in=asked_in)
             return

@@ -139,6 +139,26 @@ class Item(Struct, kw_only=True, eq=False, array_like=True):
         return (self.type, self.basis, self.author) != ("objective", "labelled", "user")
 
 
+def stand_in(span: Span, kind: str, text: str, at: int) -> Item:
+    """Lets policies and filters treat a turn, or an act not yet folded in, like any item."""
+    return Item(
+        id=span.source_id,
+        type=kind,
+        summary=text,
+        author="user" if span.part == "user" else "agent",
+        basis="stated",
+        rule="",
+        span=span,
+        session_id=None,
+        branch=None,
+        created_at=at,
+        order=0,
+        terms=frozenset(),
+        memo="",
+        state=State("open", 0, 0, at),
+    )
+
+
 def clip(text: str, limit: int = SUMMARY_CHARS) -> str:
     """One line of at most `limit` characters, cut between words where there are any."""
     line = " ".join(text[: limit * 8].split())

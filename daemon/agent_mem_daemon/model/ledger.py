@@ -173,7 +173,9 @@ class Ledger:
             fields = {"replaced_by": None, "settled_by": None, **fields}
         if item.id in self._items:
             self._release(item)
-        item.state = replace(before, **{"at": event.at, "day": event.day, **fields, "seq": event.seq})
+        item.state = replace(
+            before, **{"at": event.at, "day": event.day, **fields, "seq": event.seq}
+        )
         self.hold(item)
         self.changes.append(Change(item, event.seq, before, item.state, rule, evidence))
 

@@ -135,6 +135,17 @@ class Policies:
     def excludes(self, item: Item, surface: Surface) -> bool:
         return self.exist and bool(self._matching("exclude_from_pack", item, surface))
 
+    def silences(self, text: str, turn_id: int) -> bool:
+        """Whether a pack may not quote these words of this turn. A quotation has no type."""
+        for rule in self._rules["exclude_from_pack"]:
+            wanted = rule.selector
+            names_turn = turn_id in wanted.ids if wanted.ids else "turn" in wanted.types
+            applies = names_turn or (wanted.text_contains and not (wanted.ids or wanted.tags))
+            has_words = all(part.casefold() in text.casefold() for part in wanted.text_contains)
+            if "pack" in rule.apply_to and applies and has_words:
+                return True
+        return False
+
     def protects(self, item: Item, surface: Surface = "pack") -> bool:
         return self.exist and bool(self._matching("never_archive", item, surface))
 

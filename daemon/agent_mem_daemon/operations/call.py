@@ -1,18 +1,22 @@
-"""One call on the database thread: who asks, which project they mean, and what they may see."""
+"""One call on a database thread: who asks, which project they mean, and what they may see."""
 
 import os
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
+from agent_mem_daemon import clock
 from agent_mem_daemon.config import Config, ProjectConfig
 from agent_mem_daemon.derivation import fold
+from agent_mem_daemon.git.checkout import Checkout
 from agent_mem_daemon.model.acts import Act, AnyBody, Link
 from agent_mem_daemon.model.items import Author
-from agent_mem_daemon.model.policies import Policies
-from agent_mem_daemon.store import acts, metrics, projects, timeline
+from agent_mem_daemon.store import acts, metrics, projects, sessions, turns
 from agent_mem_daemon.store.connection import Store
 from agent_mem_daemon.store.projects import Project
 from agent_mem_daemon.views import inheritance
+from agent_mem_daemon.views.presence import Presence, presence
 from agent_mem_daemon.views.state import WorkState
 from agent_mem_daemon.views.view import View
 from agent_mem_protocol.arguments import InProject
@@ -20,8 +24,6 @@ from agent_mem_protocol.errors import NotFound, Refusal
 from agent_mem_protocol.repository import Place, is_excluded, locate
 
 Json = dict[str, Any]
-
-_SHORT_FOLD = 30
 
 
 class Caller(NamedTuple):
@@ -42,18 +44,36 @@ class Behind(Exception):
         self.project_id = project_id
 
 
+class Unlooked(Exception):
+    """Git has to be asked first, away from the database. The call is then made again."""
+
+    def __init__(self, places: list[Place]) -> None:
+        self.places = places
+
+
+@dataclass
+class Setting:
+    """What a call is given, and keeps when it is made again."""
+
+    config: Config
+    caller: Caller
+    place: Place | None
+    warnings: Callable[[Project], list[str]]  # Trouble with capture, which a pack must own up to.
+    pack_baselines: dict[tuple[int, str], int]  # Also of packs that were not logged.
+    checkouts: dict[Place, Checkout] = field(default_factory=dict)
+    accepts_lag: bool = False  # It has waited long enough for the fold.
+
+
 class Call:
-    def __init__(
-        self, store: Store, config: Config, caller: Caller, place: Place | None, notices: list[str]
-    ) -> None:
+    def __init__(self, store: Store, setting: Setting) -> None:
         self.store = store
-        self.config = config
-        self.caller = caller
-        self.notices = notices  # Trouble with capture, which a pack must own up to.
+        self.setting = setting
+        self.config = setting.config
+        self.caller = setting.caller
         self.measurements: list[tuple[int, metrics.Kind, Json]] = []
         self.cache_hit: bool | None = None
         self.written: set[int] = set()
-        self._place = place
+        self._place = setting.place
 
     @property
     def sees_all(self) -> bool:
@@ -100,7 +120,8 @@ class Call:
             raise Refusal(
                 f"{self._place.top} is excluded in config.toml, so nothing is kept for it"
             )
-        return projects.ensure(self.store, self._place)
+        self.own = projects.ensure(self.store, self._place)
+        return self.own
 
     def place(self, project: Project) -> Place | None:
         """The working tree whose branch counts."""
@@ -108,13 +129,39 @@ class Call:
             return self._place
         return locate(project.root) if project.root else None
 
+    def checkout(self, project: Project) -> Checkout:
+        self.look_at([project])
+        place = self.place(project)
+        return self.setting.checkouts[place] if place and place.git_dir else Checkout()
+
+    def branch(self, project: Project) -> str | None:
+        """Git is needed only where HEAD's file names none, as in a rebase or with reftable."""
+        place = self.place(project)
+        return (place and place.branch()) or self.checkout(project).branch
+
+    def look_at(self, wanted: Iterable[Project]) -> None:
+        places = (place for place in map(self.place, wanted) if place and place.git_dir)
+        if unknown := [place for place in places if place not in self.setting.checkouts]:
+            raise Unlooked(unknown)
+
+    def presence(self, project: Project) -> Presence:
+        return presence(turns.in_progress(self.store, project.id), self.caller.host, clock.now())
+
+    def warnings(self, view: View, state: WorkState) -> list[str]:
+        found = self.setting.warnings(view.project)
+        if view.is_importing:
+            found.append("History is still being imported, so items and checks may be missing")
+        elif view.is_behind:
+            found.append("Items and checks are being brought up to date, so some may be missing")
+        if problem := state.checkout.problem:
+            found.append(
+                f"Changed files are not seen, and other branches' work may count: {problem}"
+            )
+        return found + [fault.summary for fault in state.faults[:1]]
+
     def session(self, project: Project, session_id: int | None) -> int | None:
-        owner = (
-            self.store.value("SELECT project_id FROM sessions WHERE id = ?", session_id)
-            if session_id
-            else project.id
-        )
-        if owner != project.id:
+        session = sessions.get(self.store, session_id) if session_id else None
+        if session_id and not (session and session.project_id == project.id):
             raise NotFound(f"{project.key} has no session {session_id}; see mem_session_list")
         return session_id
 
@@ -127,26 +174,24 @@ class Call:
             if inheritance.shares_policies(link)
             for policy in source.own_policies
         ]
-        return View.of(self.store, project, session_id, inherited) if inherited else own
+        return (
+            View.of(self.store, project, session_id, inherited, own.is_behind) if inherited else own
+        )
 
     def _plain_view(self, project: Project, session_id: int | None = None) -> View:
-        if not fold.is_settled(self.store, project.id, self.config.memory.dormant_after_days):
+        is_behind = not fold.is_settled(
+            self.store, project.id, self.config.memory.dormant_after_days
+        )
+        if is_behind and not self.setting.accepts_lag:
             raise Behind(project.id)
-        return View.of(self.store, project, session_id)
-
-    def policies(self, project: Project) -> Policies:
-        """Waits for a long fold only if there may be any, so that search goes on in an import."""
-        governed = "SELECT 1 FROM acts WHERE project_id = ? AND kind IN ('policy', 'link')"
-        is_near = timeline.lag(self.store, project.id, most=_SHORT_FOLD) < _SHORT_FOLD
-        if is_near or self.config.memory.inherit_everywhere or self.store.row(governed, project.id):
-            return self.view(project).policies
-        return Policies([])
+        return View.of(self.store, project, session_id, is_behind=is_behind)
 
     def open(self, arguments: InProject) -> tuple[View, WorkState]:
         """The view and the open work that a tool's arguments ask for."""
         project = self.project(arguments.project_key)
+        checkout = self.checkout(project)
         view = self.view(project, getattr(arguments, "session_id", None))
-        return view, view.state(self.place(project))
+        return view, view.state(checkout)
 
     def sources(self, view: View) -> list[inheritance.Source]:
         links = [link for link in map(inheritance.link_of, view.links) if link.enabled]
@@ -166,7 +211,7 @@ class Call:
     def act(
         self, project: Project, body: AnyBody, session_id: int | None = None, at: int | None = None
     ) -> Act:
-        place = self.place(project)
+        branch = self.branch(project)
         act = Act(
             id=self.store.new_id(),
             project_id=project.id,
@@ -174,7 +219,7 @@ class Call:
             at=at or acts.next_time(self.store, project.id),
             author=self.caller.author,
             session_id=session_id,
-            branch=place.branch() if place else None,
+            branch=branch,
             body=body,
         )
         acts.insert(self.store, act)

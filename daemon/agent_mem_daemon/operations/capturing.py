@@ -68,11 +68,7 @@ async def settle(service: Service, caller: Caller, arguments: Projects, _: str |
         )
 
     def remaining(store: Store) -> int:
-        waiting = (  # Counting the timeline would hold up calls in a long import.
-            "SELECT turn_count + (SELECT count(*) FROM acts WHERE project_id = ?1) - head_seq"
-            " FROM progress WHERE project_id = ?1"
-        )
-        return sum(store.value(waiting, project_id) or 0 for project_id in arguments.project_ids)
+        return sum(timeline.unfolded_count(store, each) for each in arguments.project_ids)
 
     service.upkeep.wake()
     while not await service.database.run(advance):
@@ -111,7 +107,7 @@ async def _receive(service: Service, caller: Caller, arguments: OneEvent, is_not
         }
 
     def found_items(call: Call) -> Json:
-        found = items.select(call.store, "source_id = ?", result["turn_row_id"])
+        found = items.of_source(call.store, result["turn_row_id"])
         return {"observation_ids": [item.id for item in found if item.type not in HIDDEN]}
 
     result = await service.transact(caller, admit)

@@ -8,7 +8,7 @@ from agent_mem_daemon.operations.call import PERSON, Call, Caller, Json
 from agent_mem_daemon.operations.lookup import owner_of, shown_item
 from agent_mem_daemon.operations.service import Service
 from agent_mem_daemon.operations.table import operation
-from agent_mem_daemon.store import projects, scrubbing, timeline, turns
+from agent_mem_daemon.store import erasures, metrics, projects, scrubbing, sessions, timeline, turns
 from agent_mem_daemon.store.forgetting import Eraser
 from agent_mem_protocol import arguments as tool
 from agent_mem_protocol.errors import NotFound, Refusal
@@ -79,11 +79,9 @@ async def forget_history(
             call.session(project, arguments.session_id)
             eraser.session(arguments.session_id)
             return {"project_keys": [project.key]}
-        found = call.store.column(
-            "SELECT id FROM sessions WHERE project_id = ?1"
-            " AND (external_id = ?2 OR id = ltrim(?2, '#')) ORDER BY id",
-            *(project.id, arguments.session),
-        )
+        found = [
+            each.id for each in sessions.named(call.store, project.id, arguments.session or "")
+        ]
         if not found:
             raise NotFound(
                 f"{project.key} has no session {arguments.session}; see `agent-mem sessions`"
@@ -115,9 +113,9 @@ async def forget_history(
             )
             projects.update(store, project, erased_before=max(project.erased_before, cutoff))
             if before is None:
-                store.execute("DELETE FROM metrics WHERE project_id = ?", (project.id,))
+                metrics.clear(store, project.id)
         if arguments.all_projects:
-            store.set("erased_before", max(store.setting("erased_before"), cutoff))
+            erasures.raise_cutoff(store, cutoff)
         return {"project_keys": [project.key for project in chosen], "open_work_kept": kept}
 
     erase = erase_session if arguments.session or arguments.session_id else erase_history

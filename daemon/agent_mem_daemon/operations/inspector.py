@@ -1,7 +1,6 @@
 """Starting the inspector, and the small reads that only its pages need."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING
+from typing import Any
 
 import anyio
 from msgspec import Struct
@@ -13,11 +12,9 @@ from agent_mem_daemon.store import projects, timeline
 from agent_mem_daemon.views.search.passages import stem_prefix
 from agent_mem_daemon.views.search.query import read_query
 from agent_mem_protocol import arguments as tool
+from agent_mem_protocol.errors import Refusal
 
-if TYPE_CHECKING:
-    from agent_mem_daemon.server.web import Site
-
-_sites: dict[Service, "Site"] = {}
+_sites: dict[Service, Any] = {}
 _starting = anyio.Lock()
 
 
@@ -32,10 +29,11 @@ async def ui(service: Service, caller: Caller, arguments: Open, _: str | None) -
 
     async with _starting:
         if service not in _sites:
-            port = service.config().daemon.ui_port
-            # The web stack is slow to import, and other calls go on meanwhile.
-            web = await anyio.to_thread.run_sync(import_module, "agent_mem_daemon.server.web")
-            _sites[service] = await service.tasks.start(web.serve, call_as_person, port)
+            if not service.serve_web:
+                raise Refusal("this daemon was started without the inspector")
+            _sites[service] = await service.serve_web(
+                call_as_person, service.config().daemon.ui_port
+            )
     port, keys = _sites[service]
     base_url = f"http://127.0.0.1:{port}"
     secret = keys.new_ticket() if arguments.single_use else keys.token

@@ -7,22 +7,24 @@ from msgspec import Meta
 from msgspec.structs import asdict
 
 from agent_mem_daemon import clock
+from agent_mem_daemon.derivation.text import prompts
 from agent_mem_daemon.model.acts import Mark
 from agent_mem_daemon.model.items import HIDDEN, TYPES, Item, Status, clip
 from agent_mem_daemon.operations import shapes
 from agent_mem_daemon.operations.call import Call, Json
 from agent_mem_daemon.operations.table import operation
-from agent_mem_daemon.store import acts, anchors, items, projects, search_index, turns
-from agent_mem_daemon.store.connection import Store, as_json, marks
+from agent_mem_daemon.store import acts, anchors, items, projects, search_index, sessions, turns
+from agent_mem_daemon.store.connection import Store
 from agent_mem_daemon.store.projects import Project
+from agent_mem_daemon.views.checks import CHECK_TYPES
 from agent_mem_daemon.views.search import ranking
 from agent_mem_daemon.views.search.hits import Hit, find_hits
 from agent_mem_daemon.views.search.query import read_query
-from agent_mem_daemon.views.view import session_ends, session_summary
 from agent_mem_protocol import arguments as tool
 from agent_mem_protocol.errors import NotFound, Refusal
 
 _CANDIDATES_WHEN_FILTERING = 200
+_TURNS_SEARCHED_FOR_A_REPLY = 6
 
 
 def _searched(call: Call, arguments: tool.Search) -> list[Project]:
@@ -48,7 +50,7 @@ def _check_filters(arguments: tool.Search) -> None:
             raise Refusal(f"`{name}` has {unknown[0]!r}, which is none of {', '.join(known)}")
 
 
-@operation()
+@operation(is_urgent=True)
 def mem_search(call: Call, arguments: tool.Search) -> Json:
     _check_filters(arguments)
     store, searched = call.store, {project.id: project for project in _searched(call, arguments)}
@@ -58,7 +60,7 @@ def mem_search(call: Call, arguments: tool.Search) -> Json:
     if arguments.session_id:
         call.session(call.project(arguments.project_key), arguments.session_id)
         scopes.append(search_index.session_term(arguments.session_id))
-    policies = {project.id: call.policies(project) for project in searched.values()}
+    policies = {project.id: call.view(project).policies for project in searched.values()}
     is_governed = any(each.exist for each in policies.values())
     filters, end = {*arguments.types, *arguments.statuses}, arguments.offset + arguments.limit
     wanted = max(end, _CANDIDATES_WHEN_FILTERING) if filters or is_governed else end
@@ -88,7 +90,7 @@ def _status(item: Item) -> str:
 
 
 def _hit(store: Store, hit: Hit, project: Project) -> Json:
-    entry = {**shapes.brief(store, hit.item), "summary": hit.passage, "status": _status(hit.item)}
+    entry = {**shapes.brief(hit.item), "summary": hit.passage, "status": _status(hit.item)}
     if hit.item.type == "turn":
         del entry["basis"]
     return {**entry, **shapes.origin(hit.source), "project_key": project.key}
@@ -102,21 +104,15 @@ def mem_recent(call: Call, arguments: tool.Recent) -> Json:
 def _recent(call: Call, arguments: tool.Search) -> Json:
     project = call.project(arguments.project_key)
     view = call.view(project, arguments.session_id)
-    condition = (
-        f"project_id = ?1 AND (?2 IS NULL OR session_id = ?2) AND +type NOT IN ({marks(HIDDEN)})"
-    )
-    values: list[object] = [project.id, view.session_id, *HIDDEN]
-    for column, allowed in (("type", arguments.types), ("status", arguments.statuses)):
-        if allowed:
-            condition += f" AND +{column} IN (SELECT value FROM json_each(?))"
-            values.append(as_json(allowed))
-    if arguments.runtime:
-        condition += " AND +session_id IN (SELECT id FROM sessions WHERE runtime = ?)"
-        values.append(arguments.runtime)
     end = arguments.offset + arguments.limit
-    most = 2000 if view.policies.exist else end
-    found = items.select(
-        call.store, f"{condition} ORDER BY seq DESC, id DESC LIMIT ?", *values, most
+    found = items.recent(
+        call.store,
+        project.id,
+        2000 if view.policies.exist else end,
+        session_id=view.session_id,
+        types=arguments.types,
+        statuses=arguments.statuses,
+        runtime=arguments.runtime,
     )
     shown = [item for item in found if not view.policies.hides(item, "retrieval", view.now)]
     return shapes.listing(
@@ -128,12 +124,7 @@ def _recent(call: Call, arguments: tool.Search) -> Json:
 def owner_of(call: Call, any_id: int, to_write: bool = False) -> Project:
     """The settled project of an item, a turn or an act. One out of reach looks like none."""
     anchor = anchors.get(call.store, any_id)
-    project_id = call.store.value(
-        "SELECT project_id FROM turns WHERE id = ?1 UNION ALL SELECT project_id FROM acts"
-        " WHERE id = ?1",
-        anchor.span.source_id if anchor else any_id,
-    )
-    project = projects.by_id(call.store, project_id) if project_id else None
+    project = projects.holding(call.store, anchor.span.source_id if anchor else any_id)
     if not project or not (
         call.may_reach(project, to_write) or (not to_write and _is_inherited(call, any_id))
     ):
@@ -155,7 +146,7 @@ def _missing(any_id: int) -> NotFound:
 
 def shown_item(call: Call, item_id: int) -> Item:
     found = items.get(call.store, item_id)
-    if found and found.item.type in (*TYPES, "unverified_edit"):
+    if found and found.item.type in (*TYPES, *CHECK_TYPES):
         return found.item
     if turns.get(call.store, item_id):
         raise Refusal(f"{item_id} is a turn, not an item; mem_get lists the items of a turn")
@@ -166,18 +157,16 @@ def shown_item(call: Call, item_id: int) -> Item:
 def mem_get(call: Call, arguments: tool.Get) -> Json:
     store, project = call.store, owner_of(call, arguments.observation_id)
     if stored := turns.get(store, arguments.observation_id):
-        derived = sorted(
-            items.select(store, "source_id = ?", stored.id), key=lambda item: item.order
-        )
+        derived = items.of_source(store, stored.id)
         spans = [
-            {**shapes.brief(store, i), "span": [i.span.part, i.span.start, i.span.end]}
+            {**shapes.brief(i), "span": [i.span.part, i.span.start, i.span.end]}
             for i in derived
             if i.type not in HIDDEN
         ]
         return {**shapes.whole_turn(stored), "project_key": project.key, "items": spans}
     item = shown_item(call, arguments.observation_id)
     if not call.may_reach(project):  # The item is inherited; the conversation around it is not.
-        return {**shapes.brief(store, item), "inherited_from_project_key": project.key}
+        return {**shapes.brief(item), "inherited_from_project_key": project.key}
     return shapes.whole_item(store, item, project.key, call.view(project).policies.tags(item))
 
 
@@ -203,7 +192,7 @@ def mem_provenance(call: Call, arguments: tool.Get) -> Json:
         "created_at": item and clock.iso(item.created_at),
         "rule": item and item.rule,
         "source_span": item and shapes.span_json(store, item.span),
-        "source_observation": item and shapes.brief(store, item),
+        "source_observation": item and shapes.brief(item),
         "history": [_change(store, entry) for entry in items.history(store, any_id)],
         "source_session": source and _session(store, source.session_id),
         "source_turn": source and shapes.whole_turn(source),
@@ -225,25 +214,25 @@ def _change(store: Store, entry: items.Entry) -> Json:
 
 
 def _session(store: Store, session_id: int) -> Json:
-    first, _ = session_ends(store, session_id)
-    count, last = store.row("SELECT count(*), max(at) FROM turns WHERE session_id = ?", session_id)
-    found = store.value(
-        "SELECT count(*) FROM turns JOIN items ON source_id = turns.id"
-        f" WHERE turns.session_id = ? AND type NOT IN ({marks(HIDDEN)})",
-        *(session_id, *HIDDEN),
-    )
+    [first] = turns.opening(store, session_id, 1)
+    latest = list(islice(turns.backwards(store, session_id), _TURNS_SEARCHED_FOR_A_REPLY)) or [
+        first
+    ]
+    reply = next((stored.turn.reply for stored in latest if stored.turn.reply), "")
+    asked, outcome = prompts.opening(first.turn.user), prompts.opening(reply)
     return {
         "session_id": session_id,
         "external_session_id": first.turn.session,
         "runtime": first.turn.runtime,
         "cwd": first.turn.cwd,
         "started_at": clock.iso(first.turn.started_at),
-        "last_turn_at": clock.iso(last),
-        "turn_count": count,
-        "observation_count": found,
+        "last_turn_at": clock.iso(latest[0].turn.started_at),
+        "turn_count": sessions.turn_count(store, session_id),
+        "observation_count": sessions.item_count(store, session_id),
         "display_label": f"{first.turn.runtime} {clock.date(first.turn.started_at)}",
         "first_input_preview": clip(first.turn.user, 120),
-        "summary": session_summary(store, session_id),
+        "summary": clip(" → ".join(filter(None, [clip(asked, 120 if outcome else 240), outcome]))),
+        "ending": latest[0].turn.how_it_ended,
     }
 
 
@@ -251,14 +240,9 @@ def _session(store: Store, session_id: int) -> Json:
 def mem_session_list(call: Call, arguments: tool.SessionList) -> Json:
     project = call.project(arguments.project_key)
     call.view(project)
-    ids = call.store.column(
-        "SELECT id FROM sessions AS s WHERE project_id = ?1 AND (?2 = '' OR instr(lower("
-        " runtime || ' ' || external_id || ' ' ||"
-        " (SELECT user FROM turns WHERE session_id = s.id ORDER BY at LIMIT 1)"
-        "), lower(?2))) ORDER BY last_turn_at DESC, id DESC LIMIT ?3 OFFSET ?4",
-        *(project.id, arguments.query, arguments.limit, arguments.offset),
-    )
-    return shapes.listing(_session(call.store, session_id) for session_id in ids)
+    page = (arguments.limit, arguments.offset, arguments.query)
+    found = sessions.latest(call.store, project.id, *page)
+    return shapes.listing(_session(call.store, session.id) for session in found)
 
 
 class Page(tool.InSession, kw_only=True):
@@ -280,15 +264,12 @@ def list_items(call: Call, arguments: ItemPage) -> Json:
         arguments.offset + arguments.limit,
     )
     page = view.items(arguments.status, *kinds, most=end)[arguments.offset : end]
-    return shapes.listing(
-        shapes.briefs(call.store, page), total=view.count(arguments.status, kinds)
-    )
+    return shapes.listing(shapes.briefs(page), total=view.count(arguments.status, kinds))
 
 
 @operation()
 def list_turns(call: Call, arguments: Page) -> Json:
     """One session's turns, oldest first."""
     session_id = call.session(call.project(arguments.project_key), arguments.session_id)
-    condition = "session_id = ? ORDER BY at, t.id LIMIT ? OFFSET ?"
-    found = turns.select(call.store, condition, session_id, arguments.limit, arguments.offset)
+    found = turns.in_session(call.store, session_id, arguments.limit, arguments.offset)
     return shapes.listing(map(shapes.whole_turn, found))

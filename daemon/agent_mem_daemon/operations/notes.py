@@ -48,11 +48,10 @@ def mem_note_create(call: Call, arguments: tool.Note) -> Json:
 
 def _still_standing(call: Call, project: Project, note: Note) -> Act | None:
     """Saying the same thing again makes no second item."""
-    place = call.place(project)
     for act in acts.same_notes(call.store, project.id, note):
         call.view(project)
         found = items.get(call.store, act.id)
-        is_here = note.type in LASTING or act.branch == (place and place.branch())
+        is_here = note.type in LASTING or act.branch == call.branch(project)
         is_same = act.body == note and act.author in ("user", call.caller.author)
         if (
             is_same

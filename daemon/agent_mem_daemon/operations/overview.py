@@ -12,7 +12,7 @@ from agent_mem_daemon.operations import governance, lookup, repairs, shapes, sna
 from agent_mem_daemon.operations.call import Call, Json
 from agent_mem_daemon.operations.projects import describe
 from agent_mem_daemon.operations.table import operation
-from agent_mem_daemon.store import items, metrics, timeline, turns
+from agent_mem_daemon.store import items, metrics, sessions, timeline, turns
 from agent_mem_daemon.views.inheritance import shares_policies
 from agent_mem_daemon.views.view import View
 from agent_mem_protocol import arguments as tool
@@ -32,12 +32,15 @@ _CHANGE_LISTS = {
 def _baseline(call: Call, view: View, since: str) -> tuple[int, str]:
     if re.fullmatch("[0-9a-f]{16}", since):
         key = (view.project.id, since)
-        if at := call.store.pack_baselines.get(key) or metrics.pack_baseline(call.store, *key):
+        if at := call.setting.pack_baselines.get(key) or metrics.pack_baseline(call.store, *key):
             return at, "pack_hash"
         raise Refusal(f"no pack of {view.project.key} is known by that hash; give a time instead")
     if since:
         return clock.parse(since), "time"
-    began = call.store.value("SELECT min(at) FROM turns WHERE session_id = ?", view.last_session_id)
+    # Not the session that has only just begun.
+    previous = sessions.latest_with_ended_turn(call.store, view.project.id)
+    session_id = view.session_id or (previous and previous.id)
+    began = sessions.began_at(call.store, session_id) if session_id else 0
     has_earlier = began and timeline.last_seq_before(call.store, view.project.id, began)
     return began or 0, "previous_session" if has_earlier else "project_start"
 
@@ -66,20 +69,16 @@ def mem_recent_changes(call: Call, arguments: tool.RecentChanges) -> Json:
         "has_changes": objective_changed or bool(changed),
         "objective_changed": objective_changed,
         "latest_user_request": _latest_request(view),
-        **{name: shapes.briefs(store, changed.get(name, [])) for name in names},
+        **{name: shapes.briefs(changed.get(name, [])) for name in names},
         **shapes.session_filter(view.session_id),
     }
 
 
 def _latest_request(view: View) -> str | None:
-    latest = turns.select(
-        view.store,
-        "session_id = coalesce(?, (SELECT id FROM sessions WHERE project_id = ?"
-        " ORDER BY last_turn_at DESC, id DESC LIMIT 1)) AND user != ''"
-        " ORDER BY at DESC, t.id DESC LIMIT 1",
-        *(view.session_id, view.project.id),
-    )
-    return next((clip(stored.turn.user) for stored in latest), None)
+    newest = [session.id for session in sessions.latest(view.store, view.project.id, 1)]
+    chosen = [view.session_id] if view.session_id else newest
+    latest = (stored.turn for each in chosen for stored in turns.backwards(view.store, each))
+    return next((clip(turn.user) for turn in latest if turn.user), None)
 
 
 class Stats(tool.InProject, kw_only=True):
@@ -130,7 +129,7 @@ def operational_state(call: Call, arguments: tool.InSession) -> Json:
 
 
 def _latest(view: View, *types: str) -> list[Json]:
-    return shapes.briefs(view.store, view.items("done", *types, most=6)[:6])
+    return shapes.briefs(view.items("done", *types, most=6)[:6])
 
 
 @operation()
@@ -169,7 +168,7 @@ def mem_project_brief(call: Call, arguments: tool.InSession) -> Json:
         "recent_observations": lookup.mem_recent(
             call, tool.Recent(project_key=key, session_id=session_id, limit=5)
         )["items"],
-        "recent_decisions": shapes.briefs(call.store, view.items("open", "decision", most=5)[:5]),
+        "recent_decisions": shapes.briefs(view.items("open", "decision", most=5)[:5]),
         "recent_changes": mem_recent_changes(
             call, tool.RecentChanges(project_key=key, session_id=session_id)
         ),

@@ -6,13 +6,12 @@ from pathlib import Path
 from msgspec import Struct
 
 from agent_mem_daemon import clock
-from agent_mem_daemon.model.items import Item
+from agent_mem_daemon.derivation.unfinished import CUT_OFF_RULE
 from agent_mem_daemon.operations import project_doc, shapes
 from agent_mem_daemon.operations.call import Call, Json
 from agent_mem_daemon.operations.table import operation
 from agent_mem_daemon.store import timeline, turns
-from agent_mem_daemon.views.material import gather
-from agent_mem_daemon.views.pack import Pack, build_pack
+from agent_mem_daemon.views.handoff.pack import Pack, Request, build_pack
 from agent_mem_daemon.views.view import View
 from agent_mem_protocol import arguments as tool
 from agent_mem_protocol.errors import Refusal
@@ -24,7 +23,6 @@ _BASELINES_KEPT = 1000
 class Built(Struct):
     view: View
     pack: Pack
-    excluded: list[Item]
     result: Json
     baseline: int
     is_measured: bool = False
@@ -34,32 +32,33 @@ def _tokens(characters: int) -> int:
     return -(-characters // 4)
 
 
-def _notices(call: Call, view: View) -> list[str]:
-    notices = list(call.notices)
-    if view.is_importing:
-        notices.append("History is still being imported")
-    elif not view.progress.head_seq:
-        hint = "" if call.config.capture.hosts else ": capture is off until `agent-mem setup`"
-        notices.append(f"Nothing has been captured for this project yet{hint}")
-    return notices
-
-
-def build(call: Call, arguments: tool.Pack) -> Built:
+def build(call: Call, arguments: tool.Pack, standing_only: bool = False) -> Built:
     """Cached on the view, which every host shares and any change replaces."""
     view, state = call.open(arguments)
-    notices = _notices(call, view)
+    # A passing fault does not belong in a file that may be committed.
+    notices = [] if standing_only else call.warnings(view, state)
+    if not (view.progress.head_seq or view.is_behind or view.is_importing):
+        hint = "" if call.config.capture.hosts else ": capture is off until `agent-mem setup`"
+        notices.append(f"Nothing has been captured for this project yet{hint}")
+    request = Request(
+        arguments.budget, arguments.max_chars, arguments.focus, tuple(notices), standing_only
+    )
+    presence = call.presence(view.project)
     sources = [(s.view.project, s.view.revision, s.link.mode) for s in call.sources(view)]
-    key = (id(state), arguments.budget, arguments.max_chars, arguments.focus, *notices, *sources)
+    key = (state.checkout, request, presence.key, *sources)
     call.cache_hit = key in view.packs
     if not call.cache_hit:
         started = time.perf_counter()
-        material, excluded = gather(view, state, call.inherited(view), arguments.focus, notices)
-        pack = build_pack(material, arguments.budget, arguments.max_chars)
-        stats = _stats(view, pack, bool(state.work), time.perf_counter() - started)
+        pack = build_pack(view, state, presence, call.inherited(view), request)
+        has_open_work = any(
+            item.rule != CUT_OFF_RULE or not presence.is_running(item.state.asked_in)
+            for item in state.work
+        )
+        stats = _stats(view, pack, has_open_work, time.perf_counter() - started)
         result = {"text": pack.text, "pack_hash": pack.hash, "stats": stats}
         if len(view.packs) >= _PACKS_KEPT:
             view.packs.clear()
-        view.packs[key] = Built(view, pack, excluded, result, _baseline(view))
+        view.packs[key] = Built(view, pack, result, _baseline(view))
     built: Built = view.packs[key]
     return built
 
@@ -76,7 +75,9 @@ def _stats(view: View, pack: Pack, has_open_work: bool, seconds: float) -> Json:
         "approx_pack_tokens": _tokens(size),
         "compression_ratio": round(size / source, 4) if source else None,
         "decision_count": pack.section_counts.get("decisions", 0),
-        "summary_count": int("\nLast session: " in pack.text),
+        "summary_count": int(pack.session_id is not None),
+        "state": pack.standing,
+        "session_id": pack.session_id,
         "section_counts": pack.section_counts,
         **({"omitted": pack.omitted} if pack.omitted else {}),
         "has_open_work": has_open_work,
@@ -88,18 +89,15 @@ def _stats(view: View, pack: Pack, has_open_work: bool, seconds: float) -> Json:
 def _baseline(view: View) -> int:
     """From when on events are not wholly in this pack: a turn in progress is still to change."""
     store, project_id = view.store, view.project.id
-    recent = "SELECT id, at FROM timeline WHERE project_id = ? ORDER BY at DESC LIMIT 8"
-    growing = [
-        at for turn_id, at in store.rows(recent, project_id) if turns.is_in_progress(store, turn_id)
-    ]
+    growing = [stored.turn.started_at for stored in turns.in_progress(store, project_id)]
     return int(min(growing, default=timeline.latest_time(store, project_id) + 1))
 
 
-@operation()
+@operation(is_urgent=True)
 def mem_context_pack(call: Call, arguments: tool.Pack) -> Json:
     built = build(call, arguments)
     project, pack_hash = built.view.project, built.result["pack_hash"]
-    baselines = call.store.pack_baselines
+    baselines = call.setting.pack_baselines
     baselines[project.id, pack_hash] = built.baseline
     if len(baselines) > _BASELINES_KEPT:
         del baselines[next(iter(baselines))]
@@ -120,10 +118,8 @@ def explain_pack(call: Call, arguments: tool.Pack) -> Json:
     """The same pack, with what was left out and why. It is not measured."""
     built = build(call, arguments)
     call.cache_hit = None
-    reasons = (("over_budget", built.pack.left_out), ("policy", built.excluded))
-    left_out = [
-        {**shapes.brief(call.store, i), "why": why} for why, items in reasons for i in items
-    ]
+    reasons = (("over_budget", built.pack.left_out), ("policy", built.pack.excluded))
+    left_out = [{**shapes.brief(i), "why": why} for why, items in reasons for i in items]
     return {**built.result, "left_out": left_out}
 
 
@@ -135,8 +131,8 @@ class SyncDoc(tool.InProject, kw_only=True):
 
 @operation(writes=True)
 def sync_doc(call: Call, arguments: SyncDoc) -> Json:
-    call.notices = []  # A passing fault does not belong in a file that may be committed.
-    built = build(call, tool.Pack(project_key=arguments.project_key, budget=arguments.budget))
+    wanted = tool.Pack(project_key=arguments.project_key, budget=arguments.budget)
+    built = build(call, wanted, standing_only=True)
     view, text = built.view, built.pack.text
     place = call.place(view.project)
     if not place or not Path(place.top).is_dir():

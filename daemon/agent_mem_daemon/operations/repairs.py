@@ -84,14 +84,14 @@ def _proposals(view: View, found: Findings) -> list[Proposal]:
 @operation()
 def mem_health(call: Call, arguments: tool.InProject) -> Json:
     view, state = call.open(arguments)
-    found, mismatch = _findings(view, state), is_mismatch(view, verdict_of(view, state))
+    found, mismatch = _findings(view, state), is_mismatch(view, verdict_of(call, view, state))
 
     def pairs(entries: list[health.Pair]) -> list[Json]:
         return [
             {
                 "kind": p.kind,
-                "item": shapes.brief(call.store, p.item),
-                "other": shapes.brief(call.store, p.other),
+                "item": shapes.brief(p.item),
+                "other": shapes.brief(p.other),
             }
             for p in entries
         ]
@@ -112,7 +112,7 @@ def mem_health(call: Call, arguments: tool.InProject) -> Json:
         "closure_mismatch": mismatch,
         "duplicates": pairs(found.duplicates),
         "contradictions": contradictions,
-        "stale_items": shapes.briefs(call.store, found.stale),
+        "stale_items": shapes.briefs(found.stale),
         "suggestions": [proposal.suggestion for proposal in _proposals(view, found)],
         "generated_at": clock.iso(clock.now()),
     }

@@ -4,6 +4,7 @@ from agent_mem_daemon.config import Config
 from agent_mem_daemon.operations.call import Call, Caller, Json
 from agent_mem_daemon.operations.service import Service
 from agent_mem_daemon.operations.table import operation
+from agent_mem_daemon.store import timeline
 from agent_mem_protocol import arguments as tool
 from agent_mem_protocol.errors import Refusal
 
@@ -31,11 +32,11 @@ async def mem_health_runtime(
 
 @operation()
 def check_database(call: Call, arguments: tool.Nothing) -> Json:
-    problems = [line for line in call.store.column("PRAGMA integrity_check(20)") if line != "ok"]
+    problems = call.store.integrity_problems()
     return {"ok": not problems, "problems": problems}
 
 
 @operation()
 def revision(call: Call, arguments: tool.Nothing) -> Json:
     """Differs whenever anything stored does, so that a page can tell when to refresh."""
-    return {"revision": f"{id(call.store)}-{call.store.revisions.total()}"}
+    return {"revision": str(hash(tuple(timeline.revisions(call.store).items())))}

@@ -1,32 +1,38 @@
 """The door to the method table, and what all operations share."""
 
 import inspect
+import math
 import os
-import sqlite3
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import anyio
-import msgspec
 from anyio.abc import TaskGroup
 
 from agent_mem_daemon.capture.transcripts import Transcripts
 from agent_mem_daemon.config import Config, load_config
 from agent_mem_daemon.derivation import fold
+from agent_mem_daemon.git.checkout import look
 from agent_mem_daemon.operations import table
 from agent_mem_daemon.operations.activity import Activity
-from agent_mem_daemon.operations.call import Behind, Call, Caller, Json
+from agent_mem_daemon.operations.call import Behind, Call, Caller, Json, Setting, Unlooked
 from agent_mem_daemon.operations.upkeep import Upkeep
-from agent_mem_daemon.store import metrics
-from agent_mem_daemon.store.connection import Store, as_json
+from agent_mem_daemon.store import metrics, requests
+from agent_mem_daemon.store.connection import Store
 from agent_mem_daemon.store.database import Database
+from agent_mem_daemon.store.projects import Project
 from agent_mem_protocol.errors import Refusal
 from agent_mem_protocol.repository import locate
 
-_REQUESTS_REMEMBERED = 5000
+Job = Callable[[Call], Mapping[str, Any]]
+# Starts the inspector, given how to call the method table and a port. Gives its port and keys.
+ServeWeb = Callable[[Any, int], Awaitable[Any]]
+
+_URGENT_SECONDS = 0.1
+_MEASURING_SECONDS = 0.02
 # These write a command's result to their transcript about 0.1 s after the model has it. A verdict
 # that missed a failing run would be wrong, so it waits.
 _LATE_WRITERS = ("claude-code", "qwen-code")
@@ -34,7 +40,11 @@ _WRITE_DELAY_SECONDS = 0.3
 
 
 class Service:
-    def __init__(self, home: Path, activity: Activity, tasks: TaskGroup) -> None:
+    def __init__(
+        self, home: Path, activity: Activity, tasks: TaskGroup, serve_web: ServeWeb | None = None
+    ) -> None:
+        self.serve_web = serve_web
+        self._pack_baselines: dict[tuple[int, str], int] = {}
         self.tasks = tasks  # Cancelled when the daemon stops.
         self.home = home
         self.activity = activity
@@ -76,50 +86,85 @@ class Service:
             result: Json = await operation.function(self, caller, arguments, request_key)
             return result
         job = partial(operation.function, arguments=arguments)
-        return await self.transact(
-            caller, job, request_key if operation.writes else None, operation.catches_up
-        )
+        if operation.writes:
+            return await self.transact(caller, job, request_key, operation.catches_up)
+        return await self.read(caller, job, operation.catches_up, operation.is_urgent)
+
+    async def read(
+        self, caller: Caller, job: Job, catches_up: bool = True, is_urgent: bool = False
+    ) -> Json:
+        setting = await self._setting(caller, catches_up)
+
+        def attempt(store: Store) -> tuple[Call, Json]:
+            call = Call(store, setting)
+            return call, dict(job(call))
+
+        patience = _URGENT_SECONDS if is_urgent else math.inf
+        while True:
+            try:
+                return await self._conclude(*await self.database.read(attempt))
+            except Unlooked as need:
+                await _look(setting, need)
+            except Behind as lag:
+                started = anyio.current_time()
+                with anyio.move_on_after(patience):
+                    await self.settle(lag.project_id)
+                patience -= anyio.current_time() - started
+                setting.accepts_lag = patience <= 0
 
     async def transact(
-        self,
-        caller: Caller,
-        job: Callable[[Call], Json],
-        request_key: str | None = None,
-        catches_up: bool = True,
+        self, caller: Caller, job: Job, request_key: str | None = None, catches_up: bool = True
     ) -> Json:
-        config = self.config()
-        place = locate(caller.cwd) if caller.cwd else None
-        if catches_up:
-            await self.upkeep.replay_spool()
-            await self.transcripts.catch_up(place.top if place else None)
-        notices = self.transcripts.status.warnings(config.capture.hosts)
-        if config.capture.paused:
-            notices.append("Capture is paused")
+        setting = await self._setting(caller, catches_up)
         behind: list[int] = []
-        days = config.memory.dormant_after_days
+        days = setting.config.memory.dormant_after_days
 
         def attempt(store: Store) -> tuple[Call, Json] | None:
             for project_id in behind:
                 with store.transaction():
                     if not fold.advance(store, project_id, days):
                         return None
-            call = Call(store, config, caller, place, notices)
-            try:
-                with store.transaction():
-                    result = _once(call, job, request_key)
-                    for project_id in call.written:
-                        fold.advance(store, project_id, days)
-            except Behind as lag:
-                behind.append(lag.project_id)
-                return None
-            _save_measurements(call)
+            call = Call(store, setting)
+            with store.transaction():
+                result = _once(call, job, request_key)
+                for project_id in call.written:
+                    fold.advance(store, project_id, days)
             return call, result
 
-        while not (outcome := await self.database.run_bare(attempt)):
-            pass
-        call, result = outcome
+        while True:
+            try:
+                if outcome := await self.database.run_bare(attempt):
+                    return await self._conclude(*outcome)
+            except Unlooked as need:
+                await _look(setting, need)
+            except Behind as lag:
+                behind.append(lag.project_id)
+
+    async def _setting(self, caller: Caller, catches_up: bool) -> Setting:
+        config = self.config()
+        place = locate(caller.cwd) if caller.cwd else None
+        if catches_up:
+            await self.upkeep.replay_spool()
+            await self.transcripts.catch_up(place.top if place else None)
+        troubles = self.transcripts.status.troubles(config.capture.hosts)
+
+        def warnings(project: Project) -> list[str]:
+            found = [trouble.warning for trouble in troubles if trouble.may_concern(project.root)]
+            return [*dict.fromkeys(found), *["Capture is paused"] * config.capture.paused]
+
+        return Setting(config, caller, place, warnings, self._pack_baselines)
+
+    async def _conclude(self, call: Call, result: Json) -> Json:
+        def save(store: Store) -> None:
+            for measurement in call.measurements:
+                metrics.record(store, *measurement)
+
         if call.cache_hit is not None:
             self.activity.cache["hits" if call.cache_hit else "misses"] += 1
+        if call.measurements:
+            # The job stays queued behind a busy writer, and a full disk fails no read.
+            with anyio.move_on_after(_MEASURING_SECONDS), suppress(Refusal):
+                await self.database.run(save)
         self.upkeep.wake()
         return result
 
@@ -129,22 +174,15 @@ class Service:
             pass
 
 
-def _once(call: Call, job: Callable[[Call], Json], request_key: str | None) -> Json:
-    if not request_key:
-        return job(call)
-    if earlier := call.store.value("SELECT result FROM requests WHERE key = ?", request_key):
-        return msgspec.json.decode(earlier, type=dict[str, Any])
-    result = job(call)
-    row_id = call.store.insert("requests", (None, request_key, as_json(result)))
-    call.store.execute("DELETE FROM requests WHERE id <= ?", (row_id - _REQUESTS_REMEMBERED,))
+async def _look(setting: Setting, need: Unlooked) -> None:
+    for place in need.places:
+        setting.checkouts[place] = await anyio.to_thread.run_sync(look, place)
+
+
+def _once(call: Call, job: Job, request_key: str | None) -> Json:
+    if request_key and (earlier := requests.result_of(call.store, request_key)):
+        return earlier
+    result = dict(job(call))
+    if request_key:
+        requests.remember(call.store, request_key, result)
     return result
-
-
-def _save_measurements(call: Call) -> None:
-    if call.measurements:
-        with (
-            suppress(sqlite3.OperationalError),
-            call.store.transaction(),
-        ):  # A full disk fails no read.
-            for measurement in call.measurements:
-                metrics.record(call.store, *measurement)

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 import msgspec
 
 from agent_mem_daemon import clock
+from agent_mem_daemon.derivation.unfinished import CUT_OFF_RULE
 from agent_mem_daemon.model.acts import Note
 from agent_mem_daemon.model.items import Item, Span, clip
 from agent_mem_daemon.model.turns import Edit
@@ -20,14 +21,17 @@ def listing(entries: Iterable[Json], **more: object) -> Json:
     return {"items": listed, "count": len(listed), **more}
 
 
-def brief(store: Store, item: Item) -> Json:
+def brief(item: Item) -> Json:
     """What a list shows. Keys without a value are left out."""
-    hint = item.state.hint if item.state.status == "open" else None
+    run = item.state.run
     optional = {
         "turn_id": item.span.source_id if item.span.source_id != item.id else None,
         "branch": item.branch,
         "superseded_by": item.state.replaced_by,
-        "maybe_closed_by": clip(span_text(store, hint)) if hint else None,
+        "cut_off_by": item.memo if item.rule == CUT_OFF_RULE else None,
+        "result": run and run.summary,
+        "failures": run and list(run.failures),
+        "predates_edits": run and run.predates_edits,
     }
     return {
         "id": item.id,
@@ -41,8 +45,8 @@ def brief(store: Store, item: Item) -> Json:
     }
 
 
-def briefs(store: Store, items: Iterable[Item]) -> list[Json]:
-    return [brief(store, item) for item in items]
+def briefs(items: Iterable[Item]) -> list[Json]:
+    return [brief(item) for item in items]
 
 
 def origin(source: turns.StoredTurn | None) -> Json:
@@ -79,7 +83,7 @@ def whole_item(
     title = note.body.title if note and isinstance(note.body, Note) else ""
     around = slice(max(0, item.span.start - context), item.span.end + context)
     return {
-        **brief(store, item),
+        **brief(item),
         **origin(source),
         "session_id": item.session_id,
         "project_key": project_key,
@@ -109,7 +113,11 @@ def whole_turn(stored: turns.StoredTurn) -> Json:
         "ended": turn.ended,
         "delegated": turn.delegated,
         "input_messages": [turn.user] if turn.user else [],
-        "assistant_message": turn.reply,
+        "assistant_message": "\n\n".join(filter(None, [turn.proposal, turn.reply])),
+        "ending": turn.how_it_ended,
+        "ending_detail": turn.ending_detail,
+        "remarks": [remark.text for remark in turn.remarks],
+        "session_summary": turn.summary,
         "tool_events": msgspec.to_builtins(turn.events),
         "files": _files(stored),
     }

@@ -96,9 +96,9 @@ def snapshot_diff(call: Call, arguments: tool.SnapshotRestore) -> Json:
     project = call.project(arguments.project_key)
     call.view(project)
     act, _ = _checked(call, project, arguments.snapshot_id)
-    seq = timeline.last_seq_before(call.store, project.id, act.at, act.id)
+    seq = timeline.last_seq_before(call.store, project.id, act.at, acts.tie(act))
     changes = [
-        {**shapes.brief(call.store, item), "restored_status": status}
+        {**shapes.brief(item), "restored_status": status}
         for item, then in items.states_at(call.store, project.id, seq)
         if (status := then.status if then else "dropped") != item.state.status
         and "open" in (status, item.state.status)
@@ -119,7 +119,7 @@ async def mem_snapshot_restore(
         return {**_shape(project, act), "restored": True, "undo_snapshot_id": present.id}
 
     def compare(call: Call) -> Json:
-        """History that was imported or forgotten since, or a new extractor, makes it inexact."""
+        """History that was imported or forgotten since, or a new release, makes it inexact."""
         project = call.project(arguments.project_key)
         _, snapshot = _checked(call, project, arguments.snapshot_id)
         return {"exact": _state_hash(call, project) == snapshot.state_hash}

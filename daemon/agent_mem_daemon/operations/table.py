@@ -24,6 +24,7 @@ class Operation(NamedTuple):
     arguments: type[msgspec.Struct]
     writes: bool
     catches_up: bool
+    is_urgent: bool  # It answers from what there is, and says so, rather than wait for a long fold.
 
     def read_arguments(self, given: dict[str, Any]) -> Any:
         fields = {name: value for name, value in given.items() if value is not None}
@@ -45,7 +46,9 @@ class Operation(NamedTuple):
 _TABLE: dict[str, Operation] = {}
 
 
-def operation(*, writes: bool = False, catches_up: bool = True) -> Callable[[F], F]:
+def operation(
+    *, writes: bool = False, catches_up: bool = True, is_urgent: bool = False
+) -> Callable[[F], F]:
     """Enter the function under its own name. For a tool, the catalogue says whether it writes."""
 
     def enter(function: F) -> F:
@@ -53,7 +56,7 @@ def operation(*, writes: bool = False, catches_up: bool = True) -> Callable[[F],
         arguments = get_type_hints(function)["arguments"]
         assert not tool or tool.arguments is arguments
         mutates = tool.effect != "reads" if tool else writes
-        _TABLE[function.__name__] = Operation(function, arguments, mutates, catches_up)
+        _TABLE[function.__name__] = Operation(function, arguments, mutates, catches_up, is_urgent)
         return function
 
     return enter

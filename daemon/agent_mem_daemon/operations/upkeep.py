@@ -5,32 +5,45 @@ import os
 import time
 from contextlib import suppress
 from functools import partial
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import Protocol
 
 import anyio
 
+from agent_mem_daemon.capture.transcripts import Transcripts
 from agent_mem_daemon.capture.watching import Watcher
-from agent_mem_daemon.extraction.tracker import EXTRACTOR_VERSION
-from agent_mem_daemon.operations.call import PERSON
+from agent_mem_daemon.config import Config
+from agent_mem_daemon.derivation.turn_folding import RULES_VERSION
+from agent_mem_daemon.operations.call import PERSON, Caller, Json
 from agent_mem_daemon.store import projects, scrubbing, timeline
 from agent_mem_daemon.store.connection import Store
+from agent_mem_daemon.store.database import Database
 from agent_mem_protocol import VERSION, jsontext
 from agent_mem_protocol.errors import Refusal, Unavailable
 from agent_mem_protocol.notify import SPOOL
 
-if TYPE_CHECKING:
-    from agent_mem_daemon.operations.service import Service
-
 _GATHER_SECONDS = 0.5
 _IMPORT_OVER_SECONDS = 5  # An import that has stored nothing for this long was abandoned.
 _REST_SECONDS = 2
-_BUILD = f"{VERSION} {EXTRACTOR_VERSION}".encode()
+_BUILD = f"{VERSION} {RULES_VERSION}".encode()
 
 log = logging.getLogger(__name__)
 
 
+class Tended(Protocol):
+    """What upkeep needs of the service that owns it."""
+
+    home: Path
+    database: Database
+    transcripts: Transcripts
+
+    def config(self) -> Config: ...
+    async def call(self, name: str, given: Json, caller: Caller) -> Json: ...
+    async def settle(self, project_id: int) -> None: ...
+
+
 class Upkeep:
-    def __init__(self, service: "Service") -> None:
+    def __init__(self, service: Tended) -> None:
         self._service = service
         self._watcher = Watcher(service.transcripts, service.database.path, self._read_all)
         self._spool = str(service.home / SPOOL)
@@ -111,6 +124,8 @@ class Upkeep:
             self._is_outdated = False
             with suppress(OSError):
                 self._stamp.write_bytes(_BUILD)
+            await service.transcripts.sweep()  # The watcher then reads what older readers read.
+            self._watcher.restart()
         if await database.run(scrubbing.is_due):
             await database.run_bare(scrubbing.scrub)
         with anyio.move_on_after(_REST_SECONDS) as quiet:
@@ -119,12 +134,9 @@ class Upkeep:
             await database.rest()
 
     def _changed_projects(self, store: Store) -> list[projects.Project]:
-        changed = [
-            project_id
-            for project_id in store.column("SELECT id FROM projects")
-            if self._seen.get(project_id) != store.revisions[project_id]
-        ]
-        self._seen |= {project_id: store.revisions[project_id] for project_id in changed}
+        revisions = timeline.revisions(store)
+        changed = [key for key, revision in revisions.items() if self._seen.get(key) != revision]
+        self._seen = revisions
         return [projects.by_id(store, project_id) for project_id in changed]
 
     async def _sync_doc(self, key: str) -> None:

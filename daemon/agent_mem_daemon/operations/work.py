@@ -1,12 +1,10 @@
 """Open work, the completion check and the scope guard."""
 
-from functools import partial
-
+from agent_mem_daemon.derivation.unfinished import CUT_OFF_RULE
 from agent_mem_daemon.model.items import DOD, PENDING, Item
 from agent_mem_daemon.operations import shapes
 from agent_mem_daemon.operations.call import Call, Json
 from agent_mem_daemon.operations.table import operation
-from agent_mem_daemon.store import turns
 from agent_mem_daemon.views.state import WorkState
 from agent_mem_daemon.views.verdict import Verdict, judge
 from agent_mem_daemon.views.view import View
@@ -14,6 +12,7 @@ from agent_mem_protocol import arguments as tool
 
 _EVIDENCE = ("completed_item", *PENDING, *DOD, "blocker", "failed_check")
 _EXAMPLES = 3
+_RUNS_LISTED = 4
 _CONFLICTS = {
     "pending_items_open": "pending_work_open",
     "blockers_open": "blockers_open",
@@ -23,10 +22,9 @@ _CONFLICTS = {
 }
 
 
-def verdict_of(view: View, state: WorkState) -> Verdict:
-    asked_in = {item.state.asked_in for item in state.work}
-    in_progress = {turn for turn in asked_in if turn and turns.is_in_progress(view.store, turn)}
-    return judge(state, in_progress, has_record=view.progress.head_seq > 0)
+def verdict_of(call: Call, view: View, state: WorkState) -> Verdict:
+    is_behind = view.is_behind or view.is_importing
+    return judge(state, call.presence(view.project), view.progress.head_seq > 0, is_behind)
 
 
 def _claims(view: View) -> list[Item]:
@@ -49,11 +47,11 @@ def verdict_summary(view: View, verdict: Verdict) -> Json:
     }
 
 
-@operation()
+@operation(is_urgent=True)
 def mem_completion_check(call: Call, arguments: tool.InSession) -> Json:
     view, state = call.open(arguments)
-    verdict = verdict_of(view, state)
-    listed = partial(shapes.briefs, call.store)
+    verdict = verdict_of(call, view, state)
+    listed = shapes.briefs
     pending, blockers, dod_missing, failed, unverified = (
         verdict.obstacles.get(reason, []) for reason in _CONFLICTS
     )
@@ -75,58 +73,67 @@ def mem_completion_check(call: Call, arguments: tool.InSession) -> Json:
         "dod_missing": listed(dod_missing),
         "failed_checks": listed(failed),
         "unverified_changes": listed(unverified),
+        "passed_checks": listed(state.checks.passing[:_RUNS_LISTED]),
+        "outdated_checks": listed(state.checks.outdated[:_RUNS_LISTED]),
+        "unread_checks": listed(state.checks.unread[:_RUNS_LISTED]),
         "to_confirm": listed(verdict.to_confirm),
         "evidence_items": listed(view.items("done", *_EVIDENCE, most=_EXAMPLES)[:_EXAMPLES]),
         "completion_claims": listed(_claims(view)),
-        **({"warnings": call.notices} if call.notices else {}),
+        **({"warnings": warnings} if (warnings := call.warnings(view, state)) else {}),
         **shapes.session_filter(view.session_id),
     }
 
 
 def _work(call: Call, view: View, state: WorkState, verdict: Verdict, offset: int = 0) -> Json:
     def listed(items: list[Item]) -> list[Json]:
-        return shapes.briefs(call.store, items[offset:])
+        return shapes.briefs(items[offset:])
 
+    # A turn that is still running has not been cut off.
+    blocking = verdict.obstacles.get("pending_items_open", [])
+    pending = [item for item in state.pending if item.rule != CUT_OFF_RULE or item in blocking]
     rules = listed([rule for rule in view.items("open", "constraint") if rule.author == "user"])
     inherited = [
-        {**shapes.brief(call.store, item), "inherited_from_project_key": source}
+        {**shapes.brief(item), "inherited_from_project_key": source}
         for item, source in call.inherited(view)[offset:]
         if (item.type, item.author) == ("constraint", "user")
     ]
     return {
         "project_key": view.project.key,
-        "objective": state.objective and shapes.brief(call.store, state.objective),
+        "objective": state.objective and shapes.brief(state.objective),
         "constraints": rules + inherited,
-        "pending_items": listed(state.pending),
+        "pending_items": listed(pending),
         "blockers": listed(state.blockers),
         "dod_missing": listed(state.dod_missing),
         "failed_checks": listed(state.failed_checks),
+        "to_confirm": listed(verdict.to_confirm),
         "guardrails": verdict.next_steps,
-        "has_open_work": bool(state.work),
+        "has_open_work": bool(
+            pending or state.blockers or state.dod_missing or state.failed_checks
+        ),
         "dormant_count": view.dormant_count,
         "other_branch_count": state.other_branch_count,
         "completion_check": verdict_summary(view, verdict),
-        **({"warnings": call.notices} if call.notices else {}),
+        **({"warnings": warnings} if (warnings := call.warnings(view, state)) else {}),
         **shapes.session_filter(view.session_id),
     }
 
 
-@operation()
+@operation(is_urgent=True)
 def mem_open_work(call: Call, arguments: tool.OpenWork) -> Json:
     view, state = call.open(arguments)
-    criteria = shapes.briefs(call.store, [*state.dod_missing, *view.items("done", *DOD, most=10)])
+    criteria = shapes.briefs([*state.dod_missing, *view.items("done", *DOD, most=10)])
     layers = {
         f"{kind.removesuffix('_dod')}_items": [entry for entry in criteria if entry["type"] == kind]
         for kind in DOD
     }
-    work = _work(call, view, state, verdict_of(view, state), arguments.offset)
+    work = _work(call, view, state, verdict_of(call, view, state), arguments.offset)
     return {**work, "dod": {**layers, "all_items": criteria}}
 
 
-@operation()
+@operation(is_urgent=True)
 def mem_scope_guard(call: Call, arguments: tool.InSession) -> Json:
     view, state = call.open(arguments)
-    verdict = verdict_of(view, state)
+    verdict = verdict_of(call, view, state)
     work = _work(call, view, state, verdict)
     flags = ["closure_mismatch"] if work["completion_check"]["closure_mismatch"] else []
     return {

@@ -8,7 +8,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from agent_mem_daemon import git
+from agent_mem_daemon.git import identity
 from agent_mem_daemon.store.connection import Store
 from agent_mem_protocol.errors import NotFound, Refusal
 from agent_mem_protocol.repository import Place, ancestors, canonical, is_within
@@ -144,10 +144,10 @@ def find(store: Store, place: Place) -> Project | None:
     """Writes nothing."""
     if not place.git_dir:
         return _enclosing(store, place.root) or _awaiting_folder(store, place)
-    known, mark = _at(store, place.root), git.birthmark(place)
+    known, mark = _at(store, place.root), identity.birthmark(place)
     if known and (known.birthmark == mark or known.root != place.root):
         return known
-    commit = git.root_commit(place)
+    commit = identity.root_commit(place)
     if known and (not commit or known.root_commit in (None, commit)):
         return known
     return _moved(store, place, mark, commit) or _awaiting_folder(store, place)
@@ -166,7 +166,7 @@ def _moved(store: Store, place: Place, mark: str | None, commit: str | None) -> 
         left_its_root = not project.root or not os.path.exists(project.root)
         if mark and project.birthmark == mark:
             return project
-        if left_its_root and commit and is_same_repository(project, commit, git.remote(place)):
+        if left_its_root and commit and is_same_repository(project, commit, identity.remote(place)):
             return project
     return None
 
@@ -204,10 +204,12 @@ def settle_at(store: Store, project: Project, place: Place) -> Project:
             store.insert("project_folders", (folder, project.id), "REPLACE")
     if project.root not in (None, place.root) and os.path.exists(project.root):
         return project  # A second folder, merged into it.
-    mark = git.birthmark(place) if place.git_dir else None
+    mark = identity.birthmark(place) if place.git_dir else None
     project = update(store, project, root=place.root, birthmark=mark)
     if place.common_dir and not project.root_commit and _has_commits(place.common_dir):
-        return update(store, project, root_commit=git.root_commit(place), remote=git.remote(place))
+        return update(
+            store, project, root_commit=identity.root_commit(place), remote=identity.remote(place)
+        )
     return project
 
 

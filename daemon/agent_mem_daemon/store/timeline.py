@@ -95,14 +95,6 @@ def last_seq_before(store: Store, project_id: int, at: int, tie: str = "") -> in
     return int(found or 0)
 
 
-def latest(store: Store, project_id: int, limit: int) -> list[Position]:
-    rows = store.rows(
-        "SELECT project_id, at, id FROM timeline WHERE project_id = ? ORDER BY at DESC LIMIT ?",
-        *(project_id, limit),
-    )
-    return [Position(*row) for row in rows]
-
-
 def latest_time(store: Store, project_id: int) -> int:
     return int(store.value("SELECT max(at) FROM timeline WHERE project_id = ?", project_id) or 0)
 

@@ -97,7 +97,9 @@ def get(store: Store, turn_id: int) -> StoredTurn | None:
     return next(select(store, "t.id = ?", turn_id), None)
 
 
-def in_session(store: Store, session_id: int | None, limit: int, offset: int = 0) -> list[StoredTurn]:
+def in_session(
+    store: Store, session_id: int | None, limit: int, offset: int = 0
+) -> list[StoredTurn]:
     """Oldest first."""
     condition = f"session_id = ? {_IN_ORDER} LIMIT ? OFFSET ?"
     return list(select(store, condition, session_id, limit, offset))
@@ -319,12 +321,12 @@ def _take_out(store: Store, stored: StoredTurn) -> None:
         )
 
 
-def is_in_progress(store: Store, turn_id: int) -> bool:
-    return bool(
-        store.row(
-            "SELECT 1 FROM turns AS t WHERE id = ? AND NOT ended AND active_at > ? AND NOT EXISTS"
-            " (SELECT 1 FROM turns WHERE session_id = t.session_id AND (at, id) > (t.at, t.id)"
-            "  AND NOT delegated)",
-            *(turn_id, clock.now() - QUIET),
-        )
+def in_progress(store: Store, project_id: int) -> list[StoredTurn]:
+    """The last turns of the latest sessions that have not ended or gone quiet."""
+    condition = (
+        "t.id IN (SELECT (SELECT id FROM turns AS t WHERE session_id = latest.id AND NOT delegated"
+        f" {_BACKWARDS} LIMIT 1) FROM sessions AS latest WHERE project_id = ?1"
+        " ORDER BY last_turn_at DESC LIMIT 20) AND NOT ended AND (active_at > ?2 OR EXISTS"
+        " (SELECT 1 FROM turns WHERE session_id = t.session_id AND at > t.at AND active_at > ?2))"
     )
+    return list(select(store, condition, project_id, clock.now() - QUIET))

@@ -24,21 +24,21 @@ class Pair(NamedTuple):
 
 
 def _is_alike(one: Item, other: Item) -> bool:
-    if len(one.terms & other.terms) < _ALIKE * len(one.terms | other.terms):
+    if not one.words or len(one.words & other.words) < _ALIKE * len(one.words | other.words):
         return False
     # "Migrate shard 3" is not "Migrate shard 4".
-    return not any(character.isdigit() for term in one.terms ^ other.terms for character in term)
+    return not any(character.isdigit() for term in one.words ^ other.words for character in term)
 
 
 def _alike_pairs(items: list[Item], others: list[Item]) -> list[tuple[Item, Item]]:
     """Each item is compared only with those that share one of its two rarest terms."""
     holders = defaultdict(list)
     for other in others:
-        for term in other.terms:
+        for term in other.words:
             holders[term].append(other)
     pairs = []
     for item in items:
-        rarest = sorted(item.terms, key=lambda term: (len(holders[term]), term))[:2]
+        rarest = sorted(item.words, key=lambda term: (len(holders[term]), term))[:2]
         near = {other.id: other for term in rarest for other in holders[term][:_MOST_COMPARED]}
         pairs += [
             (item, other)

@@ -1,18 +1,18 @@
 """Whether work can be called done. Pure."""
 
-from collections.abc import Container
-
 from msgspec import Struct
 
-from agent_mem_daemon.model.items import Item
+from agent_mem_daemon.model.items import KINDS, LEFT_BY_SESSION, Item
+from agent_mem_daemon.views.presence import Presence
 from agent_mem_daemon.views.state import WorkState
 
 NEXT_STEPS = {
     "pending_items_open": "Finish {ids}, or settle with mem_item_update what is done or unwanted.",
     "blockers_open": "Tell the user about {ids}, or mark done what no longer blocks.",
     "dod_incomplete": "Meet the definition of done in {ids}, then mark it done.",
-    "verification_failed": "Fix {ids} and rerun it unpiped, or dismiss it if it does not apply.",
+    "verification_failed": "Fix {ids} and run it again, or dismiss it if it does not apply.",
     "unverified_changes": "Run the project's checks after the last edit, or dismiss {ids}.",
+    "evidence_behind": "History is still being read, so a failure may be missing. Ask again shortly.",
     "missing_evidence": "Nothing was captured for this project. Run `agent-mem doctor`.",
 }
 _IDS_NAMED = 12
@@ -40,22 +40,23 @@ def _ids(items: list[Item]) -> str:
     return ", ".join(f"#{item.id}" for item in items[:_IDS_NAMED]) + more
 
 
-def judge(state: WorkState, turns_in_progress: Container[int | None], has_record: bool) -> Verdict:
+def judge(state: WorkState, presence: Presence, has_record: bool, is_behind: bool) -> Verdict:
     """An agent checks before it replies, so what its own turn asked for cannot be closed yet."""
     to_confirm: list[Item] = []
     obstacles: dict[str, list[Item]] = {}
-    for reason, items in (
-        ("pending_items_open", state.pending),
-        ("blockers_open", state.blockers),
-        ("dod_incomplete", state.dod_missing),
-    ):
-        for item in items:
-            is_current = item.state.asked_in in turns_in_progress
-            (to_confirm if is_current else obstacles.setdefault(reason, [])).append(item)
+    for item in (*state.pending, *state.blockers, *state.dod_missing):
+        if LEFT_BY_SESSION in item.terms and presence.is_beside(item.session_id):
+            continue  # That session is still at it.
+        if presence.is_running(item.state.asked_in):
+            to_confirm.append(item)
+        else:
+            obstacles.setdefault(KINDS[item.type].blocks, []).append(item)
     if state.failed_checks:
         obstacles["verification_failed"] = state.failed_checks
-    if state.unverified_edit:
-        obstacles["unverified_changes"] = [state.unverified_edit]
-    if not has_record:
+    if state.checks.unverified_edit:
+        obstacles["unverified_changes"] = [state.checks.unverified_edit]
+    if is_behind:
+        obstacles["evidence_behind"] = []
+    elif not has_record:
         obstacles["missing_evidence"] = []
-    return Verdict(obstacles, to_confirm)
+    return Verdict(obstacles, to_confirm + state.doubtful)

@@ -4,17 +4,18 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
-from agent_mem_daemon import clock, git
-from agent_mem_daemon.extraction import summarize_session
-from agent_mem_daemon.model.items import WORK, Item, Status
+from agent_mem_daemon import clock
+from agent_mem_daemon.git.checkout import Checkout
+from agent_mem_daemon.model.items import TYPES, WORK, Item, Status
 from agent_mem_daemon.model.policies import Policies
-from agent_mem_daemon.store import items, timeline, turns
+from agent_mem_daemon.store import items, sessions, timeline
 from agent_mem_daemon.store.connection import Store
 from agent_mem_daemon.store.projects import Project
+from agent_mem_daemon.views import unfolded
 from agent_mem_daemon.views.state import STATE_TYPES, WorkState, work_state
-from agent_mem_protocol.repository import Place
 
 _VIEWS_KEPT = 16
+_WITHDRAWN_MASKED = 200  # The latest of each kind.
 _SPARE_FOR_POLICIES = 300  # Read beyond what was asked for, since a policy may hide some.
 
 
@@ -25,16 +26,19 @@ class View:
         project: Project,
         session_id: int | None,
         inherited_policies: Sequence[Item],
+        is_behind: bool,
     ) -> None:
         self.store = store
         self.project = project
         self.session_id = session_id
-        self.revision = store.revisions[project.id]
+        self.is_behind = is_behind  # Its items do not yet reflect the whole record.
+        self.progress = timeline.progress(store, project.id)
+        self.revision = self.progress.revision
         self.now = clock.now()
-        self.own_policies = items.with_status(store, project.id, "open", ["policy"])
+        self.own_policies = self._governing("policy")
         self.policies = Policies([*self.own_policies, *inherited_policies])
         self.packs: dict[tuple[object, ...], Any] = {}
-        self._states: dict[tuple[str | None, frozenset[str]], WorkState] = {}
+        self._states: dict[Checkout, WorkState] = {}
 
     @classmethod
     def of(
@@ -43,11 +47,12 @@ class View:
         project: Project,
         session_id: int | None = None,
         inherited_policies: Sequence[Item] = (),
+        is_behind: bool = False,
     ) -> "View":
-        key = (project, session_id, *(policy.id for policy in inherited_policies))
+        key = (project, session_id, is_behind, *(policy.id for policy in inherited_policies))
         view = store.views.pop(key, None)
         if not isinstance(view, View) or view.is_stale:
-            view = cls(store, project, session_id, inherited_policies)
+            view = cls(store, project, session_id, inherited_policies, is_behind)
         store.views[key] = view
         if len(store.views) > _VIEWS_KEPT:
             del store.views[next(iter(store.views))]
@@ -56,9 +61,13 @@ class View:
     @property
     def is_stale(self) -> bool:
         # Archiving follows the clock, so such a view is never reused.
-        return (
-            self.revision != self.store.revisions[self.project.id] or self.policies.depend_on_time
-        )
+        revision = timeline.progress(self.store, self.project.id).revision
+        return self.revision != revision or self.policies.depend_on_time
+
+    def _governing(self, kind: str) -> list[Item]:
+        if self.is_behind:
+            return unfolded.governing(self.store, self.project.id, kind)
+        return items.with_status(self.store, self.project.id, "open", [kind])
 
     def items(self, status: Status, *types: str, most: int = -1) -> list[Item]:
         """Favoured ones first, then latest first. `most` only saves reading; more may come."""
@@ -86,31 +95,42 @@ class View:
         return self.items("open", *STATE_TYPES)
 
     @cached_property
-    def _branches(self) -> set[str]:
-        return {item.branch for item in self._open if item.branch}
+    def _settled_edits(self) -> list[Item]:
+        kinds = ("unverified_edit", "passed_check", "unread_check")
+        statuses: tuple[Status, ...] = ("done", "dismissed", "dropped")
+        return [
+            item
+            for status in statuses
+            for item in items.with_status(self.store, self.project.id, status, kinds, each=8)
+            if item.state.settled_by
+        ]
 
-    def state(self, place: Place | None) -> WorkState:
+    def state(self, checkout: Checkout) -> WorkState:
         """As seen from this working tree."""
-        branch = place.branch() if place else None
-        apart = git.branches_apart(place, self._branches - {branch}) if place else frozenset()
-        if (branch, apart) not in self._states:
-            checks = items.count(
-                self.store, self.project.id, "open", ["passed_check", "failed_check"]
-            )
-            self._states[branch, apart] = work_state(self._open, branch, apart, bool(checks))
-        return self._states[branch, apart]
+        if checkout not in self._states:
+            if len(self._states) >= _VIEWS_KEPT:
+                self._states.clear()
+            self._states[checkout] = work_state(self._open, self._settled_edits, checkout)
+        return self._states[checkout]
+
+    @cached_property
+    def withdrawn(self) -> list[str]:
+        """The words of what was dismissed."""
+        if self.is_behind:
+            return unfolded.dismissed_words(self.store, self.project.id)
+        kinds = [kind for kind in TYPES if kind != "failed_check"]
+        found = items.with_status(
+            self.store, self.project.id, "dismissed", kinds, _WITHDRAWN_MASKED
+        )
+        return [item.summary for item in found]
 
     @cached_property
     def dormant_count(self) -> int:
         return self.count("dormant", WORK)
 
     @cached_property
-    def progress(self) -> timeline.Progress:
-        return timeline.progress(self.store, self.project.id)
-
-    @cached_property
     def links(self) -> list[Item]:
-        return items.with_status(self.store, self.project.id, "open", ["inheritance"])
+        return self._governing("inheritance")
 
     @cached_property
     def is_importing(self) -> bool:
@@ -118,37 +138,5 @@ class View:
 
     @cached_property
     def newest_turn_at(self) -> int | None:
-        at: int | None = self.store.value(
-            "SELECT max(last_turn_at) FROM sessions WHERE project_id = ?", self.project.id
-        )
-        return at
-
-    @cached_property
-    def last_session_id(self) -> int | None:
-        """The latest session in which a turn has ended: not the one that has only just begun."""
-        session_id: int | None = self.session_id or self.store.value(
-            "SELECT id FROM sessions AS s WHERE project_id = ? AND EXISTS"
-            " (SELECT 1 FROM turns WHERE session_id = s.id AND ended AND NOT delegated)"
-            " ORDER BY last_turn_at DESC, id DESC LIMIT 1",
-            self.project.id,
-        )
-        return session_id
-
-
-def session_ends(store: Store, session_id: int) -> tuple[turns.StoredTurn, turns.StoredTurn]:
-    """Its first turn, and the last that has a reply."""
-
-    def first(*conditions: str) -> turns.StoredTurn:
-        found = (turns.select(store, f"session_id = ? {c} LIMIT 1", session_id) for c in conditions)
-        return next(turn for matches in found for turn in matches)
-
-    latest = "ORDER BY at DESC, t.id DESC"
-    return (
-        first("AND NOT delegated ORDER BY at, t.id", "ORDER BY at"),
-        first(f"AND NOT delegated AND reply != '' {latest}", latest),
-    )
-
-
-def session_summary(store: Store, session_id: int) -> str:
-    first, last = session_ends(store, session_id)
-    return summarize_session(first.turn, last.turn)
+        newest = sessions.latest(self.store, self.project.id, 1)
+        return newest[0].last_turn_at if newest else None

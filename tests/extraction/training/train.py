@@ -17,14 +17,14 @@ from statistics import fmean
 from typing import get_args
 from unittest.mock import patch
 
-from marked import read_conversations
-from sklearn.feature_extraction.text import CountVectorizer
-from sklearn.linear_model import LogisticRegression
-
 from agent_mem_daemon.extraction import classifier
 from agent_mem_daemon.extraction.recorder import TRACKED_WORK
 from agent_mem_daemon.extraction.terms import content_terms
 from agent_mem_daemon.extraction.tracker import track
+from marked import read_conversations
+from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.linear_model import LogisticRegression
+
 from agent_mem_daemon.model.ledger import Event, Ledger
 from agent_mem_daemon.model.turns import Turn
 

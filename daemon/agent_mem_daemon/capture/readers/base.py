@@ -23,6 +23,11 @@ class Reader(ABC):
     def __init__(self, path: Path) -> None:
         self.path = path
 
+    @property
+    @abstractmethod
+    def folder(self) -> str | None:
+        """Where the session runs, as far as the records so far tell."""
+
     @staticmethod
     @abstractmethod
     def recognises(record: dict[str, Any]) -> bool:

@@ -158,7 +158,9 @@ class CodexTools:
     def ended(self, call_id: str, exit_code: int | None, output: Raw) -> None:
         """An event with a command's whole output, which the model may have got in pieces."""
         has_output = len(output) > len(b"null")
-        self.exited(call_id, exit_code, (lambda: text_of(decode(bytes(output)))) if has_output else None)
+        self.exited(
+            call_id, exit_code, (lambda: text_of(decode(bytes(output)))) if has_output else None
+        )
         if has_output:
             self._ended.add(call_id)
 

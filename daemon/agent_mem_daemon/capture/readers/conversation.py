@@ -251,6 +251,10 @@ class ConversationReader(Reader):
         self.conversation = Conversation(self.host, path.stem)
         self._skipped = 0
 
+    @property
+    def folder(self) -> str | None:
+        return self.conversation.cwd
+
     @abstractmethod
     def read(self, line: bytes) -> None:
         """Raises ValueError for a damaged line or an unknown record."""

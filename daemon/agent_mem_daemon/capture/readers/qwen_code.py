@@ -14,7 +14,6 @@ from agent_mem_daemon.capture.readers.conversation import ConversationReader
 from agent_mem_daemon.capture.readers.markup import inside
 from agent_mem_protocol.jsontext import decode
 
-
 _AFTER_SUMMARY = "\n\nResume the prior task"
 _ANSWER = re.compile(r"^\*\*(.+?)\*\*: (.+)", re.MULTILINE)
 

@@ -23,6 +23,9 @@ Cue = Literal[
     "carry_on",
     "assent",
     "filler",
+    "state_heading",
+    "finding",
+    "narration",
 ]
 
 _SPACED = ("en", "es")

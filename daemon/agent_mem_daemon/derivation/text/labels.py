@@ -33,7 +33,9 @@ class _Grammar(NamedTuple):
 
 @cache
 def _grammar(author: Author) -> _Grammar:
-    kinds = cue_tables.labels("labels") | (cue_tables.labels("user_labels") if author == "user" else {})
+    kinds = cue_tables.labels("labels") | (
+        cue_tables.labels("user_labels") if author == "user" else {}
+    )
     names = "|".join(sorted(kinds, key=lambda label: (-len(label), label)))
     inline = (
         rf"(?<![^\W_])(?<![/.-])(?<![^\W_]_)({names})[*_]{{0,3}}(?:\s?[:：]| [-–—] ){_CLOSER}\s*"
@@ -55,7 +57,11 @@ def labelled(line: Line, author: Author) -> list[Labelled]:
     found = list(_inline(line, _grammar(author)))
     lead = line.lead
     kind = heading_kind(lead, author) if lead and not found else None
-    if lead and kind and (line.shape == "entry" or (line.shape, kind) == ("paragraph", "objective")):
+    if (
+        lead
+        and kind
+        and (line.shape == "entry" or (line.shape, kind) == ("paragraph", "objective"))
+    ):
         is_under_heading = kind != "decision" and not lead.text.rstrip("*_").endswith((":", "："))
         value = _value("completed_item" if line.ticked else kind, line, 0, len(line.text))
         found = [value._replace(is_under_heading=is_under_heading)]
@@ -93,7 +99,9 @@ def _opens_statement(text: str, mark: re.Match[str], after_label: bool) -> bool:
 
 
 def _value(kind: str, line: Line, start: int, end: int) -> Labelled:
-    if kind not in ("decision", "constraint") and (stop := _SENTENCE_END.search(line.text, start, end)):
+    if kind not in ("decision", "constraint") and (
+        stop := _SENTENCE_END.search(line.text, start, end)
+    ):
         end = stop.start()
     value = line.text[start:end].rstrip(" *;,|；，、")
     return Labelled(kind, plain(value), line.start + start, line.start + start + len(value))

@@ -29,6 +29,11 @@ def is_carry_on(prompt: str) -> bool:
     return is_nudge(prompt) and cue_tables.has(folded(prompt), "carry_on")
 
 
+def takes_over(prompt: str) -> bool:
+    """Whether it says to go on with earlier work, in whatever further words."""
+    return len(prompt) <= 2 * _LONGEST_NUDGE and cue_tables.has(folded(prompt), "carry_on")
+
+
 def is_document(prompt: str) -> bool:
     """A template, a specification or a log: pasted or expanded, and not typed for this turn."""
     if len(prompt) < _SHORTEST_DOCUMENT:

@@ -3,9 +3,10 @@
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from agent_mem_daemon.derivation.unfinished import CUT_OFF_RULE
 from agent_mem_daemon.model.acts import Note
-from agent_mem_daemon.model.items import HIDDEN, Item, Span, State
-from agent_mem_daemon.model.turns import Part
+from agent_mem_daemon.model.items import HIDDEN, Item, Span, stand_in
+from agent_mem_daemon.model.turns import Part, reported
 from agent_mem_daemon.store import acts, items, turns
 from agent_mem_daemon.store.connection import Store
 from agent_mem_daemon.views.search.passages import best_passage, stem_prefix, weight_in
@@ -43,7 +44,9 @@ def find_hits(store: Store, ranked: Iterable[Ranked], wanted: set[str]) -> Itera
 def _hit(store: Store, found: Ranked, wanted: set[str]) -> Hit | None:
     weights = {stem_prefix(term): weight for term, weight in found.weights.items()}
     derived = [
-        i for i in items.select(store, "source_id = ?", found.event_id) if i.type not in HIDDEN
+        i
+        for i in items.of_source(store, found.event_id)
+        if i.type not in HIDDEN and (wanted or i.rule != CUT_OFF_RULE)
     ]
     source = turns.get(store, found.event_id)
     if not source:
@@ -51,13 +54,24 @@ def _hit(store: Store, found: Ranked, wanted: set[str]) -> Hit | None:
         if not act or not isinstance(act.body, Note):
             return None
         passage = best_passage(act.body.text, weights).text
-        item = derived[0] if derived else _stand_in(act.id, act.body.type, passage, act.at, "user")
+        item = (
+            derived[0]
+            if derived
+            else stand_in(Span(act.id, "user", 0, 0), act.body.type, passage, act.at)
+        )
         item.author = act.author
         return Hit(found.score, act.project_id, item, passage, None)
-    parts: tuple[Part, ...] = ("user", "reply", "activity")
-    passages = {
-        part: best_passage(text, weights) for part in parts if (text := source.turn.text(part))
+    turn = source.turn
+    texts: dict[Part, str] = {
+        "user": turn.user,
+        "reply": turn.reply,
+        "proposal": turn.proposal,
+        "remarks": "" if turn.reply else turn.text("remarks"),
+        "activity": "\n".join(filter(None, [turn.text("activity"), reported(turn.events)])),
     }
+    passages = {part: best_passage(text, weights) for part, text in texts.items() if text}
+    if not passages:
+        return None
     part = max(passages, key=lambda part: passages[part].weight)
     needed = 0 if wanted else passages[part].weight * _ITEM_SHARE
     fitting = [
@@ -68,28 +82,10 @@ def _hit(store: Store, found: Ranked, wanted: set[str]) -> Hit | None:
     if fitting and "turn" not in wanted:
         item = derived[-max(fitting)[-1]]
     else:
-        item = _stand_in(source.id, "turn", passages[part].text, source.turn.started_at, part)
+        item = stand_in(
+            Span(source.id, part, 0, 0), "turn", passages[part].text, source.turn.started_at
+        )
     return Hit(found.score, source.project_id, item, item.summary, source)
-
-
-def _stand_in(source_id: int, kind: str, text: str, at: int, part: Part) -> Item:
-    """Lets policies and filters treat a turn, or a note not yet folded in, like any item."""
-    return Item(
-        id=source_id,
-        type=kind,
-        summary=text,
-        author="user" if part == "user" else "agent",
-        basis="stated",
-        rule="",
-        span=Span(source_id, part, 0, 0),
-        session_id=None,
-        branch=None,
-        created_at=at,
-        order=0,
-        terms=frozenset(),
-        memo="",
-        state=State("open", 0, 0, at),
-    )
 
 
 def _replacement(store: Store, hit: Hit) -> Hit | None:

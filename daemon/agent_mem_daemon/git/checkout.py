@@ -1,0 +1,138 @@
+"""What a working tree holds at this moment."""
+
+import os
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import lru_cache
+from typing import NamedTuple
+
+from agent_mem_daemon.git.lineage import Lineage, lineage, list_branches
+from agent_mem_daemon.git.running import GitError, answer, run
+from agent_mem_protocol.redaction import redact
+from agent_mem_protocol.repository import Place, read_line
+
+STATUS_SECONDS = 2
+_MOST_FILES = 1000  # Whose times are looked at.
+_RECENT_COMMITS = 20
+_FIELDS_BEFORE_PATH = {"1": 8, "u": 10, "?": 1}
+_OPERATIONS = {
+    "rebase-merge": "rebase",
+    "rebase-apply": "rebase",
+    "MERGE_HEAD": "merge",
+    "CHERRY_PICK_HEAD": "cherry-pick",
+}
+_beside = ThreadPoolExecutor(2, "git")
+
+
+class Checkout(NamedTuple):
+    """Outside a repository, all of it is empty."""
+
+    branch: str | None = None
+    head: str = ""  # The commit's short hash and subject. Empty before the first commit.
+    operation: str = ""  # One that stopped half-way.
+    uncommitted: tuple[str, ...] = ()
+    unpushed: int | None = None  # None without an upstream.
+    changed_at: tuple[tuple[str, int], ...] = ()  # Of uncommitted and lately committed files.
+    lineage: Lineage = Lineage()
+    problem: str = ""  # Why git could not tell.
+
+    def is_own(self, branch: str | None) -> bool:
+        """An unknown branch may be any."""
+        return not (branch and self.branch) or branch == self.branch
+
+    def holds_code_of(self, branch: str | None, at: int) -> bool:
+        """Whether what stood on that branch at that time has come here."""
+        if self.is_own(branch):
+            return branch not in self.lineage.apart
+        if not self.head and not self.problem:  # Without a commit, there is only one tree.
+            return True
+        return any(name == branch and at <= until for name, until in self.lineage.taken_at)
+
+    def counts(self, branch: str | None, at: int) -> bool:
+        """Work from a merged or deleted branch counts here too."""
+        return branch not in self.lineage.apart or self.holds_code_of(branch, at)
+
+
+def look(place: Place) -> Checkout:
+    if not place.git_dir:
+        return Checkout()
+    listing = _beside.submit(list_branches, place.top)
+    options = ("--porcelain=v2", "--branch", "-z", "-uall", "--no-renames", "--ignore-submodules")
+    try:
+        entries = run(place.top, "status", *options, seconds=STATUS_SECONDS).split("\0")
+    except GitError as error:
+        name = branch_of(place)
+        known = lineage(place.top, name, "HEAD", listing.result())
+        return Checkout(name, lineage=known, problem=str(error))
+    header = dict(entry[2:].split(" ", 1) for entry in entries if entry.startswith("# "))
+    uncommitted = tuple(
+        entry.split(" ", _FIELDS_BEFORE_PATH[entry[0]])[-1]
+        for entry in entries
+        if entry[:1] in _FIELDS_BEFORE_PATH
+    )
+    commit, name = header["branch.oid"], header["branch.head"]
+    branch = _being_rebased(place) if name == "(detached)" else name
+    head, committed = ("", ()) if commit == "(initial)" else _recent(place.top, commit)
+    return Checkout(
+        branch=branch,
+        head=head,
+        operation=next(
+            (op for mark, op in _OPERATIONS.items() if os.path.exists(f"{place.git_dir}/{mark}")),
+            "",
+        ),
+        uncommitted=uncommitted,
+        unpushed=int(header["branch.ab"].split()[0]) if "branch.ab" in header else None,
+        changed_at=_times(place.top, uncommitted, committed),
+        lineage=lineage(place.top, branch, commit, listing.result()),
+    )
+
+
+def branch_of(place: Place) -> str | None:
+    """Git is asked only when HEAD may have moved."""
+    if not place.git_dir:
+        return None
+    stamps = []
+    for name in ("HEAD", "reftable/tables.list"):
+        with suppress(OSError):
+            found = os.stat(os.path.join(place.git_dir, name))
+            stamps += [found.st_ino, found.st_mtime_ns]
+    # The file is plain wherever git may refuse to answer, but for a reftable repository.
+    return place.branch() or _asked_branch(place.top, tuple(stamps)) or _being_rebased(place)
+
+
+@lru_cache(maxsize=64)
+def _asked_branch(folder: str, _valid_while: object) -> str:
+    return answer(folder, "symbolic-ref", "--quiet", "HEAD").removeprefix("refs/heads/")
+
+
+def _being_rebased(place: Place) -> str | None:
+    """No command of git's prints it."""
+    names = (
+        read_line(f"{place.git_dir}/{at}/head-name") for at in ("rebase-merge", "rebase-apply")
+    )
+    return "".join(names).partition("refs/heads/")[2] or None
+
+
+@lru_cache(maxsize=64)
+def _recent(folder: str, commit: str) -> tuple[str, tuple[str, ...]]:
+    """The commit in a line, and the files that it and those before it wrote."""
+    subject = answer(folder, "log", "-1", "--format=%h %s", commit, "--")
+    options = (f"-n{_RECENT_COMMITS}", "--first-parent", "--format=", "--name-only", "-z")
+    # The first commit, like the edge of a shallow clone, lists every file there is.
+    listed = answer(folder, "log", *options, "--min-parents=1", "--no-renames", commit, "--")
+    paths = dict.fromkeys(path.strip("\n") for path in listed.split("\0"))
+    return redact(subject)[:120], tuple(filter(None, paths))
+
+
+def _times(
+    folder: str, uncommitted: tuple[str, ...], committed: tuple[str, ...]
+) -> tuple[tuple[str, int], ...]:
+    times = {}
+    for number, path in enumerate((*uncommitted, *committed)[:_MOST_FILES]):
+        whole = os.path.join(folder, path)
+        if number < len(uncommitted):  # A deletion changes the nearest folder that is left.
+            while not os.path.lexists(whole):
+                whole = os.path.dirname(whole)
+        with suppress(OSError):
+            times[path] = os.lstat(whole).st_mtime_ns // 1_000_000
+    return tuple(times.items())

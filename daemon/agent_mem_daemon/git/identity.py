@@ -1,0 +1,30 @@
+"""What tells one repository from another. Without git, each question gets a cautious answer."""
+
+import os
+import re
+from contextlib import suppress
+
+from agent_mem_daemon.git.running import answer
+from agent_mem_protocol.repository import Place
+
+
+def root_commit(place: Place) -> str | None:
+    commits = answer(place.top, "rev-list", "--max-parents=0", "--first-parent", "HEAD")
+    return min(commits.split()) if commits else None
+
+
+def remote(place: Place) -> str | None:
+    """As `host/path`: the same over SSH and HTTPS, and without credentials."""
+    url = answer(place.top, "config", "--get", "remote.origin.url")
+    if not url:
+        return None
+    bare = re.sub(r"^\w+://", "", url).rpartition("@")[2]
+    return bare.replace(":", "/").rstrip("/").removesuffix(".git").lower()
+
+
+def birthmark(place: Place) -> str | None:
+    """Survives a move, and tells apart even repositories that have no commit yet."""
+    with suppress(OSError):
+        made_once = os.stat(os.path.join(place.common_dir or place.root, "description"))
+        return f"{made_once.st_ino}:{made_once.st_mtime_ns}"
+    return None

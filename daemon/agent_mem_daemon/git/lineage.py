@@ -1,0 +1,128 @@
+"""How the other branches stand to the one that is checked out."""
+
+import os
+import re
+from collections import defaultdict
+from functools import lru_cache
+from itertools import pairwise
+from typing import NamedTuple
+
+from agent_mem_daemon.git.running import answer
+
+ALWAYS = 2**62
+_MOST_ENTRIES = 3000
+_MOST_BRANCHES = 200
+_MOVED = re.compile(r"checkout: moving from (\S+) to (\S+)")
+_RENAMED = re.compile(r"Branch: renamed refs/heads/(\S+) to ")
+_MERGED = re.compile(r"merge (.+?): |commit \(merge\): Merge branch '(.+?)'")
+_CREATED = "branch: Created from "
+
+
+class Lineage(NamedTuple):
+    apart: frozenset[str] = frozenset()  # Alive, and unmerged or checked out elsewhere.
+    # Each branch whose code is in this one, and when it came: by a fork, a rename or a merge.
+    taken_at: tuple[tuple[str, int], ...] = ()
+
+
+class _Entry(NamedTuple):
+    commit: str
+    at: int  # The end of its second.
+    subject: str
+
+
+def list_branches(folder: str) -> str:
+    """Changes whenever a branch moves, or is checked out somewhere."""
+    fields = "%(refname:lstrip=2)%00%(objectname)%00%(worktreepath)"
+    return answer(folder, "for-each-ref", f"--format={fields}", "refs/heads")
+
+
+def lineage(folder: str, branch: str | None, head: str, listing: str) -> Lineage:
+    rows = [row.split("\0") for row in listing.splitlines()]
+    # A worktree's folder can be deleted without git's knowledge.
+    elsewhere = {name for name, _, path in rows if name != branch and path and os.path.isdir(path)}
+    return _lineage(folder, branch, frozenset(elsewhere), head, listing)
+
+
+@lru_cache(maxsize=64)
+def _lineage(
+    folder: str, branch: str | None, elsewhere: frozenset[str], head: str, listing: str
+) -> Lineage:
+    others = {row.partition("\0")[0] for row in listing.splitlines()} - {branch}
+    tip = f"refs/heads/{branch}" if branch else head  # In a rebase, HEAD is behind it.
+    listed = ("--format=%(refname:lstrip=2)", "--sort=-committerdate", "refs/heads")
+    ancestors = answer(folder, "for-each-ref", f"--merged={tip}", *listed).split() if others else []
+    moves = _reflogs(folder, ["HEAD"])["HEAD"]
+    logs = _reflogs(folder, [f"refs/heads/{name}" for name in ancestors[:_MOST_BRANCHES]])
+    own = _reflogs(folder, [tip])[tip] if branch else moves
+
+    named = _merged_by_name(own)
+    merged = {
+        name
+        for name in others.intersection(ancestors)
+        if name in named or not _is_empty(name, logs[f"refs/heads/{name}"])
+    }
+    gone = _merged_and_deleted(folder, tip, moves, {*others, branch})
+    arrivals = (entry.at for entry in own if not re.match(r"commit(?! \(merge)", entry.subject))
+    taken_at = dict.fromkeys((merged - elsewhere) | gone, next(arrivals, 0 if own else ALWAYS))
+    renamed = [found[1] for entry in own if (found := _RENAMED.match(entry.subject))]
+    forks = _forks([branch, *renamed], own, moves)
+    for name, at in (*named.items(), *forks.items(), *((name, ALWAYS) for name in renamed)):
+        taken_at[name] = max(at, taken_at.get(name, 0))
+    return Lineage(frozenset((others - merged) | elsewhere), tuple(sorted(taken_at.items())))
+
+
+def _reflogs(folder: str, references: list[str]) -> dict[str, list[_Entry]]:
+    """Latest first."""
+    logs: dict[str, list[_Entry]] = defaultdict(list)
+    options = ("-g", f"-n{_MOST_ENTRIES}", "--date=unix", "--format=%H %gD %gs")
+    text = answer(folder, "log", *options, *references, "--") if references else ""
+    for commit, name, second, subject in re.findall(r"^(\w+) (\S+)@\{(\d+)\} ?(.*)", text, re.M):
+        logs[name].append(_Entry(commit, int(second) * 1000 + 999, subject))
+    return logs
+
+
+def _merged_by_name(own: list[_Entry]) -> dict[str, int]:
+    found = ((_MERGED.match(entry.subject), entry.at) for entry in reversed(own))
+    return {name: at for names, at in found if names for name in (names[1] or names[2]).split()}
+
+
+def _is_empty(name: str, log: list[_Entry]) -> bool:
+    """A branch that never got a commit is an ancestor of everything, yet nothing was merged.
+
+    One that was made from its namesake on a remote came with its commits.
+    """
+    sources = [entry.subject.removeprefix(_CREATED) for entry in log]
+    is_only_created = bool(log) and all(entry.subject.startswith(_CREATED) for entry in log)
+    return is_only_created and not any(s.endswith((f"/{name}", "FETCH_HEAD")) for s in sources)
+
+
+def _merged_and_deleted(
+    folder: str, tip: str, moves: list[_Entry], alive: set[str | None]
+) -> set[str]:
+    """HEAD's log still tells where such a branch stood when it was left."""
+    tips: dict[str, str] = {}
+    for entry, before in pairwise(moves):
+        left = _MOVED.match(entry.subject)
+        if left and left[1] not in alive and before.subject.startswith("commit"):
+            tips.setdefault(left[1], before.commit)
+    tips = dict([*tips.items()][:_MOST_BRANCHES])
+    unmerged = answer(folder, "rev-list", *tips.values(), f"^{tip}", "--") if tips else ""
+    return {name for name, commit in tips.items() if commit not in unmerged}
+
+
+def _forks(names: list[str | None], own: list[_Entry], moves: list[_Entry]) -> dict[str, int]:
+    """The branches that this one was started from, with `git checkout -b`, in this tree."""
+    forks: dict[str, int] = {}
+    if not own or not own[-1].subject.startswith(_CREATED):
+        return forks
+    until = own[-1].at
+    for entry, before in pairwise(moves):
+        moved = _MOVED.match(entry.subject)
+        is_in_time = entry.at <= until if forks else abs(entry.at - until) <= 1000
+        # Only a switch that kept the commit took the code, with its uncommitted changes, along.
+        if moved and moved[2] in names and is_in_time:
+            if entry.commit != before.commit:
+                break
+            names, until = [moved[1]], entry.at
+            forks.setdefault(moved[1], until)
+    return forks

@@ -1,0 +1,173 @@
+"""What was observed, as lines: the plan, edits, commands, checks and git's state."""
+
+from collections.abc import Iterable, Iterator
+
+from agent_mem_daemon.derivation.checks.coverage import resolve
+from agent_mem_daemon.derivation.checks.output import wants_output
+from agent_mem_daemon.derivation.checks.paths import shown
+from agent_mem_daemon.derivation.plans import step_key
+from agent_mem_daemon.git.checkout import Checkout
+from agent_mem_daemon.model.items import Item, clip
+from agent_mem_daemon.model.turns import Command, Edit, Plan, Step, StepStatus
+from agent_mem_daemon.store.turns import StoredTurn
+from agent_mem_daemon.views.checks import Checks
+from agent_mem_daemon.views.handoff.fitting import Line
+from agent_mem_daemon.views.handoff.masking import Mask
+from agent_mem_daemon.views.handoff.quoting import Piece
+from agent_mem_daemon.views.handoff.story import Story
+
+_BOXES: dict[StepStatus, str] = {
+    "completed": "[x]",
+    "in_progress": "[>]",
+    "pending": "[ ]",
+    "cancelled": "[-]",
+}
+_MOST_FILES = 30
+_MOST_PASSES = 4
+_PLAN_TOLD_FOR = 3  # Turns, once all of it is done.
+
+
+def listed(title: str, entries: Iterable[str], weight: float, separator: str = ", ") -> list[Line]:
+    found = [Piece(entry, -number) for number, entry in enumerate(entries)]
+    return [Line(title, found, weight, separator=separator)] if found else []
+
+
+def latest_plan(story: Story) -> tuple[StoredTurn, list[Step]] | None:
+    for stored in reversed(story.turns):
+        for event in reversed(stored.turn.events):
+            if isinstance(event, Plan):
+                return stored, event.steps
+    return None
+
+
+def plan_line(story: Story, steps: list[Item], mask: Mask) -> tuple[list[Line], set[int]]:
+    """`steps` are the items of the story's plans. Returns the ids that the line stands for."""
+    if not (latest := latest_plan(story)):
+        return [], set()
+    stored, plan = latest
+    by_key = {step_key(item.summary): item for item in steps}
+    found, ids = [], set()
+    for number, step in enumerate(plan):
+        item, status = by_key.get(step_key(step.step)), step.status
+        if item and item.state.status != "open" and status != "completed":
+            status = "completed" if item.state.status == "done" else "cancelled"
+        if not mask.hides(step.step, stored.id):
+            is_open = status in ("pending", "in_progress")
+            name = f" #{item.id}" if item and is_open else ""
+            ids |= {item.id} if item and is_open else set()
+            worth = 1000 * is_open - number if is_open else number
+            found.append(Piece(f"{_BOXES[status]}{name} {clip(step.step, 160)}", worth))
+    has_open = any(piece.text.startswith(("[>]", "[ ]")) for piece in found)
+    if not found or not (has_open or stored in story.turns[-_PLAN_TOLD_FOR:]):
+        return [], ids
+    return [Line("Plan:", found, 3 if has_open else 0.6, has_open, "  ", "plan")], ids
+
+
+def activity_lines(story: Story, mask: Mask) -> Iterator[Line]:
+    last = story.last
+    latest_first = [last, *story.delegated, *story.turns[-2::-1]]
+    own = _edited([last, *story.delegated], mask)
+    before = [path for path in _edited(latest_first, mask) if path not in own]
+    yield from listed("Edited in the last turn:", own[:_MOST_FILES], 1.5)
+    yield from listed("Edited earlier:", before[:_MOST_FILES], 0.3 if own else 0.6)
+    commits = [
+        commit
+        for stored in latest_first
+        for command in reversed(_commands(stored))
+        for commit in reversed(command.commits)
+        if not mask.hides(commit, stored.id)
+    ]
+    yield from listed("Commits, latest first:", (clip(c, 110) for c in commits[:5]), 0.6, " | ")
+    if last.turn.is_cut_off:
+        commands = _commands(last)
+        failed = [c for c in commands[-12:-3] if c.exit_code and not wants_output(c.command)]
+        told = [c for c in (*failed[-2:], *commands[-3:]) if not mask.hides(c.command, last.id)]
+        yield from listed("Last commands, latest first:", map(_command, told[::-1]), 1, " | ")
+
+
+def _commands(stored: StoredTurn) -> list[Command]:
+    return [event for event in stored.turn.events if isinstance(event, Command)]
+
+
+def _command(command: Command) -> str:
+    code = command.exit_code
+    outcome = " (no result)" if code is None else f" (exit {code})" if code else ""
+    return f"`{clip(command.command, 140)}`{outcome}"
+
+
+def _edited(latest_first: list[StoredTurn], mask: Mask) -> list[str]:
+    paths = {
+        (stored.id, shown(resolve(folder, event.path), folder)): None
+        for stored in latest_first
+        if (folder := resolve("/", stored.turn.cwd or "/"))
+        for event in reversed(stored.turn.events)
+        if isinstance(event, Edit)
+    }
+    return list(dict.fromkeys(path for turn_id, path in paths if not mask.hides(path, turn_id)))
+
+
+def checks_line(checks: Checks, failing: list[Item], story: Story | None, mask: Mask) -> list[Line]:
+    """Of runs that did not fail, only the story's own are news."""
+    since = story.turns[0].turn.started_at if story else 0
+    edits = [
+        event.at or stored.turn.started_at
+        for stored in ((*story.turns, *story.delegated) if story else ())
+        for event in stored.turn.events
+        if isinstance(event, Edit)
+    ]
+
+    def recent(items: list[Item]) -> list[Item]:
+        return [i for i in items if i.state.at >= since and not mask.hides(i.summary)][
+            :_MOST_PASSES
+        ]
+
+    found: list[Piece] = []
+    for number, item in enumerate(failing):
+        run, later = item.state.run, sum(at > item.state.at for at in edits)
+        name = item.summary.partition(" failed")[0] if run and run.summary else item.summary
+        notes = [f": {clip(run.summary, 160)}"] if run and run.summary else []
+        notes += [", as before this session's first edit"] if run and run.predates_edits else []
+        notes += [f", {later} edit{'s' * (later > 1)} since"] if later else []
+        head = len(found)
+        found.append(Piece(f"FAILING #{item.id} {name}{''.join(notes)}.", 100 - number))
+        for rank, failure in enumerate(run.failures if run else ()):
+            if not mask.hides(failure):
+                found.append(Piece(f"- {failure}", 99.5 - number - rank * 2, head))
+    if checks.unverified_edit and not failing:
+        found.append(
+            Piece(
+                f"NOT VERIFIED #{checks.unverified_edit.id}: {checks.unverified_edit.summary}.", 90
+            )
+        )
+    last_edit = max(edits, default=0)
+    passes = recent(checks.passing + checks.outdated)
+    for number, item in enumerate(passes):
+        is_current = item in checks.passing and item.state.at >= last_edit
+        title = "Passing" if is_current else "Passed before the last edit"
+        found.append(Piece(f"{title}: {_with_result(item)}.", (80 if is_current else 60) - number))
+    for number, item in enumerate(recent(checks.unread)[:2]):
+        found.append(Piece(f"Unknown: {_with_result(item)}.", 70 - number))
+    if not found and edits:
+        found.append(Piece("none ran after these edits.", 0))
+    is_red = bool(failing)
+    return [Line("Checks:", found, 3 if is_red else 1.1, is_red, section="checks")] if found else []
+
+
+def _with_result(item: Item) -> str:
+    run = item.state.run
+    return f"{item.summary} ({clip(run.summary, 100)})" if run and run.summary else item.summary
+
+
+def git_line(checkout: Checkout, mask: Mask) -> list[Line]:
+    facts = [f"A {checkout.operation} is in progress."] if checkout.operation else []
+    if checkout.unpushed:
+        facts.append(f"{checkout.unpushed} commit{'s' * (checkout.unpushed > 1)} not pushed.")
+    files = [path for path in checkout.uncommitted[:_MOST_FILES] if not mask.hides(path)]
+    if not files:
+        if not checkout.head or checkout.uncommitted:
+            return []
+        head = checkout.head.split()[0] if mask.hides(checkout.head) else checkout.head
+        return listed("Git:", [*facts, f"Nothing uncommitted; HEAD is {head}"], 1, " ")
+    [line] = listed(" ".join(["Git:", *facts, "Uncommitted:"]), files, 1.2)
+    line.unlisted = len(checkout.uncommitted) - len(files)
+    return [line]

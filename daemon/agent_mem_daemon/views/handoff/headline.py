@@ -1,0 +1,58 @@
+"""The line that a pack opens with: how the work stands. Pure."""
+
+from typing import NamedTuple
+
+from agent_mem_daemon.derivation.unfinished import CUT_OFF_RULE
+from agent_mem_daemon.model.items import Item, clip
+from agent_mem_daemon.model.turns import Ending
+from agent_mem_daemon.views.handoff.story import Standing, Story, standing_of
+from agent_mem_daemon.views.presence import Presence
+from agent_mem_daemon.views.state import WorkState
+
+_ENDINGS: dict[Ending, str] = {
+    "limit": "{} hit its usage limit mid-turn",
+    "error": "{} was stopped by an error mid-turn",
+    "interrupted": "the user interrupted {} mid-turn",
+    "silence": "{} stopped mid-turn, without a final reply",
+    "question": "{} asked a question",
+    "plan": "{} proposed a plan, which is not yet approved",
+    "reply": "{} replied to the last request",
+}
+
+
+class Headline(NamedTuple):
+    standing: Standing
+    text: str
+    request: Item | None = None  # The item that it names.
+
+
+def headline(story: Story, derived: list[Item], state: WorkState, presence: Presence) -> Headline:
+    """`derived` are the items of the story's turns."""
+    last = story.last
+    turn, where = last.turn, f"session {last.session_id}"
+    standing = standing_of(turn)
+    what = _ENDINGS[turn.how_it_ended].format(turn.runtime)
+    if standing == "unfinished":
+        requests = [item for item in derived if item.rule == CUT_OFF_RULE]
+        request = next((i for i in reversed(requests) if i.state.status != "superseded"), None)
+        if presence.is_running(last.id):
+            what = f"{turn.runtime} is in the middle of this turn"
+        elif last in presence.silent:
+            what += "; it may still be running"
+        elif turn.how_it_ended == "error" and turn.ending_detail:
+            what += f': "{clip(turn.ending_detail, 60)}"'
+        if request and request.state.status != "open" and request.state.settled_by:
+            settled = f"#{request.id} has since been marked {request.state.status}"
+            return Headline("finished", f"FINISHED: {what} ({where}), but {settled}.", request)
+        request = request if request and request.state.status == "open" else None
+        settle = f"; settle as #{request.id}" if request else ""
+        return Headline(standing, f"UNFINISHED: {what} ({where}{settle}).", request)
+    if standing == "waiting":
+        what = _ENDINGS["question"].format(turn.runtime) if turn.how_it_ended == "reply" else what
+        return Headline(standing, f"WAITING for the user: {what} ({where}).")
+    open_ids = {item.id for item in state.pending}
+    if any(item.basis == "planned" and item.id in open_ids for item in derived):
+        return Headline("unfinished", f"UNFINISHED: {what}, with plan steps still open ({where}).")
+    but = ", but a check is failing" if state.failed_checks else ""
+    but = but or (", but work is still open" if state.work else "")
+    return Headline(standing, f"FINISHED: {what}{but} ({where}).")

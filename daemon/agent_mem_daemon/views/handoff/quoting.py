@@ -1,0 +1,124 @@
+"""A text as pieces that can be quoted apart, ranked by its structure. Pure."""
+
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+from textwrap import wrap
+from typing import Literal, NamedTuple
+
+from agent_mem_daemon.derivation.text import cue_tables, prompts, sentences
+from agent_mem_daemon.derivation.text.labels import heading_kind
+from agent_mem_daemon.derivation.text.layout import Line, prose_lines
+from agent_mem_daemon.derivation.text.wording import folded, plain
+
+Voice = Literal["request", "reply", "remark", "document"]
+
+_LONGEST_PIECE = 320
+_HEAD_CHARS, _TAIL_CHARS = 12_000, 4_000
+_ROW = re.compile(r"[^\n]*\S[^\n]*")
+_DECORATION = re.compile(r"\s*(?:```\w*|~~~\w*|[-=*_─━|: ]{3,}|`?[★─].*|</?[\w-]+>)\s*")
+_ERASED = re.compile("█+")
+# What matters in a log or in code is the line that says what went wrong.
+_ERROR = re.compile(r"error|fail|exception|panic|denied|not found|cannot", re.IGNORECASE)
+
+
+class Piece(NamedTuple):
+    text: str
+    worth: float  # Higher gets room first.
+    under: int | None = None  # The piece that it makes no sense without, such as its heading.
+
+
+@lru_cache(maxsize=256)
+def pieces(text: str, voice: Voice) -> tuple[Piece, ...]:
+    """In the order of the text."""
+    if len(text) > _HEAD_CHARS + _TAIL_CHARS:
+        head, tail = text[:_HEAD_CHARS].rpartition("\n")[0], text[-_TAIL_CHARS:].partition("\n")[2]
+        fence = "\n```" * (head.count("```") % 2)
+        text = f"{head or text[:_HEAD_CHARS]}{fence}\n…\n{tail or text[-_TAIL_CHARS:]}"
+    if voice == "request" and prompts.is_document(text):
+        voice = "document"
+    found = list(_pieces(_ERASED.sub("[forgotten]", text), voice))
+    prose = [n for n, piece in enumerate(found) if piece.worth > 0] or [*range(len(found))]
+    bonuses = dict(zip(prose, (6, 3, 1.5), strict=False))
+    for number, bonus in zip(
+        reversed(prose), (4, 1.5) if voice != "document" else (2,), strict=False
+    ):
+        bonuses[number] = max(bonus, bonuses.get(number, 0))
+    return tuple(
+        piece._replace(worth=piece.worth + bonuses.get(n, 0) - n / max(len(found), 10))
+        for n, piece in enumerate(found)
+    )
+
+
+def _pieces(text: str, voice: Voice) -> Iterator[Piece]:
+    lines = iter(prose_lines(text))
+    line, count = next(lines, None), 0
+    places: dict[int, int] = {}  # The last piece of each line that leads others.
+    for row in _ROW.finditer(text):
+        found: list[Piece] = []
+        has_prose = False
+        while line and line.start < row.end():
+            under = places.get(line.lead.start) if line.lead else None
+            found += _of_line(line, voice, under, count + len(found))
+            if line.introduces:
+                places[line.start] = count + len(found) - 1
+            line, has_prose = next(lines, None), True
+        if not has_prose and not _DECORATION.fullmatch(row[0]):
+            found = _of_other(row[0].strip())
+        count += len(found)
+        yield from found
+
+
+def _of_other(row: str) -> list[Piece]:
+    """Code, a log, or a quotation, such as the question that a person answers."""
+    if row.startswith("> "):
+        return _cut(f"({row[2:]})", 1)
+    return _cut(row, -0.5 if _ERROR.search(row) else -2)
+
+
+def _of_line(line: Line, voice: Voice, under: int | None, place: int) -> list[Piece]:
+    if line.shape == "heading":
+        return _cut(plain(line.text).rstrip(":：") + ":", 0 if place else 1)
+    if line.shape == "row":
+        cells = (plain(cell) for cell in line.text.strip("| ").split("|"))
+        return _cut(f"| {', '.join(cells)}", 1, under)
+    mark = "" if line.shape != "entry" else f"{line.number}. " if line.number else "- "
+    mark += "" if line.ticked is None else "[x] " if line.ticked else "[ ] "
+    worth = (
+        2.0 + bool(line.number) * 0.7 - bool(line.indent) * 0.6 + 2 * _is_about_what_is_left(line)
+    )
+    found: list[Piece] = []
+    for number, sentence in enumerate(sentences.split(line.text)):
+        own = worth - 0.5 * bool(number) + _said(sentence, voice)
+        if sentence.text.rstrip("*").endswith(":") and line.shape == "paragraph":
+            own -= 0.8  # It comes with whatever it introduces.
+        needs = place if number and line.shape == "entry" else under
+        found += _cut(("" if number else mark) + plain(sentence.text), own, needs)
+    return found
+
+
+def _is_about_what_is_left(line: Line) -> bool:
+    if line.ticked is False:
+        return True
+    lead = line.lead
+    if not lead or not lead.introduces:
+        return False
+    is_labelled = heading_kind(lead, "agent") in ("pending_item", "blocker")
+    return is_labelled or cue_tables.has(folded(lead.text), "left_heading", "state_heading")
+
+
+def _said(sentence: sentences.Sentence, voice: Voice) -> float:
+    text = folded(sentence.text)
+    if voice in ("request", "document"):
+        is_limit = cue_tables.has(text, "lasting", "limit")
+        return (2.5 if voice == "request" else 0.6) * is_limit + sentence.is_question
+    if voice == "remark" and cue_tables.has(text, "narration"):
+        return -1.5
+    return 1.5 * cue_tables.has(text, "admission", "finding") + sentence.is_question
+
+
+def _cut(text: str, worth: float, under: int | None = None) -> list[Piece]:
+    """One too long to be quoted whole is taken from its start."""
+    text = " ".join(text.split())
+    parts = [text] if len(text) <= _LONGEST_PIECE else wrap(text[:4000], _LONGEST_PIECE * 2 // 3)
+    return [Piece(part, worth - 0.4 * n, under) for n, part in enumerate(parts) if part]

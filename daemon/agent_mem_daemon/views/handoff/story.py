@@ -1,0 +1,161 @@
+"""Which work a pack is about. It comes straight from the turns, so it is never behind."""
+
+from collections.abc import Iterator
+from itertools import islice
+from typing import Literal, NamedTuple
+
+from agent_mem_daemon.derivation.text import prompts
+from agent_mem_daemon.derivation.unfinished import CUT_OFF_RULE
+from agent_mem_daemon.git.checkout import Checkout
+from agent_mem_daemon.model.items import Item
+from agent_mem_daemon.model.turns import Turn
+from agent_mem_daemon.store import items, sessions, turns
+from agent_mem_daemon.store.connection import Store
+from agent_mem_daemon.store.turns import StoredTurn
+from agent_mem_daemon.views.presence import Presence
+
+Standing = Literal["unfinished", "waiting", "finished"]
+
+TURNS_TOLD = 14
+_SESSIONS_WEIGHED = 10
+_MOST_SIDE_SESSIONS = 5
+_LONGEST_SIDE_SESSION = 3
+_TURNS_SKIPPED = 40  # Of one session, before it is taken to have none that counts here.
+
+
+class Thread(NamedTuple):
+    """A session's latest turns that count here, oldest first."""
+
+    turns: list[StoredTurn]
+    request: Item | None  # What its last turn was cut off in.
+
+    @property
+    def last(self) -> StoredTurn:
+        return self.turns[-1]
+
+    @property
+    def is_left_open(self) -> bool:
+        is_settled = self.request is not None and self.request.state.status != "open"
+        return self.last.turn.is_cut_off and not is_settled
+
+
+class Story(NamedTuple):
+    turns: list[StoredTurn]  # Oldest first, across a chain of switches.
+    first: StoredTurn | None  # The first request, if it lies further back than `turns`.
+    delegated: list[StoredTurn]  # What sub-agents did in the last turn, latest first.
+    later: list[Thread]  # Side questions since, and sessions beside it.
+    earlier: list[Thread]
+
+    @property
+    def last(self) -> StoredTurn:
+        return self.turns[-1]
+
+
+def standing_of(turn: Turn) -> Standing:
+    if turn.is_cut_off:
+        return "unfinished"
+    asks = turn.how_it_ended != "reply" or turn.reply.rstrip("*_ \n").endswith(("?", "？"))
+    return "waiting" if asks else "finished"
+
+
+class Teller:
+    def __init__(self, store: Store, project_id: int, checkout: Checkout, presence: Presence):
+        self._store, self._project_id = store, project_id
+        self._checkout, self._presence = checkout, presence
+
+    def story(self, session_id: int | None) -> Story | None:
+        if session_id:
+            self._checkout = Checkout()  # It was asked for, whatever its branch.
+            thread = self._thread(session_id)
+            return self._tell(thread, [], []) if thread else None
+        apart = self._checkout.lineage.apart - dict(self._checkout.lineage.taken_at).keys()
+        latest = sessions.latest_outside(self._store, self._project_id, apart, _SESSIONS_WEIGHED)
+        threads = [thread for session in latest if (thread := self._thread(session.id))]
+        threads.sort(key=lambda t: (t.last.turn.active_at, t.last.order), reverse=True)
+        if not threads:
+            return None
+        lead = self._lead(threads)
+        return self._tell(threads[lead], threads[:lead], threads[lead + 1 :])
+
+    def _backwards(self, session_id: int) -> Iterator[StoredTurn]:
+        for stored in islice(turns.backwards(self._store, session_id), _TURNS_SKIPPED):
+            is_here = self._checkout.counts(stored.turn.branch, stored.turn.started_at)
+            if is_here and not self._is_only_arriving(stored):
+                yield stored
+
+    def _is_only_arriving(self, stored: StoredTurn) -> bool:
+        """The caller knows what it has just been asked."""
+        own, turn = self._presence.own, stored.turn
+        if not own or own.id != stored.id or turn.has_work or turn.summary:
+            return False
+        has_just_begun = not (turn.events or turn.remarks)
+        return self._presence.is_certain or has_just_begun or prompts.is_nudge(turn.user)
+
+    def _thread(self, session_id: int) -> Thread | None:
+        latest = list(islice(self._backwards(session_id), _LONGEST_SIDE_SESSION + 1))
+        while latest and (request := self._request(latest[0])):
+            if request.state.status not in ("dismissed", "dropped"):
+                return Thread(latest[::-1], request)
+            del latest[0]
+        return Thread(latest[::-1], None) if latest else None
+
+    def _request(self, stored: StoredTurn) -> Item | None:
+        found = items.of_source(self._store, stored.id) if stored.turn.is_cut_off else []
+        return next((item for item in found if item.rule == CUT_OFF_RULE), None)
+
+    def _lead(self, threads: list[Thread]) -> int:
+        """The place of the latest real work among these, which are latest first."""
+        passed: list[Thread] = []
+        for number, thread in enumerate(threads[: _MOST_SIDE_SESSIONS + 1]):
+            older = threads[number + 1 : _MOST_SIDE_SESSIONS + 1]
+            is_beside = self._presence.is_beside(thread.last.session_id)
+            if not (is_beside or _is_aside(thread, older) or self._outlived(thread, older)):
+                return number
+            passed += [] if is_beside else [thread]
+        return threads.index(passed[0]) if passed else 0
+
+    def _outlived(self, thread: Thread, older: list[Thread]) -> bool:
+        """Whether it merely ran on beside a session that a limit stopped, and then finished."""
+        stopped = next((t for t in older if t.last.turn.how_it_ended in ("limit", "error")), None)
+        if not stopped or not stopped.is_left_open or thread.last.turn.is_cut_off:
+            return False
+        return thread.last.turn.started_at < stopped.last.turn.active_at
+
+    def _tell(self, lead: Thread, later: list[Thread], earlier: list[Thread]) -> Story:
+        told: list[StoredTurn] = []
+        thread: Thread | None = lead
+        first = None
+        while thread:
+            session_id, until = thread.last.session_id, thread.last.order
+            own = (stored for stored in self._backwards(session_id) if stored.order <= until)
+            told += islice(own, TURNS_TOLD - len(told))
+            opening = turns.opening(self._store, session_id, _LONGEST_SIDE_SESSION)
+            asked = (s for s in opening if s.turn.proposal or not prompts.is_nudge(s.turn.user))
+            first = next(asked, None)
+            thread = None
+            if earlier and prompts.takes_over(opening[0].turn.user):
+                thread = earlier.pop(self._lead(earlier))
+        if first and (first.order >= told[-1].order or not self._counts(first)):
+            first = None
+        last = lead.last
+        delegated = turns.delegated_since(self._store, last.session_id, last.turn.started_at, 8)
+        return Story(told[::-1], first, delegated, later, earlier)
+
+    def _counts(self, stored: StoredTurn) -> bool:
+        return self._checkout.counts(stored.turn.branch, stored.turn.started_at)
+
+
+def _is_aside(thread: Thread, older: list[Thread]) -> bool:
+    """A short session that changed nothing, after one that matters more."""
+    own = [stored.turn for stored in thread.turns]
+    if len(own) > _LONGEST_SIDE_SESSION or any(turn.has_work or turn.proposal for turn in own):
+        return False
+    if prompts.takes_over(own[0].user):
+        return False
+    worked = next(
+        (t for t in older if t.is_left_open or any(s.turn.has_work for s in t.turns)), None
+    )
+    if worked is None:
+        return False
+    only_asks = all(turn.user.rstrip().endswith(("?", "？")) for turn in own)
+    return only_asks or (worked.is_left_open and not thread.is_left_open)

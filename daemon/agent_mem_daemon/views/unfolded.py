@@ -1,0 +1,37 @@
+"""What must hold even while the fold is behind, read straight from the acts.
+
+Undoing and restoring are left aside, so for a moment this may hide too much, and never too little.
+"""
+
+from agent_mem_daemon.model.acts import Mark
+from agent_mem_daemon.model.items import Item, Span, stand_in
+from agent_mem_daemon.store import acts, anchors, turns
+from agent_mem_daemon.store.connection import Store, as_json
+
+_MOST_ACTS = 1000
+
+
+def _marked(store: Store, project_id: int) -> dict[int, str]:
+    """Each item's status by the latest mark that names it."""
+    marks = (act.body for act in reversed(acts.latest(store, project_id, "mark", _MOST_ACTS)))
+    return {i: mark.status for mark in marks if isinstance(mark, Mark) for i in mark.ids}
+
+
+def governing(store: Store, project_id: int, kind: str) -> list[Item]:
+    """The policies, or the links to other projects."""
+    found = acts.latest(store, project_id, "policy" if kind == "policy" else "link", _MOST_ACTS)
+    marked = _marked(store, project_id) if found else {}
+    items = []
+    for act in found:
+        if marked.get(act.id, "open") == "open":
+            item = stand_in(Span(act.id, "user", 0, 0), kind, "", act.at)
+            item.memo, item.order = as_json(act.body), act.at
+            items.append(item)
+    return items
+
+
+def dismissed_words(store: Store, project_id: int) -> list[str]:
+    dismissed = (i for i, status in _marked(store, project_id).items() if status == "dismissed")
+    spans = (anchor.span for item_id in dismissed if (anchor := anchors.get(store, item_id)))
+    sources = ((span, turns.get(store, span.source_id)) for span in spans)
+    return [s.turn.text(span.part)[span.start : span.end] for span, s in sources if s]
