@@ -20,6 +20,7 @@ jobs:
       - run: ruff check .
       - run: ruff format --check .
       - run: mypy
+      - run: lint-imports --no-cache
 
   test:
     strategy:

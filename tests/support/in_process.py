@@ -17,7 +17,7 @@ from agent_mem_daemon.store import items
 @asynccontextmanager
 async def _service(home):
     async with anyio.create_task_group() as tasks:
-        service = Service(home, Activity(), tasks)
+        service = Service(home, Activity())
         try:
             yield service
         finally:

@@ -190,7 +190,7 @@ class Transcripts:
                 self._tails[path] = tail
             if len(self._tails) > _TAILS_KEPT:
                 del self._tails[next(iter(self._tails))]
-        self.status.note(host, path, error, tail.cwd or (known and known.cwd))
+        self.status.note(host, path, error, tail.cwd or (known.cwd if known else None))
 
     async def _read(
         self, tail: Tail, tally: Tally, held: bool, folder: str | None, keep_cursor: bool

@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any
 
 import anyio
-from anyio.abc import TaskGroup
 
 from agent_mem_daemon.capture.transcripts import Transcripts
 from agent_mem_daemon.config import Config, load_config
@@ -40,12 +39,9 @@ _WRITE_DELAY_SECONDS = 0.3
 
 
 class Service:
-    def __init__(
-        self, home: Path, activity: Activity, tasks: TaskGroup, serve_web: ServeWeb | None = None
-    ) -> None:
+    def __init__(self, home: Path, activity: Activity, serve_web: ServeWeb | None = None) -> None:
         self.serve_web = serve_web
         self._pack_baselines: dict[tuple[int, str], int] = {}
-        self.tasks = tasks  # Cancelled when the daemon stops.
         self.home = home
         self.activity = activity
         self.database = Database(home, self._on_open)

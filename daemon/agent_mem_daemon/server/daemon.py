@@ -153,12 +153,17 @@ class Daemon:
                         import_module, "agent_mem_daemon.operations.service"
                     )
                     self._service = service = module.Service(
-                        self._home, self._activity, self._tasks
+                        self._home, self._activity, self._serve_web
                     )
                     self._tasks.start_soon(self._keep_up, service)
                     gc.freeze()  # Or a full collection walks every module in mid-call.
         assert self._service
         return self._service
+
+    async def _serve_web(self, table: object, port: int) -> object:
+        # The web stack is slow to import, and other calls go on meanwhile.
+        web = await anyio.to_thread.run_sync(import_module, "agent_mem_daemon.server.web")
+        return await self._tasks.start(web.serve, table, port)
 
     def _accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         if self._stopping.is_set():

@@ -12,7 +12,7 @@ NEXT_STEPS = {
     "dod_incomplete": "Meet the definition of done in {ids}, then mark it done.",
     "verification_failed": "Fix {ids} and run it again, or dismiss it if it does not apply.",
     "unverified_changes": "Run the project's checks after the last edit, or dismiss {ids}.",
-    "evidence_behind": "History is still being read, so a failure may be missing. Ask again shortly.",
+    "evidence_behind": "History is still being read and may hold a failure. Ask again shortly.",
     "missing_evidence": "Nothing was captured for this project. Run `agent-mem doctor`.",
 }
 _IDS_NAMED = 12

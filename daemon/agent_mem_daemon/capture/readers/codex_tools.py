@@ -69,7 +69,10 @@ def _answers(questions: dict[str, str], text: str) -> Iterator[tuple[str, str]]:
     for name, answer in given.items() if isinstance(given, dict) else ():
         chosen = answer.get("answers") if isinstance(answer, dict) else None
         texts = map(text_of, chosen if isinstance(chosen, list) else ())
-        yield questions.get(name, name), "\n".join(t.removeprefix("user_note: ") for t in texts)
+        yield (
+            questions.get(name) or str(name),
+            "\n".join(t.removeprefix("user_note: ") for t in texts),
+        )
 
 
 class CodexTools:

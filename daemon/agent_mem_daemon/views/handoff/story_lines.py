@@ -124,7 +124,7 @@ class StoryLines:
             return ""
         last = thread.last.turn
         is_settled = last.is_cut_off and not thread.is_left_open
-        standing = "finished" if is_settled else standing_of(last)
+        standing: str = "finished" if is_settled else standing_of(last)
         if not last.ended and thread in self._story.later:
             standing = "still running"
         elif thread in self._story.later and (reply := self._opening(thread.last, last.reply, 160)):
