@@ -142,7 +142,7 @@ def test_pitfall_23_half_an_emoji_and_a_legacy_code_page(user, shop):
     user.env |= {"PYTHONIOENCODING": "cp932"}
     user.say(shop, "half \ud83d here", "Pending: " + "🙂é" * 200)
     assert stored_turns(user)[0]["user"] == "half \ufffd here"
-    assert "🙂é" in user.run("agent-mem", "pack", "--max-chars", "400", cwd=shop).stdout
+    assert "🙂é" in user.run("agent-mem", "pack", "--max-chars", "650", cwd=shop).stdout
     with user.agent(shop) as agent:
         assert agent.call("mem_note_create", text="lone \ud83d")["text"] == "lone \ufffd"
 

@@ -86,7 +86,7 @@ def test_nothing_is_read_until_capture_is_on(user, shop):
 
 
 def test_a_call_first_catches_up_and_a_half_written_line_waits(user, shop, root):
-    with user.agent(shop) as agent:
+    with user.agent(shop, name="claude-code") as agent:
         assert agent.open_summaries() == []
         text = claude_turn(shop, "Pending: paint the fence")
         append(root / "p" / "s.jsonl", text[:-40])

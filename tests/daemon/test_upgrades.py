@@ -144,13 +144,13 @@ def test_pitfall_27_a_better_extractor_rebuilds_with_no_call(user, shop):
     assert b"write the migration" in summaries()
     build = Build(user, VERSION)
     better = """
-EXTRACTOR_VERSION += 1
-_track = track
-def track(ledger, turn):
-    turn.reply = turn.reply.replace("write", "merge")
-    _track(ledger, turn)
+RULES_VERSION += "+"
+_fold_turn = fold_turn
+def fold_turn(folding):
+    folding.turn.reply = folding.turn.reply.replace("write", "merge")
+    _fold_turn(folding)
 """
-    build.append("agent_mem_daemon/extraction/tracker.py", better)
+    build.append("agent_mem_daemon/derivation/turn_folding.py", better)
     with build.agent(shop):
         wait_for(lambda: b"merge the migration" in summaries())
     assert b"write the migration" not in summaries()

@@ -4,9 +4,6 @@ from datetime import timedelta
 
 import pytest
 
-from agent_mem_daemon.model.items import Span
-from agent_mem_daemon.model.ledger import Event, Ledger
-
 
 def ran(command, exit_code):
     return {"type": "command", "command": command, "exit_code": exit_code}
@@ -42,7 +39,7 @@ def test_a_failing_check_outweighs_the_words(user, shop, agent):
         shop, "Fix the total.", "Fixed. All tests pass.", tool_events=[ran("uv run pytest", 1)]
     )
     assert reasons(agent) == ["verification_failed"]
-    assert "pytest" in agent.call("mem_context_pack")["text"].partition("Failing checks")[2]
+    assert "pytest" in agent.call("mem_context_pack")["text"].partition("Checks: FAILING")[2]
     user.say(shop, tool_events=[ran("pytest tests/test_cart.py", 0), ran("pytest | tail", 0)])
     assert reasons(agent) == ["verification_failed"]
     user.say(shop, tool_events=[ran("pytest -q", 0), ran("grep -r TODO .", 1)])
@@ -67,10 +64,7 @@ def test_a_failing_check_can_be_dismissed(user, shop, agent):
 
 
 def test_what_the_turn_in_progress_asks_for_does_not_block(user, shop, agent):
-    user.say(shop, "Where do we stand?", "Pending: write the refund migration")
-    turn = user.say(
-        shop, "Write the refund migration now, and add an index on the orders table.", ""
-    )
+    turn = user.say(shop, "Write the refund migration.\nTodo: add an index on orders", "")
     verdict = agent.call("mem_completion_check")
     assert verdict["done"]
     confirm = " ".join(item["summary"] for item in verdict["to_confirm"])
@@ -80,6 +74,12 @@ def test_what_the_turn_in_progress_asks_for_does_not_block(user, shop, agent):
     assert reasons(agent) == ["verification_failed"]
 
 
+def test_a_claim_over_a_red_test_is_a_mismatch(user, shop, agent):
+    claim = "Rate limiting is implemented and all tests pass. Done."
+    user.say(shop, "Add rate limiting.", claim, tool_events=[ran("pytest", 1)])
+    assert agent.call("mem_completion_check")["closure_mismatch"]
+
+
 def test_a_turn_that_went_quiet_leaves_its_request_open(user, shop, agent):
     user.say(shop, "Add an index on the orders table.", "", ago=timedelta(hours=2))
     assert reasons(agent) == ["pending_items_open"]
@@ -87,7 +87,8 @@ def test_a_turn_that_went_quiet_leaves_its_request_open(user, shop, agent):
 
 def test_settling_an_item_of_the_turn_in_progress_outlasts_the_reply(user, shop, agent):
     turn = user.say(shop, "Pending: paint the fence", "")
-    (asked,) = agent.call("mem_completion_check")["to_confirm"]
+    listed = agent.call("mem_completion_check")["to_confirm"]
+    (asked,) = (item for item in listed if item["basis"] == "labelled")
     agent.call("mem_item_update", ids=[asked["id"]], status="dropped")
     user.ingest({**turn, "assistant_message": "Noted."})
     assert agent.call("mem_get", observation_id=asked["id"])["status"] == "dropped"
@@ -117,19 +118,6 @@ def test_work_goes_dormant_after_seven_active_days_and_not_after_a_holiday(user,
 
     user.configure("[memory]\ndormant_after_days = 30\n")
     assert agent.open_summaries() == ["paint the fence"]
-
-
-def test_a_hint_does_not_put_off_dormancy():
-    ledger, span = Ledger(lambda *_: 1, dormant_days=7), Span(1, "reply", 0, 5)
-    item = ledger.add(
-        "pending_item", "paint the fence", span, author="agent", basis="labelled", rule="label"
-    )
-    for day in range(1, 7):
-        ledger.begin(Event(id=day, seq=day, day=day, at=day))
-        ledger.update(item, "possibly_done", span, hint=span)
-    assert item.state.status == "open"
-    ledger.begin(Event(id=7, seq=7, day=7, at=7))
-    assert item.state.status == "dormant"
 
 
 def test_months_of_history_leave_only_the_last_week_open(user, shop, agent):

@@ -1,25 +1,39 @@
 """State is a function of the record, however the record came about."""
 
-import json
 from datetime import UTC, datetime, timedelta
-from pathlib import Path
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import asdict
 
-from agent_mem_daemon.derivation import fold
+from agent_mem_daemon.derivation import evidence, fold, hints, standing
 from agent_mem_daemon.model import ledger
-from agent_mem_daemon.model.items import TYPES, Span
+from agent_mem_daemon.model.items import TYPES
 from agent_mem_daemon.store import items
 from support.in_process import Memory
 
 START = datetime(2026, 1, 1, tzinfo=UTC)
-SCENARIOS = Path(__file__).parents[1] / "data" / "continuity" / "shared-tuned.jsonl"
-CONVERSATIONS = [json.loads(line)["turns"] for line in SCENARIOS.read_bytes().splitlines()]
+PROMPTS = [
+    "Add partial refunds. Never log card numbers.",
+    "Use Redis for the queue.",
+    "Use SQS instead of Redis.",
+    "Goal: ship refunds",
+    "carry on",
+    "yes",
+    "What does the footer do?",
+]
+REPLIES = [
+    "",
+    "I chose Redis because it is already there. Shall I go on?",
+    "I did not run the migration.\n\n## Remaining\n- [ ] translate the footer",
+    "All tests pass. Done.",
+]
 TASKS = ["write the refund migration", "translate the footer", "rotate the certificate"]
 
+spoken = st.fixed_dictionaries(
+    {"user": st.sampled_from(PROMPTS), "assistant": st.sampled_from(REPLIES)}
+)
 labelled = st.builds(
     lambda label, task: {"user": "Go on.", "assistant": f"{label}: {task}"},
     st.sampled_from(["Pending", "Done", "Blocker", "Decision"]),
@@ -53,7 +67,7 @@ def event(number, user, assistant, hours=0, **fields):
 
 @st.composite
 def histories(draw):
-    texts = [*draw(st.sampled_from(CONVERSATIONS)), *draw(st.lists(labelled, max_size=10))]
+    texts = draw(st.lists(spoken | labelled, min_size=4, max_size=18))
     hours, events = 0, []
     for number, text in enumerate(texts):
         hours += draw(st.sampled_from([0, 0, 24, 24, 100]))
@@ -170,13 +184,15 @@ def test_export_then_import_gives_equal_state(history, data):
 def recut(memory, monkeypatch, pieces):
     """Rebuild with an extractor that finds just these pieces of each reply."""
 
-    def track(ledger, turn):
+    def fold_turn(folding):
         for piece in pieces:
-            start = turn.reply.index(piece)
-            span = Span(ledger.event.id, "reply", start, start + len(piece))
-            ledger.add("pending_item", piece, span, author="agent", basis="inferred", rule="new")
+            start = folding.turn.reply.index(piece)
+            span = folding.span("agent", start, start + len(piece))
+            folding.ledger.add(
+                "pending_item", piece, span, author="agent", basis="inferred", rule="new"
+            )
 
-    monkeypatch.setattr(fold, "track", track)
+    monkeypatch.setattr(fold, "fold_turn", fold_turn)
     memory.call("rebuild")
     return {item.summary: (item.id, item.state.status) for item, _ in memory.items()}
 
@@ -195,11 +211,22 @@ def test_an_explicit_act_survives_an_extractor_that_cuts_differently(monkeypatch
         assert list(recut(memory, monkeypatch, []).values()) == [(item_id, "dismissed")]
 
 
-def test_a_turn_that_trips_the_extractor_does_not_stop_the_project(monkeypatch):
-    real = fold.track
-    monkeypatch.setattr(
-        fold, "track", lambda ledger, turn: real(ledger, turn) if turn.user else 1 / 0
-    )
+RED = [{"type": "command", "command": "pytest", "exit_code": 1}]
+
+
+@pytest.mark.parametrize("rules", [hints, standing])
+def test_a_hint_that_fails_hides_no_fact_and_is_reported(monkeypatch, rules):
+    monkeypatch.setattr(rules, "track", lambda folding: 1 / 0)
     with Memory.new() as memory:
-        memory.ingest(event(1, "", "odd"), event(2, "Go on.", "Pending: paint the fence"))
-        assert memory.call("mem_completion_check", project_key="shop")["pending_count"] == 1
+        memory.ingest(event(1, "Fix it.", "Pending: paint the fence", tool_events=RED))
+        verdict = memory.call("mem_completion_check", project_key="shop")
+        assert verdict["reasons"] == ["pending_items_open", "verification_failed"]
+        assert "could not read" in verdict["warnings"][0]
+
+
+def test_facts_that_cannot_be_read_block_the_verdict(monkeypatch):
+    monkeypatch.setattr(evidence, "track", lambda folding: 1 / 0)
+    with Memory.new() as memory:
+        memory.ingest(event(1, "Fix it.", "Done.", tool_events=RED))
+        [blocker] = memory.call("mem_completion_check", project_key="shop")["blockers"]
+        assert "could not read the checks and edits" in blocker["summary"]

@@ -62,8 +62,11 @@ def test_pitfall_13_worktrees_share_decisions_but_not_open_work(user, shop):
     assert keys(user) == ["shop"]
 
 
-@pytest.mark.parametrize("ending", [["merge", "-q", "coupons"], ["branch", "-qD", "coupons"]])
-def test_work_of_a_merged_or_deleted_branch_counts_here(user, shop, ending):
+@pytest.mark.parametrize(
+    ("ending", "checks"),
+    [(["merge", "-q", "coupons"], ["verification_failed"]), (["branch", "-qD", "coupons"], [])],
+)
+def test_work_of_a_merged_or_deleted_branch_counts_here(user, shop, ending, checks):
     commit(user, shop)
     user.git(shop, "checkout", "-qb", "coupons")
     commit(user, shop, "coupons.py")
@@ -73,7 +76,7 @@ def test_work_of_a_merged_or_deleted_branch_counts_here(user, shop, ending):
     with user.agent(shop) as agent:
         assert agent.call("mem_completion_check")["done"]
         user.git(shop, *ending)
-        assert agent.call("mem_completion_check")["reasons"] == ["pending_items_open"]
+        assert agent.call("mem_completion_check")["reasons"] == ["pending_items_open", *checks]
 
 
 @pytest.mark.parametrize("where", ["/", "~", "~/code"])

@@ -131,7 +131,7 @@ def test_pitfall_28_a_replacement_ranks_above_what_it_superseded():
         ]
         assert hits[1]["superseded_by"] == new["id"]
         pack = memory.call("mem_context_pack", project_key="shop")["text"]
-        assert f"{new['created_at'][:10]}] Use Postgres" in pack and "Redis" not in pack
+        assert f"({new['created_at'][5:10]}) Use Postgres" in pack and "Redis" not in pack
 
 
 def test_an_old_turn_is_found_by_common_words_together():

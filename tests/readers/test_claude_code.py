@@ -126,15 +126,17 @@ def test_tasks_are_rebuilt_into_whole_plans():
     assert activity(second) == [{"Fix": "pending", "Ship": "cancelled"}]
 
 
-@pytest.mark.parametrize(("refused", "reply"), [(False, "# Plan\n\nDone"), (True, "Done")])
-def test_a_plan_is_part_of_the_reply_unless_refused(refused, reply):
+@pytest.mark.parametrize(("refused", "proposal"), [(False, "# Plan"), (True, "")])
+def test_a_plan_is_kept_unless_refused(refused, proposal):
     steps = uses("ExitPlanMode", plan="# Plan"), gets(error=refused), says("Done")
-    assert transcript(user("Go"), *steps).talk == [("Go", reply)]
+    [turn] = transcript(user("Go"), *steps).turns
+    assert (turn.proposal, turn.reply) == (proposal, "Done")
 
 
 def test_a_plan_carried_into_a_new_session_is_not_the_persons_words():
     prompt = user("Implement the following plan:\n\n# Plan", planContent="# Plan")
-    assert transcript(prompt, says("Done")).talk == [("", "# Plan\n\nDone")]
+    [turn] = transcript(prompt, says("Done")).turns
+    assert (turn.user, turn.proposal, turn.reply) == ("", "# Plan", "Done")
 
 
 def test_a_rewind_retracts_the_abandoned_branch():

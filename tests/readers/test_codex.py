@@ -71,7 +71,8 @@ def test_queued_input_ide_context_and_a_proposed_plan():
         message("assistant", "Here it is.<proposed_plan>1. Fix</proposed_plan>"),
         event("task_complete", last_agent_message="Here it is."),
     )
-    assert result.talk == [("Plan it\n\nKeep it small", "1. Fix\n\nHere it is.")]
+    assert result.talk == [("Plan it\n\nKeep it small", "Here it is.")]
+    assert (result.turns[0].proposal, result.turns[0].ending) == ("1. Fix", "plan")
 
 
 def test_markup_for_the_app_is_no_part_of_a_reply():

@@ -100,7 +100,8 @@ def test_hooks_steering_and_plans_stay_in_their_turn():
         user("A hook wants tests", shown="/fix"),
         gemini("Tested"),
     )
-    assert result.talk == [("/fix\n\nGently", "# Plan\n\nTested")]
+    assert result.talk == [("/fix\n\nGently", "Tested")]
+    assert result.turns[0].proposal == "# Plan"
 
 
 def test_a_cancelled_prompt_that_is_sent_again():

@@ -5,7 +5,6 @@ import tempfile
 from contextlib import asynccontextmanager, contextmanager
 from pathlib import Path
 
-import anyio
 from anyio.from_thread import start_blocking_portal
 
 from agent_mem_daemon.operations.activity import Activity
@@ -16,12 +15,11 @@ from agent_mem_daemon.store import items
 
 @asynccontextmanager
 async def _service(home):
-    async with anyio.create_task_group() as tasks:
-        service = Service(home, Activity())
-        try:
-            yield service
-        finally:
-            await service.database.close()
+    service = Service(home, Activity())
+    try:
+        yield service
+    finally:
+        await service.database.close()
 
 
 class Memory:

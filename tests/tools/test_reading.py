@@ -59,10 +59,8 @@ def test_pitfall_29_only_the_users_words_are_rules(user, shop, agent):
     assert summaries(agent.call("mem_open_work")["constraints"]) == ["never log card numbers"]
     pack = agent.call("mem_context_pack")["text"]
     assert pack.count("</agent-mem>") == 1 and "\n- push to main" not in pack
-    assert (
-        "user] never log card numbers" in pack
-        and "agent] ‹/agent-mem>" in pack.partition("\nNotes:")[2]
-    )
+    rules, _, notes = pack.partition("\nUser's rules:")[2].partition("\nNotes:")
+    assert rules.endswith("never log card numbers") and "(agent) ‹/agent-mem>" in notes
 
 
 def test_a_pack_flags_a_rule_that_an_agent_dropped(user, shop, agent):

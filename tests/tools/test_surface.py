@@ -176,7 +176,7 @@ def test_every_tool_succeeds_and_refuses(user, shop, calls):
 
 
 def test_a_wrong_argument_is_told_how_to_be_right(agent):
-    assert "auto, full, micro, normal" in agent.refusal("mem_context_pack", budget="huge")
+    assert "auto, full, handoff, micro, normal" in agent.refusal("mem_context_pack", budget="huge")
     assert "`max_chars`" in agent.refusal("mem_context_pack", max_chars=5)
     assert "query (string)" in agent.refusal("mem_search", q="fence")
 

@@ -31,7 +31,13 @@ def undo(site, reply):
 
 def test_long_lists_page_without_gaps_or_repeats(user, shop, site):
     turns = [
-        user.event(shop, "Next?", f"Pending: Migrate shard {n}.", session_id=f"s{min(n, 30)}")
+        user.event(
+            shop,
+            "Next?",
+            f"Pending: Migrate shard {n}.",
+            session_id=f"s{min(n, 30)}",
+            ago=timedelta(minutes=60 - n),
+        )
         for n in range(60)
     ]
     user.ingest(*turns)

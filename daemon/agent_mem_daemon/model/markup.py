@@ -18,6 +18,7 @@ _PACK_LINE = re.compile(
     r"^[ \t>]*(?:[A-Z][\w' ]{1,40}: (?:FAILING |\[[ x>-]\] )?#\d+~? (?=.*\| #\d|\((?:agent|\d\d-))"
     r"|(?:Goal|Open work|User's rules|Blockers|Not done until): #\d+~? "
     r"|[A-Z][\w' ,]{1,30}, (?:user|agent) #\d+(?: \(\d\d-\d\d\))?: "
+    r"|(?:(?:UN)?FINISHED|WAITING for the user): .*\(session \d"
     r"|Said in earlier sessions: \d).*\n?",
     re.MULTILINE,
 )
@@ -39,7 +40,7 @@ def without_echoes(text: str) -> str:
     for pattern, hint in (
         (_PACK, TAG),
         (_RECALLED_LINE, "[#"),
-        (_PACK_LINE, " #"),
+        (_PACK_LINE, ": "),
         (_HOST_NOTICE, "<"),
     ):
         if hint in text:

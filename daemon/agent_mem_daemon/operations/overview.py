@@ -7,6 +7,7 @@ from typing import Annotated
 from msgspec import Meta
 
 from agent_mem_daemon import clock
+from agent_mem_daemon.derivation.unfinished import CUT_OFF_RULE
 from agent_mem_daemon.model.items import DOD, PENDING, TYPES, Item, clip
 from agent_mem_daemon.operations import governance, lookup, repairs, shapes, snapshots, work
 from agent_mem_daemon.operations.call import Call, Json
@@ -51,12 +52,14 @@ def mem_recent_changes(call: Call, arguments: tool.RecentChanges) -> Json:
     since, source = _baseline(call, view, arguments.since.strip())
     seq = timeline.last_seq_before(store, view.project.id, since)
     changed: dict[str, list[Item]] = defaultdict(list)
-    objective_changed = False
+    objective_changed, presence = False, call.presence(view.project)
     for item, then in items.states_at(store, view.project.id, seq):
         is_open = item.state.status == "open"
         if is_open == (then is not None and then.status == "open"):
             continue
         if view.session_id and is_open and item.session_id != view.session_id:
+            continue
+        if item.rule == CUT_OFF_RULE and presence.is_running(item.state.asked_in):
             continue
         objective_changed |= item.type == "objective"
         if item.type in _CHANGE_LISTS:

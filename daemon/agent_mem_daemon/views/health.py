@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from typing import NamedTuple
 
-from agent_mem_daemon import clock
+from agent_mem_daemon import clock, words
 from agent_mem_daemon.model.items import LASTING, PENDING, Item, Status
 
 STALE_AFTER = 30 * clock.DAY
@@ -14,6 +14,7 @@ REPAIR_STATUS: dict[str, Status] = {
 }
 _ALIKE = 0.8
 _MOST_COMPARED = 40
+_POLARITY = words.telling("always never avoid without siempre nunca sin")
 _NEGATION = re.compile(r"\b(?:not?|never|avoid|without|nunca|sin)\b|n['’]t\b|ない|禁止|不|别", re.I)
 
 
@@ -23,11 +24,16 @@ class Pair(NamedTuple):
     other: Item
 
 
+def _subject(item: Item) -> frozenset[str]:
+    return item.words - _POLARITY
+
+
 def _is_alike(one: Item, other: Item) -> bool:
-    if not one.words or len(one.words & other.words) < _ALIKE * len(one.words | other.words):
+    own, its = _subject(one), _subject(other)
+    if not own or len(own & its) < _ALIKE * len(own | its):
         return False
     # "Migrate shard 3" is not "Migrate shard 4".
-    return not any(character.isdigit() for term in one.words ^ other.words for character in term)
+    return not any(character.isdigit() for term in own ^ its for character in term)
 
 
 def _alike_pairs(items: list[Item], others: list[Item]) -> list[tuple[Item, Item]]:
@@ -38,7 +44,7 @@ def _alike_pairs(items: list[Item], others: list[Item]) -> list[tuple[Item, Item
             holders[term].append(other)
     pairs = []
     for item in items:
-        rarest = sorted(item.words, key=lambda term: (len(holders[term]), term))[:2]
+        rarest = sorted(_subject(item), key=lambda term: (len(holders[term]), term))[:2]
         near = {other.id: other for term in rarest for other in holders[term][:_MOST_COMPARED]}
         pairs += [
             (item, other)

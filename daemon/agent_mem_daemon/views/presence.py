@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from agent_mem_daemon import clock
 from agent_mem_daemon.derivation.text import prompts
+from agent_mem_daemon.hosts.catalog import HOST_NAMES
 from agent_mem_daemon.store.turns import StoredTurn
 
 _STILL_WARM = 2 * clock.MINUTE
@@ -30,6 +31,9 @@ class Presence(NamedTuple):
 def presence(in_progress: list[StoredTurn], host: str | None, now: int) -> Presence:
     """A call does not name its session, but the caller's turn is its host's latest active one."""
     candidates = [stored for stored in in_progress if host in (None, stored.turn.runtime)]
+    if not candidates and host not in HOST_NAMES:
+        # An agent that reports its own turns may give its MCP client any name.
+        candidates, host = [s for s in in_progress if s.origin == "event"], None
     own = max(candidates, key=lambda stored: (stored.turn.active_at, stored.order), default=None)
     others = [stored for stored in in_progress if stored is not own]
     if not own:

@@ -7,13 +7,17 @@ from agent_mem_daemon.model.markup import label
 
 Json = dict[str, Any]
 
+_OVERVIEW_ENTRIES = 8
 _WORK_LISTS = {
     "blockers": "Blockers",
     "failed_checks": "Failing checks",
     "unverified_changes": "Unverified",
     "pending_items": "Open work",
     "dod_missing": "Not done until",
-    "to_confirm": "Asked for in this turn; confirm each before you reply",
+    "to_confirm": "Not blocking; confirm that each is dealt with",
+    "unread_checks": "Ran, but verified nothing",
+    "outdated_checks": "Not run since the last edit",
+    "passed_checks": "Passing",
     "constraints": "User's rules",
 }
 
@@ -34,9 +38,13 @@ def _item(item: Json, *remarks: str) -> str:
     line = f"{label(item['id'], item['author'], item.get('basis', ''), *remarks)} {item['summary']}"
     if newer := item.get("superseded_by"):
         line += f" (superseded by #{newer})"
-    if hint := item.get("maybe_closed_by"):
-        line += f' (maybe closed by: "{hint}")'
-    return line
+    if ending := item.get("cut_off_by"):
+        line += f" (cut off: {ending})"
+    if result := item.get("result"):
+        line += f": {result}"
+    if item.get("predates_edits"):
+        line += " (it failed alike before that session's first edit)"
+    return "\n    ".join([line, *item.get("failures", [])])
 
 
 def _described(item: Json) -> str:
@@ -116,6 +124,20 @@ def _outline(value: Any, indent: str = "") -> Iterator[str]:
             yield f"{indent}{key}: {_scalar(part, indent)}"
 
 
+def _brief(result: Json) -> Iterator[str]:
+    return _outline(_abridged(result))
+
+
+def _abridged(value: Any) -> Any:
+    """An overview shows how each list starts."""
+    if isinstance(value, dict):
+        return {key: _abridged(part) for key, part in value.items()}
+    if isinstance(value, list):
+        more = len(value) - _OVERVIEW_ENTRIES
+        return [*map(_abridged, value[:_OVERVIEW_ENTRIES]), *[f"… and {more} more"] * (more > 0)]
+    return value
+
+
 def _is_item(value: Any) -> bool:
     return isinstance(value, dict) and {"basis", "summary", "updated_at"} <= value.keys()
 
@@ -141,6 +163,7 @@ _FORMS: dict[str, Callable[[Json], Iterator[str]]] = {
     "mem_open_work": _open_work,
     "mem_scope_guard": _open_work,
     "mem_completion_check": _check,
+    "mem_project_brief": _brief,
     "mem_search": _hits,
     "mem_recent": _hits,
     "mem_note_create": _note,

@@ -33,11 +33,12 @@ class Line:
         self.start_again()
 
     def start_again(self) -> None:
-        self._queue = sorted(range(len(self.pieces)), key=lambda n: (self.pieces[n].worth, -n))
+        numbers = (number for number, piece in enumerate(self.pieces) if piece.text)
+        self._queue = sorted(numbers, key=lambda n: (self.pieces[n].worth, -n))
 
     @property
     def omitted(self) -> int:
-        return len(self.pieces) + self.unlisted - len(self.shown)
+        return sum(bool(piece.text) for piece in self.pieces) + self.unlisted - len(self.shown)
 
     @property
     def text(self) -> str:
@@ -59,7 +60,7 @@ class Line:
             self._queue.pop()
         wanted: set[int] = set()
         number = self._queue.pop() if self._queue else None
-        while number is not None and number not in self.shown | wanted:
+        while number is not None and self.pieces[number].text and number not in self.shown | wanted:
             wanted.add(number)
             number = self.pieces[number].under
         return wanted

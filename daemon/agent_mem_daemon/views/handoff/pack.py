@@ -114,7 +114,7 @@ def build_pack(
 def _fitted(draft: _Draft, limit: int) -> str:
     """The counts of what is left out change with what is shown, so the room is only estimated."""
     taken = fit(draft.lines, limit - len(draft.text()) - len("\nmem_get opens any id."))
-    if sum(len(wanted) for _, wanted in taken) < sum(len(line.pieces) for line in draft.lines):
+    if any(line.omitted for line in draft.lines):
         for line in draft.lines:
             line.start_again()
         taken += fit(draft.lines, limit - len(draft.text()))
@@ -143,13 +143,28 @@ def _standing_draft(view: View, state: WorkState, listed: ItemLines) -> _Draft:
     return _Draft(head=[head], lines=lines, counted_apart={"by policy": len(listed.excluded)})
 
 
+def _mask(view: View, listed: ItemLines, derived: list[Item]) -> Mask:
+    """A quoted "Pending: X" would mislead once X is settled, and repeat the list until then."""
+    labelled = [item for item in derived if item.basis == "labelled"]
+    hidden = [
+        *listed.excluded,
+        *(item for item in derived if view.policies.hides(item, "pack", view.now)),
+        *(item for item in labelled if item.state.settled_by and item.state.status != "open"),
+    ]
+    shown = {item.id for section in listed.sections.values() for item in section}
+    return Mask(
+        [*view.withdrawn, *(item.summary for item in hidden)],
+        (item.summary for item in labelled if item.id in shown),
+        view.policies,
+    )
+
+
 def _draft(
     view: View, state: WorkState, presence: Presence, listed: ItemLines, story: Story | None
 ) -> _Draft:
     quoted = [*story.turns, *filter(None, [story.first])] if story else []
     derived = [item for stored in quoted for item in items.of_source(view.store, stored.id)]
-    hidden = [item for item in derived if view.policies.hides(item, "pack", view.now)]
-    mask = Mask([*view.withdrawn, *(i.summary for i in (*listed.excluded, *hidden))], view.policies)
+    mask = _mask(view, listed, derived)
     failing = listed.sections["failed_checks"]
     # The story quotes its own guesses in place, and the caller knows its own request.
     told = {item.id for item in (*failing, *(i for i in derived if i in state.doubtful))}

@@ -23,7 +23,7 @@ _ERROR = re.compile(r"error|fail|exception|panic|denied|not found|cannot", re.IG
 
 
 class Piece(NamedTuple):
-    text: str
+    text: str  # Empty once it is masked.
     worth: float  # Higher gets room first.
     under: int | None = None  # The piece that it makes no sense without, such as its heading.
 

@@ -2,7 +2,8 @@ from itertools import count
 
 import pytest
 
-from agent_mem_daemon.derivation.evidence import PASSES_KEPT, track_evidence
+from agent_mem_daemon.derivation.evidence import PASSES_KEPT, track
+from agent_mem_daemon.derivation.folding import Folding
 from agent_mem_daemon.model.ledger import Event, Ledger
 from agent_mem_daemon.model.turns import Command, Edit, Turn
 
@@ -28,7 +29,7 @@ class Project:
             runtime="codex", session="s", turn="t", started_at=at, active_at=at, events=[*events]
         )
         turn.cwd = cwd
-        track_evidence(self.ledger, turn)
+        track(Folding(self.ledger, turn))
         return turn
 
     def dismiss_failures(self, at=None):
@@ -103,7 +104,7 @@ def test_a_dismissed_failure_returns_only_by_failing_again(project):
     ("command", "verifies"),
     [
         (Command("pytest", 0), True),
-        (Command("pytest 2>&1 | tail", 0), True),
+        (Command("pytest 2>&1 | tail", 0), False),
         (Command("pytest", 1), False),
         (Command("pytest", None), False),
         (Command("git diff", 0), False),

@@ -1,9 +1,10 @@
 from itertools import count
 
 import pytest
-from agent_mem_daemon.extraction import matching_terms
-from agent_mem_daemon.extraction.tracker import track
 
+from agent_mem_daemon import words
+from agent_mem_daemon.derivation.folding import Folding
+from agent_mem_daemon.derivation.turn_folding import fold_turn
 from agent_mem_daemon.model.items import DOD, PENDING, Span
 from agent_mem_daemon.model.ledger import Event, Ledger
 from agent_mem_daemon.model.turns import Turn
@@ -40,13 +41,15 @@ class Chat:
             events=list(events),
             **{"ended": bool(reply), **fields},
         )
-        track(self.ledger, self.turns[seq])
+        earlier = [*self.turns.values()][-2:-22:-1]
+        own = [turn for turn in earlier if turn.session == str(session)]
+        fold_turn(Folding(self.ledger, self.turns[seq], lambda: own, lambda: earlier))
         return self
 
     def state(self, kind, text):
         """Add an item as `mem_note_create` does."""
         span = Span(self._begin(), "user", 0, len(text))
-        terms = matching_terms(text)
+        terms = words.telling(text)
         return self.ledger.add(
             kind, text, span, author="user", basis="stated", rule="stated", terms=terms
         )

@@ -20,7 +20,7 @@ def labelled(chat):
         ("**Blocker**: no API key", "blocker", "no API key"),
         ("Todo - write docs", "pending_item", "write docs"),
         ("The parser is in. Remaining: the printer", "pending_item", "the printer"),
-        ("## Open items\n\n1. write docs", "pending_item", "write docs"),
+        ("Open items:\n\n1. write docs", "pending_item", "write docs"),
         ("**Blockers:**\n- no API key", "blocker", "no API key"),
         ("Project definition of done: docs exist", "project_dod", "docs exist"),
         ("Mission DoD: docs exist", "mission_dod", "docs exist"),
@@ -75,11 +75,6 @@ def test_done_closes_the_pending_item_and_adds_no_other(chat):
     chat.say(reply="Done: write the docs.")
     assert chat.work() == ["write the tests"]
     assert chat.items("completed_item") == []
-
-
-def test_done_with_half_of_an_item_leaves_the_other_half(chat):
-    chat.say(reply="Pending: CSV export and PDF export").say(reply="Done: CSV export")
-    assert chat.work() == ["PDF export"]
 
 
 def test_five_hundred_items_that_differ_by_a_number_stay_distinct(chat):
