@@ -119,4 +119,4 @@ def test_the_completion_check_sees_test_runs_of_the_turn_in_progress(user, shop,
     before, after = results[1], results[4]
     assert "done: no (verification_failed)" in before
     assert "done: yes" in after
-    assert "Fix the cart total" in after.partition("confirm each")[2]
+    assert "Fix the cart total" in after.partition("confirm that each")[2]

@@ -126,10 +126,17 @@ def test_tasks_are_rebuilt_into_whole_plans():
     assert activity(second) == [{"Fix": "pending", "Ship": "cancelled"}]
 
 
-@pytest.mark.parametrize(("refused", "proposal"), [(False, "# Plan"), (True, "")])
-def test_a_plan_is_kept_unless_refused(refused, proposal):
-    steps = uses("ExitPlanMode", plan="# Plan"), gets(error=refused), says("Done")
-    [turn] = transcript(user("Go"), *steps).turns
+@pytest.mark.parametrize(
+    ("answer", "proposal"),
+    [
+        (None, "# Plan"),
+        ("The user doesn't want to proceed.", "# Plan"),
+        ("The user doesn't want to proceed. To go on, the user said:\nUse SQLite", ""),
+    ],
+)
+def test_a_plan_is_kept_unless_the_user_asks_for_another(answer, proposal):
+    result = gets(answer or "Approved", error=bool(answer))
+    [turn] = transcript(user("Go"), uses("ExitPlanMode", plan="# Plan"), result, says("Done")).turns
     assert (turn.proposal, turn.reply) == (proposal, "Done")
 
 
