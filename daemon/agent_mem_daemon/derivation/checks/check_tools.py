@@ -74,6 +74,7 @@ IMPLIES = {
     "swift test": ("swift build",),
     "mix test": ("mix compile",),
     "biome check": ("biome lint",),
+    "pre-commit run": (COMMIT_HOOK.name,),
     "test": ("test:unit",),
     "mvn test": ("mvn compile",),
     "mvn package": ("mvn compile", "mvn test"),
@@ -152,7 +153,7 @@ SCRIPT_KINDS: dict[str, Kind] = {
 # A script with one of these in its name does something else than check.
 CHORES = _words(
     "watch dev serve start clean install setup update gen generate ui open deploy publish release "
-    "seed up down"
+    "seed up down updates"
 )
 # Besides a kind, a script file's name may hold only these: `check_prices.py` is no check.
 SCRIPT_FILLERS = _words("run all unit integration smoke local")

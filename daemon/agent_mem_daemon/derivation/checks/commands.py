@@ -17,8 +17,9 @@ RunOutcome = Literal[Outcome, "not_started"]
 MAX_WRAPPERS = 8
 MAX_WORDS = 200
 
-# Not found, not executable, interrupted or killed; npm without a package.json; cmd's "not found".
-_NO_VERDICT = (126, 127, 129, 130, 137, 141, 143, 254, 9009)
+# Not executable, or not found; npm without a package.json; cmd's "not found".
+_NOT_STARTED = (126, 127, 254, 9009)
+_KILLED = (129, 130, 137, 141, 143)
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
 _QUANTITY = re.compile(r"[\d.]+[smh]?|true|false|auto")
 _PROGRAM_SUFFIX = re.compile(r"\.(exe|cmd|bat)$|(?<=.)@.*|(?<=python)[\d.]+(\.exe)?$")
@@ -34,11 +35,22 @@ class Run(NamedTuple):
     text: str  # The command as written, with its wrappers.
     folder: str
     is_one_of_several: bool  # As each task is in `make lint test`.
+    program: str  # Without its wrappers.
     result: CheckResult | None = None
+
+    @property
+    def key(self) -> str:
+        """What its result is stored under."""
+        return f"{self.text} ({self.check.tool})" if self.is_one_of_several else self.text
 
     @property
     def is_commit(self) -> bool:
         return self.check.tool == known.COMMIT_HOOK.name
+
+
+class Step(NamedTuple):
+    command: Simple
+    runs: list[Run]
 
 
 class _Call(NamedTuple):
@@ -47,27 +59,69 @@ class _Call(NamedTuple):
     folder: str
 
 
+def has_verdict(exit_code: int | None) -> bool:
+    """Whether a command ran to its end."""
+    return exit_code is not None and exit_code not in _KILLED and not -64 <= exit_code < 0
+
+
 def check_runs(event: Command, folder: str) -> list[Run]:
-    """The checks about which a command line, run in this resolved folder, shows something."""
-    line, exit_code = event.command, event.exit_code
-    if exit_code is None or exit_code in _NO_VERDICT or -64 <= exit_code < 0:
-        return []
-    runs = _runs(line, "failed" if exit_code else "passed", folder, 0)
-    if any(exit_code in known.MISUSE.get(run.check.tool, ()) for run in runs):
-        return []
-    return [run for run in runs if run.outcome != "unknown"]
+    """The checks about which a command, run in this resolved folder, shows something."""
+    results = {result.check: result for result in event.results}
+    runs = [
+        run._replace(outcome=result.outcome, result=result)
+        if (result := results.get(run.key))
+        else run
+        for step in steps_of(event.command, event.exit_code, folder)
+        for run in step.runs
+    ]
+    is_explained = any(run.result and run.outcome != "passed" for run in runs)
+    return [
+        _by_exit_code(run, event.exit_code)
+        for run in runs
+        if run.outcome != "unknown"
+        and not (run.outcome == "suspect" and is_explained)
+        and (run.result or run.outcome == "passed" or not run.is_commit)
+    ]
+
+
+def _by_exit_code(run: Run, exit_code: int | None) -> Run:
+    is_misused = exit_code in (*_NOT_STARTED, *known.MISUSE.get(run.check.tool, ()))
+    if not is_misused or run.outcome not in ("failed", "suspect"):
+        return run
+    if run.result and run.result.summary and exit_code not in _NOT_STARTED:
+        return run  # The code was another command's.
+    return run._replace(outcome="not_started")
+
+
+def steps_of(line: str, exit_code: int | None, folder: str = "/") -> list[Step]:
+    """Each command of the line, with its checks as the exit code alone judges them."""
+    if not has_verdict(exit_code):
+        return _steps(line, "unknown", folder, 0)
+    return _steps(line, "failed" if exit_code else "passed", folder, 0)
 
 
 @lru_cache(maxsize=256)  # Agents run the same few commands again and again.
-def _runs(line: str, outcome: Outcome, start: str, depth: int) -> list[Run]:
-    found = [
-        (command, _runs_of(command, _folder_after(start, command.moves), depth))
-        for command in simple_commands(line, outcome)
-    ]
-    suspects = [runs for command, runs in found if command.outcome == "suspect"]
+def _steps(line: str, outcome: Outcome, start: str, depth: int) -> list[Step]:
+    steps: list[Step] = []
+    is_stashed = False
+    for command in simple_commands(line, outcome):
+        if command.words[:2] == ["git", "stash"] and command.words[2:3] not in (["list"], ["show"]):
+            is_stashed = command.words[2:3] not in (["pop"], ["apply"]) and "stash pop" in line
+        # What runs while the changes are put aside says nothing about them.
+        own = _steps_in(command, _folder_after(start, command.moves), depth)
+        steps += [Step(command, [])] if is_stashed else own
+    suspects = [step.runs for step in steps if step.command.outcome == "suspect"]
+    if not suspects or any(not run.is_commit for run in suspects[-1]):
+        return steps
     # A chain that ends in a check has not passed it. In `pytest && git push` the tests may have.
-    blames = not suspects or bool(suspects[-1])
-    return [run for _, runs in found for run in runs if blames or run.outcome != "suspect"]
+    return [
+        Step(command, [_excused(run, runs is suspects[-1]) for run in runs])
+        for command, runs in steps
+    ]
+
+
+def _excused(run: Run, ends_chain: bool) -> Run:
+    return run._replace(outcome="unknown") if run.outcome == "suspect" and not ends_chain else run
 
 
 def _folder_after(start: str, moves: tuple[str, ...]) -> str:
@@ -79,19 +133,24 @@ def _folder_after(start: str, moves: tuple[str, ...]) -> str:
     return folder
 
 
-def _runs_of(command: Simple, folder: str, depth: int) -> list[Run]:
+def _steps_in(command: Simple, folder: str, depth: int) -> list[Step]:
     words, folder = _unwrap(command.words[:MAX_WORDS], folder)
     if words and _program(words[0]) in known.SHELLS and depth < MAX_WRAPPERS:
         flag = next((n for n, w in enumerate(words) if re.fullmatch(r"-\w*c|-Command", w)), 0)
         if flag:
             script = f"set {' '.join(words[1 : flag + 1])}\n{''.join(words[flag + 1 : flag + 2])}"
-            return _runs(script, command.outcome, folder, depth + 1)
+            inner = _steps(script, command.outcome, folder, depth + 1)
+            return [Step(step.command.within(command), step.runs) for step in inner]
     if not words or known.NOT_A_RUN.intersection(words):
-        return []
+        return [Step(command, [])]
+    if words[:2] == ["git", "commit"] and not {"--no-verify", "-n"}.intersection(words):
+        check = _check(_Call(known.COMMIT_HOOK, [], folder))
+        return [Step(command, [Run(check, command.outcome, "git commit", folder, False, "git")])]
     calls = list(_calls(words, folder))
-    several = len(calls) > 1
+    several, program = len(calls) > 1, _program(words[0])
     outcome = "suspect" if command.outcome == "failed" and several else command.outcome
-    return [Run(_check(call), outcome, command.text, call.folder, several) for call in calls]
+    runs = [Run(_check(c), outcome, command.text, c.folder, several, program) for c in calls]
+    return [Step(command, runs)]
 
 
 def _program(word: str) -> str:

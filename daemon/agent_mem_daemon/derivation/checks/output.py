@@ -1,34 +1,137 @@
 """What is kept of a command's output: the results of its checks, and the commits that it made."""
 
 import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
+from agent_mem_daemon.derivation.checks.commands import Run, Step, has_verdict, steps_of
+from agent_mem_daemon.derivation.checks.reading import Seen, read_section
+from agent_mem_daemon.derivation.checks.sections import Sections
+from agent_mem_daemon.derivation.checks.shell import Simple
+from agent_mem_daemon.derivation.checks.signs import lines_of, statements
+from agent_mem_daemon.derivation.checks.visibility import GREPS, visible_through
+from agent_mem_daemon.model.items import clip
 from agent_mem_daemon.model.turns import CheckResult, Command
+from agent_mem_protocol.redaction import redact
+
+MAX_OUTPUT_CHARS = 200_000  # Of more, the first quarter and the end are read.
+MAX_RUNS = 20
+KEPT_CHARS = 600
+_LINE_CHARS = 170
 
 _COMMITS = re.compile(r"\bgit\b[^|;&\n]{0,200}\b(?:commit|cherry-pick|revert)\b")
 _COMMIT_LINE = re.compile(
-    r"^\[(?:detached HEAD|\S{1,200})(?: \(root-commit\))? ([0-9a-f]{7,40})\] (.{1,200})", re.M
+    r"^\[(?:detached HEAD|\S{1,200})(?: \(root-commit\))? ([0-9a-f]{7,40})\] (.{1,600})", re.M
 )
 _MOST_COMMITS = 10
+_GIT_REFUSES = re.compile(
+    r"^(?:nothing (?:added )?to commit|no changes added|Aborting commit|fatal: |error: pathspec"
+    r"|error: gpg|The following paths are ignored)",
+    re.M,
+)
+_ONLY_A_PREVIEW = "<persisted-output>"
+_SHOWS_A_FILE = ("cat", "head", "tail", *GREPS)
+_DECORATION = re.compile(r"^[=!\s]+|[=!\s]+$| ━+")
+# Messages, times, and places in a file.
+_CHANGEABLE = re.compile(
+    r"(?<=\S) - .*| [\[(][\d.]+ ?m?s[\])]|^(?:not ok )?\d+\)? |[:(]\d+[:,\d)]*"
+)
 
 
 def wants_output(command: str) -> bool:
     """Lets a reader leave all other output undecoded."""
-    return bool(_COMMITS.search(command))
+    return bool(_COMMITS.search(command)) or any(step.runs for step in steps_of(command, 0))
+
+
+def bounded(output: str) -> str:
+    if len(output) <= MAX_OUTPUT_CHARS:
+        return output
+    head = MAX_OUTPUT_CHARS // 4
+    return f"{output[:head]}\n{output[head - MAX_OUTPUT_CHARS + 1 :]}"
 
 
 def with_output(event: Command, output: str, at: int | None = None) -> Command:
-    """The command, whose exit code is already set, with what its whole output shows."""
+    """The command, whose exit code is already set, with what its bounded output shows."""
     found = _COMMIT_LINE.findall(output) if _COMMITS.search(event.command) else []
-    commits = [f"{name} {subject.strip()}" for name, subject in found[-_MOST_COMMITS:]]
-    return replace(event, commits=commits)
+    commits = [f"{name} {clip(redact(subject), 200)}" for name, subject in found[-_MOST_COMMITS:]]
+    event = replace(event, commits=commits)
+    steps = steps_of(event.command, event.exit_code)
+    if not any(step.runs for step in steps):
+        return event
+    results = {result.check: result for result in _results(event, steps, output)}
+    return replace(event, finished_at=at, results=[*map(_kept, results.values())])
 
 
 def failure_names(result: CheckResult) -> frozenset[str]:
     """What failed, in words that stay the same from one run to the next."""
-    return frozenset(result.failures)
+    return frozenset(_CHANGEABLE.sub("", failure) for failure in result.failures)
 
 
-def bounded(output: str) -> str:
-    return output[-200_000:]
+def _results(event: Command, steps: Sequence[Step], output: str) -> Iterator[CheckResult]:
+    lines, commands = lines_of(output), [step.command for step in steps]
+    sections = Sections(commands, lines)
+    is_complete = has_verdict(event.exit_code) and _ONLY_A_PREVIEW not in output[:200]
+    sharing: dict[tuple[int, int], list[Seen]] = defaultdict(list)
+    runs = [(place, run) for place, step in enumerate(steps) for run in step.runs][:MAX_RUNS]
+    for place, run in runs:
+        exit_code = _own_exit_code(run, event, sections.echoed_exit_code(place), len(runs) == 1)
+        if run.is_commit and (event.commits or _GIT_REFUSES.search(output)):
+            if event.commits:
+                yield CheckResult(run.key, "passed")
+            continue
+        shown_at, pipe = _shown_by(commands, place)
+        start, end = sections.around(shown_at) if shown_at is not None else (0, 0)
+        visible = visible_through(pipe, end - start)
+        is_partial = shown_at is None or commands[place].hides_errors
+        visible = visible._replace(
+            end=visible.end and (is_complete or end < len(lines)),
+            is_altered=visible.is_altered or is_partial,
+        )
+        sharing[start, end].append(Seen(run, visible, exit_code))
+    for (start, end), seen in sharing.items():
+        yield from filter(None, read_section(seen, statements(lines[start:end])))
+
+
+def _own_exit_code(run: Run, event: Command, echoed: int | None, is_only_run: bool) -> int | None:
+    if run.outcome in ("passed", "failed"):
+        return event.exit_code
+    if run.is_commit and run.outcome == "suspect" and event.exit_code == 1 and is_only_run:
+        return 1  # What git itself refuses has been ruled out.
+    return echoed if has_verdict(echoed) and not run.is_one_of_several else None
+
+
+def _shown_by(commands: list[Simple], place: int) -> tuple[int | None, Sequence[list[str]]]:
+    """The command that prints this one's output, and all that the output goes through."""
+    command = commands[place]
+    if not command.to_file:
+        return place, command.pipe
+    for later, other in enumerate(commands[place + 1 :], place + 1):
+        if other.words[0] in _SHOWS_A_FILE and command.to_file in other.words:
+            shows = [word for word in other.words if word != command.to_file]
+            return later, (*command.pipe, shows, *other.pipe)
+    return None, ()
+
+
+def _kept(result: CheckResult) -> CheckResult:
+    summary = _line(result.summary)
+    room = KEPT_CHARS - len(summary)
+    kept: dict[str, str] = {}
+    # A runner names a failure as it happens and again in its summary, which says more.
+    failures = list(dict.fromkeys(result.failures))
+    failures = [line for line in failures if line.startswith(("FAILED ", "ERROR "))] or failures
+    for number, failure in enumerate(failures):
+        line = _line(failure)
+        if (name := re.sub(r" \[[\d.]+m?s\]$", "", line)) in kept:
+            continue
+        if (room := room - len(name)) < 0:
+            kept[""] = f"and {len(failures) - number} more"
+            break
+        kept[name] = name
+    return replace(result, summary=summary, failures=list(kept.values()))
+
+
+def _line(text: str) -> str:
+    """Redacted before it is cut, or half a secret would stay."""
+    return clip(_DECORATION.sub("", redact(" ".join(text.split()))), _LINE_CHARS)

@@ -46,6 +46,20 @@ class Simple(NamedTuple):
     text: str  # As written, without redirections.
     outcome: Outcome
     moves: tuple[str, ...]  # The `cd` arguments that led to its folder.
+    before: str  # The operator in front of it.
+    pipe: tuple[list[str], ...]  # The commands that its output goes through.
+    to_file: str  # Where that output ends up, if not on the screen.
+    hides_errors: bool  # Its standard error goes to a file of its own.
+    hides_exit_code: bool
+
+    def within(self, outer: "Simple") -> "Simple":
+        """As a part of a group, or of a script given to a shell."""
+        return self._replace(
+            pipe=self.pipe + outer.pipe,
+            to_file=self.to_file or outer.to_file,
+            hides_errors=self.hides_errors or outer.hides_errors,
+            hides_exit_code=self.hides_exit_code or outer.hides_exit_code,
+        )
 
 
 @dataclass(slots=True)
@@ -60,6 +74,7 @@ class _Node:
     pipefail: bool = False
     errexit: bool = False
     hidden: bool = False  # Negated, or inside a loop or a condition.
+    redirections: dict[str, str] = field(default_factory=dict)  # Each operator's file.
 
     @property
     def name(self) -> str:
@@ -67,6 +82,7 @@ class _Node:
 
 
 _Pipeline = list[_Node]
+_Token = tuple[str, bool, str]  # Its text, whether it is a word, and the redirection to it.
 
 
 def simple_commands(line: str, outcome: Outcome) -> list[Simple]:
@@ -77,9 +93,8 @@ def simple_commands(line: str, outcome: Outcome) -> list[Simple]:
     return list(_judge_list(_parse(iter(tokens), _Node(";"), 0), outcome))
 
 
-def _tokens(line: str) -> Iterator[tuple[str, bool]]:
-    """Words and operators, and whether each is a word."""
-    position, after_redirect = 0, False
+def _tokens(line: str) -> Iterator[_Token]:
+    position, redirection = 0, ""
     heredocs: list[str] = []
     while position < len(line):
         match = _TOKEN.match(line, position)
@@ -89,11 +104,10 @@ def _tokens(line: str) -> Iterator[tuple[str, bool]]:
         if match["heredoc"]:
             heredocs.append(match["end"])
         elif match["to_file"]:
-            after_redirect = True
-        elif match["word"] and after_redirect:
-            after_redirect = False
+            redirection = match[0]
         elif match["word"] or match["operator"]:
-            yield match[0], bool(match["word"])
+            yield match[0], bool(match["word"]), redirection if match["word"] else ""
+            redirection = ""
         if match[0] == "\n":
             position, heredocs = _skip_heredocs(line, position, heredocs), []
 
@@ -107,13 +121,15 @@ def _skip_heredocs(line: str, position: int, ends: list[str]) -> int:
     return position
 
 
-def _parse(tokens: Iterator[tuple[str, bool]], outer: _Node, depth: int) -> list[_Node]:
+def _parse(tokens: Iterator[_Token], outer: _Node, depth: int) -> list[_Node]:
     nodes: list[_Node] = []
     blocks = 0
     node = _Node(";", moves=outer.moves, pipefail=outer.pipefail, errexit=outer.errexit)
-    for token, is_word in tokens:
+    for token, is_word, redirection in tokens:
         at_start = not node.words and node.group is None
-        if token == ")" or (token == "}" and at_start):
+        if redirection:
+            node.redirections[redirection.replace(">>", ">")] = _unquoted(token)
+        elif token == ")" or (token == "}" and at_start):
             if depth:
                 break
         elif token in ("(", "{") and at_start and depth < MAX_NESTING:
@@ -124,13 +140,17 @@ def _parse(tokens: Iterator[tuple[str, bool]], outer: _Node, depth: int) -> list
             node.group = [] if token in _CLOSERS else None
         elif is_word:
             node.written.append(token)
-            node.words.append(_QUOTING.sub(lambda found: found[1] or found[2] or found[3], token))
+            node.words.append(_unquoted(token))
         elif not at_start:
             nodes.append(node)
             node = _next_node(node, {"\n": ";", "(": ";", "|&": "|"}.get(token, token), blocks > 0)
     if node.words or node.group is not None or node.before == "&":
         nodes.append(node)
     return nodes
+
+
+def _unquoted(word: str) -> str:
+    return _QUOTING.sub(lambda found: found[1] or found[2] or found[3], word)
 
 
 def _next_node(last: _Node, operator: str, hidden: bool) -> _Node:
@@ -216,8 +236,16 @@ def _judge_pipeline(pipeline: _Pipeline, outcome: Outcome) -> Iterator[Simple]:
         outcomes = _share([[node] for node in pipeline], outcome)
     else:
         outcomes = [*[_unproven(outcome)] * (len(pipeline) - 1), outcome]
-    for node, share in zip(pipeline, outcomes, strict=True):
+    files = (n.redirections.get(operator) for n in pipeline for operator in (">", "1>", "&>"))
+    to_file = next(filter(None, files), "")
+    for place, (node, share) in enumerate(zip(pipeline, outcomes, strict=True), 1):
+        pipe = tuple(later.words or ["("] for later in pipeline[place : place + MAX_NESTING])
+        command = Simple(
+            *(node.words, " ".join(node.written), share, node.moves, node.before, pipe, to_file),
+            hides_errors="2>" in node.redirections,
+            hides_exit_code=node.hidden or (bool(pipe) and not node.pipefail),
+        )
         if node.group is not None:
-            yield from _judge_list(node.group, share)
+            yield from (inner.within(command) for inner in _judge_list(node.group, share))
         elif node.words:
-            yield Simple(node.words, " ".join(node.written), share, node.moves)
+            yield command

@@ -1,0 +1,102 @@
+"""The lines of a command's output that say how a check went."""
+
+import re
+from collections.abc import Iterator
+from functools import cache, lru_cache
+from typing import Literal, NamedTuple, get_args
+
+from agent_mem_daemon.derivation.checks.runners import NOT_STARTED, RUNNERS, Runner
+
+MAX_LINE_CHARS = 600
+
+Role = Literal["failed", "failure", "passed", "part_passed"]
+
+_COLOUR = re.compile(r"\x1b(?:\[[0-9;?]{0,30}[A-Za-z]|\(B)")
+# As turbo, a workspace's package manager, mise and docker compose put it before a task's lines.
+_PREFIX = r"(?:[@\w./-]{1,80}[: ][a-z][\w:-]{0,40}: +|\[[a-z][\w:-]{0,40}\] +|[\w-]{1,40} +\| +)??"
+# Lines that mean something only with the one before.
+_CONTINUED = (
+    (re.compile(r"\n(?=--> )"), " "),
+    (re.compile(r"\n(?<=\ds\n)\n?(?=OK\b)"), ": "),
+    (re.compile(r"━++\n\n?(?=× )"), "━ "),
+    (re.compile(r"\n(?<= pass\n)(?:\d+ (?:skip|todo)\n)*(?=\d+ fail$)", re.M), ", "),
+)
+_FILE = re.compile(r"\S*[/\\]\S+\.\w+")
+_IN_THAT_FILE = re.compile(r"\d+:\d+ ")
+# A package manager's echo of the script, and what hosts add.
+_CHATTER = re.compile(
+    _PREFIX
+    + r"(?:[$>] (?!Build error)\S|yarn run v|Done in |Finished in |npm (?:warn|notice|WARN) |WARN "
+    r"|Shell cwd was reset|\(\w+ completed with no output|\((?:no output|empty)\)|\[[\w-]+: \w+\]$)"
+)
+_TROUBLE = re.compile(
+    r"(?<!\b0 )(?<!\bno )(?:error|\bfail|exception)(?!\w*: +0\b)|[✖✗×❌]|^at .*:\d+\)?$"
+    r"|\b(?:err|fatal|panic|traceback|invalid|cannot|unable|not found|missing|denied|expected"
+    r"|abort(?:ed|ing)?|killed|terminated|timed? ?out|segmentation|no such)\b",
+    re.IGNORECASE,
+)
+
+
+class Sign(NamedTuple):
+    number: int  # Of its line.
+    text: str
+    runner: Runner
+    role: Role
+
+    @property
+    def is_red(self) -> bool:
+        return self.role in ("failed", "failure")
+
+
+def lines_of(output: str) -> list[str]:
+    text = _COLOUR.sub("", output).strip()
+    return [line.strip()[:MAX_LINE_CHARS] for line in text.splitlines()]
+
+
+def statements(lines: list[str]) -> list[str]:
+    """What the tools said, one statement a line."""
+    text = "\n".join(lines)
+    for pattern, joint in _CONTINUED:
+        text = pattern.sub(joint, text)
+    return [line[:MAX_LINE_CHARS] for line in text.split("\n") if line and not _CHATTER.match(line)]
+
+
+def signs_in(said: list[str]) -> Iterator[Sign]:
+    is_any, file = _any_sign().match, ""
+    for number, line in enumerate(said):
+        if is_any(line):
+            text = f"{file}:{line}" if file and _IN_THAT_FILE.match(line) else line
+            yield from (Sign(number, text, runner, role) for runner, role in _readings(line))
+        elif " " not in line and _FILE.fullmatch(line):
+            file = "/".join(line.split("/")[-3:])
+
+
+def why_not_started(said: list[str]) -> str:
+    return next(filter(_compiled(NOT_STARTED).match, said), "")
+
+
+def sounds_bad(line: str) -> bool:
+    """No verdict, but reason enough not to call a run passed."""
+    return bool(_TROUBLE.search(line))
+
+
+@lru_cache(maxsize=1024)
+def _readings(line: str) -> list[tuple[Runner, Role]]:
+    """Several runners may say the same, such as "Found 2 errors."."""
+    return [(runner, role) for runner, role, cue in _cues() if _compiled(cue).match(line)]
+
+
+@cache
+def _cues() -> list[tuple[Runner, Role, str]]:
+    cues = ((runner, role, getattr(runner, role)) for runner in RUNNERS for role in get_args(Role))
+    return [cue for cue in cues if cue[2]]
+
+
+@cache
+def _any_sign() -> re.Pattern[str]:
+    return _compiled("|".join(cue for _, _, cue in _cues()))
+
+
+@cache  # On first use, to keep it out of the daemon's start.
+def _compiled(cue: str) -> re.Pattern[str]:
+    return re.compile(f"{_PREFIX}(?:{cue})")
