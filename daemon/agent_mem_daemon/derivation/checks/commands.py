@@ -16,6 +16,7 @@ RunOutcome = Literal[Outcome, "not_started"]
 
 MAX_WRAPPERS = 8
 MAX_WORDS = 200
+HOOKS_PASSED = "its pre-commit hooks passed"
 
 # Not executable, or not found; npm without a package.json; cmd's "not found".
 _NOT_STARTED = (126, 127, 254, 9009)
@@ -68,9 +69,7 @@ def check_runs(event: Command, folder: str) -> list[Run]:
     """The checks about which a command, run in this resolved folder, shows something."""
     results = {result.check: result for result in event.results}
     runs = [
-        run._replace(outcome=result.outcome, result=result)
-        if (result := results.get(run.key))
-        else run
+        _by_result(run, result) if (result := results.get(run.key)) else run
         for step in steps_of(event.command, event.exit_code, folder)
         for run in step.runs
     ]
@@ -82,6 +81,12 @@ def check_runs(event: Command, folder: str) -> list[Run]:
         and not (run.outcome == "suspect" and is_explained)
         and (run.result or run.outcome == "passed" or not run.is_commit)
     ]
+
+
+def _by_result(run: Run, result: CheckResult) -> Run:
+    if result.summary == HOOKS_PASSED:
+        run = run._replace(check=_check(_Call(known.TOOLS["pre-commit run"], [], run.folder)))
+    return run._replace(outcome=result.outcome, result=result)
 
 
 def _by_exit_code(run: Run, exit_code: int | None) -> Run:

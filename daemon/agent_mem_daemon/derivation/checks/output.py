@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
-from agent_mem_daemon.derivation.checks.commands import Run, Step, has_verdict, steps_of
+from agent_mem_daemon.derivation.checks.commands import HOOKS_PASSED, Run, Step, has_verdict, steps_of
 from agent_mem_daemon.derivation.checks.reading import Seen, read_section
 from agent_mem_daemon.derivation.checks.sections import Sections
 from agent_mem_daemon.derivation.checks.shell import Simple
@@ -33,7 +33,8 @@ _GIT_REFUSES = re.compile(
 )
 _ONLY_A_PREVIEW = "<persisted-output>"
 _SHOWS_A_FILE = ("cat", "head", "tail", *GREPS)
-_DECORATION = re.compile(r"^[=!\s]+|[=!\s]+$| ━+")
+_CI_LOG = ["gh", "run"]
+_DECORATION = re.compile(r"^[=!]{3,} | [=!]{3,}$| ━+|(?<=\.\.\.)\.+")
 # Messages, times, and places in a file.
 _CHANGEABLE = re.compile(
     r"(?<=\S) - .*| [\[(][\d.]+ ?m?s[\])]|^(?:not ok )?\d+\)? |[:(]\d+[:,\d)]*"
@@ -75,13 +76,16 @@ def _results(event: Command, steps: Sequence[Step], output: str) -> Iterator[Che
     is_complete = has_verdict(event.exit_code) and _ONLY_A_PREVIEW not in output[:200]
     sharing: dict[tuple[int, int], list[Seen]] = defaultdict(list)
     runs = [(place, run) for place, step in enumerate(steps) for run in step.runs][:MAX_RUNS]
+    with_old_logs = {sections.around(place) for place in _old_log_showers(commands)}
     for place, run in runs:
         exit_code = _own_exit_code(run, event, sections.echoed_exit_code(place), len(runs) == 1)
         if run.is_commit and (event.commits or _GIT_REFUSES.search(output)):
             if event.commits:
-                yield CheckResult(run.key, "passed")
+                yield CheckResult(run.key, "passed", HOOKS_PASSED * ("...Passed" in output))
             continue
         shown_at, pipe = _shown_by(commands, place)
+        if shown_at is not None and sections.around(shown_at) in with_old_logs:
+            shown_at = None
         start, end = sections.around(shown_at) if shown_at is not None else (0, 0)
         visible = visible_through(pipe, end - start)
         is_partial = shown_at is None or commands[place].hides_errors
@@ -100,6 +104,16 @@ def _own_exit_code(run: Run, event: Command, echoed: int | None, is_only_run: bo
     if run.is_commit and run.outcome == "suspect" and event.exit_code == 1 and is_only_run:
         return 1  # What git itself refuses has been ruled out.
     return echoed if has_verdict(echoed) and not run.is_one_of_several else None
+
+
+def _old_log_showers(commands: list[Simple]) -> Iterator[int]:
+    """The commands that print a log which this line did not write."""
+    written = {command.to_file for command in commands}
+    written.update(word for c in commands if c.words[0] == "tee" for word in c.words)
+    for place, command in enumerate(commands):
+        logs = {word for word in command.words if word.endswith((".log", ".out", ".output"))}
+        if (command.words[0] in _SHOWS_A_FILE and logs - written) or command.words[:2] == _CI_LOG:
+            yield place
 
 
 def _shown_by(commands: list[Simple], place: int) -> tuple[int | None, Sequence[list[str]]]:

@@ -201,6 +201,6 @@ class _Reading:
 
     def _failures(self) -> list[str]:
         found = [sign.text for sign in self._red if sign.role == "failure"]
-        if found or not self._is_alone or any(not _is_wrapper(sign) for sign in self._red):
+        if found or not self._is_alone or any(sign.runner.failure for sign in self._red):
             return found
         return [line for _, line in self._unexplained if sounds_bad(line)][:3]

@@ -352,14 +352,14 @@ COMPILERS = {
 
 NOT_STARTED = (
     r"(?:\S*sh|g?make|env):(?:\d+:)? (?:line \d+: |\d+: )?(?:\S+: )?(?:command )?not found"
-    r"|\S*(?:sh|env|make): (?:line \d+: |\d+: )?\S+: (?:No such file or directory|Permission denied)$"
+    r"|\S*(?:sh|env|make): (?:line \d+: |\d+: )?\S+: (?:No such file or|Permission denied)"
     r"|\S*sh:(?:\d+:)? no such file or directory: |\(eval\):\d+: (?:command not found|no such file)"
     r"|\S*python[\d.]*: No module named |.{1,300}: bad interpreter: |× No files were processed"
     r"|.{1,60} is not recognized as (?:an internal|the name|a name)"
     r"|error: (?:Failed to spawn|Script not found|no such command|unrecognized subcommand)"
     r"|error: could not find `Cargo\.toml`|pattern \S+ directory prefix|go: (?:go\.mod|cannot find)"
     r"|npm (?:error|ERR!) (?:Missing script|could not determine executable|code ENOENT)"
-    r"|\[?ERR_PNPM_(?:NO_|RECURSIVE_RUN_NO_|VERIFY_DEPS)|No projects matched the filters"
+    r"|\[?ERR_PNPM_(?!\w+_FIRST_FAIL)|No projects matched the filters"
     r"|.{0,40}Command \"\S+\" not found|This is not the tsc command|To get access to the TypeScript"
     r"|g?make: \*\*\* No (?:rule to make target|targets)|mise ERROR no task"
     r"|ERROR: (?:file or directory not found|not found:|usage: )|=* ?no tests ran in "

@@ -25,8 +25,8 @@ _FILE = re.compile(r"\S*[/\\]\S+\.\w+")
 _IN_THAT_FILE = re.compile(r"\d+:\d+ ")
 # A package manager's echo of the script, and what hosts add.
 _CHATTER = re.compile(
-    _PREFIX
-    + r"(?:[$>] (?!Build error)\S|yarn run v|Done in |Finished in |npm (?:warn|notice|WARN) |WARN "
+    _PREFIX + r"(?:[$>] (?!Build error)\S|yarn run v|Done in |Finished in "
+    r"|npm (?:warn|notice|WARN) |WARN "
     r"|Shell cwd was reset|\(\w+ completed with no output|\((?:no output|empty)\)|\[[\w-]+: \w+\]$)"
 )
 _TROUBLE = re.compile(

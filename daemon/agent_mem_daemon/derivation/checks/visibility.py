@@ -45,13 +45,14 @@ class Visible(NamedTuple):
 
 def visible_through(pipe: Sequence[list[str]], line_count: int) -> Visible:
     seen = Visible()
-    # Hosts trim a blank line at the edge. Fewer lines than a cut allows show that it cut nothing.
-    is_short, counted = True, line_count and line_count + 1
+    # Hosts trim blank lines at the edge. Fewer lines than a cut allows show that it cut nothing.
+    is_short, counted = True, line_count + 2
     for program, *arguments in reversed([words for words in pipe if words]):
         if program in ("head", "tail"):
             is_short = is_short and counted < _lines_kept(arguments)
             if not is_short:
                 seen = seen._replace(end=False) if program == "head" else seen._replace(start=False)
+                seen = seen._replace(is_altered=seen.is_altered or not line_count)
         elif program in GREPS and (grep := _grep(arguments)):
             seen, is_short = seen._replace(greps=(*seen.greps, grep)), False
         elif program not in ("cat", "tee"):

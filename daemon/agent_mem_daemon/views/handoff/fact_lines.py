@@ -125,7 +125,7 @@ def checks_line(checks: Checks, failing: list[Item], story: Story | None, mask: 
     for number, item in enumerate(failing):
         run, later = item.state.run, sum(at > item.state.at for at in edits)
         name = item.summary.partition(" failed")[0] if run and run.summary else item.summary
-        notes = [f": {clip(run.summary, 160)}"] if run and run.summary else []
+        notes = [f": {clip(run.summary, 160).rstrip('.')}"] if run and run.summary else []
         notes += [", as before this session's first edit"] if run and run.predates_edits else []
         notes += [f", {later} edit{'s' * (later > 1)} since"] if later else []
         head = len(found)

@@ -59,7 +59,7 @@ def test_the_usual_checks_are_known(kind, lines):
 @pytest.mark.parametrize(
     "line",
     [
-        *("grep -r pytest .", "test -f x", "echo 'a; pytest'", "git commit -m 'make test'"),
+        *("grep -r pytest .", "test -f x", "echo 'a; pytest'", "git tag -m 'make test'"),
         *("cat > x.sh <<'EOF'\npytest\nEOF", "pytest --version", "pytest --collect-only"),
         *("npm ci", "npm install jest", "npm run test:watch", "make clean", "make -n test"),
         *("pip install pytest", "ruff format .", "python check_prices.py", "python -c 'pytest'"),
@@ -98,10 +98,10 @@ def test_other_commands_are_no_checks(line):
         ("! pytest", 0, {"pytest": "masked"}),
         ("{ mypy && pytest; } | tail", 0, {"mypy": "masked", "pytest": "masked"}),
         ("cat > a.py <<EOF\nmypy\nEOF\npytest", 0, {"pytest": "passed"}),
-        ("pytest", 127, {}),
+        ("pytest", 127, {"pytest": "not_started"}),
         ("pytest", 130, {}),
         ("pytest", None, {}),
-        ("pytest tests/typo.py", 4, {}),
+        ("pytest tests/typo.py", 4, {"pytest": "not_started"}),
     ],
 )
 def test_what_an_exit_code_proves(line, exit_code, expected):
