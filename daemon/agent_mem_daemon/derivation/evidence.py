@@ -4,6 +4,7 @@ Events are compared by their own times, because a sub-agent's turn is folded in 
 although it ran in the middle of it. Of two events at one time, the one folded in later is later.
 """
 
+import re
 from collections.abc import Iterator
 from hashlib import blake2s
 from itertools import islice
@@ -24,6 +25,7 @@ UNREAD_KEPT = 4
 COMMAND_CHARS = 120
 _FAILURE = "check:"  # The marker of every failed check.
 _TURNS_SEARCHED_FOR_EDITS = 50
+_LONG_SETTING = re.compile(r"^(?:env )?\w*PATH=\S{30,} ")  # It would push the command out of sight.
 
 
 class _Moment(NamedTuple):
@@ -224,7 +226,7 @@ class _Evidence:
     def _name(self, run: Run) -> str:
         place = "" if run.folder == self._cwd else f" in {clip(shown(run.folder, self._cwd), 40)}"
         task = f" ({clip(run.check.tool, 20)})" if run.is_one_of_several else ""
-        return f"`{clip(run.text, COMMAND_CHARS)}`{task}{place}"
+        return f"`{clip(_LONG_SETTING.sub('', run.text), COMMAND_CHARS)}`{task}{place}"
 
     def _term(self, check: Check) -> str:
         """No sentence holds this term, so nothing that is said can close a failure."""

@@ -33,7 +33,8 @@ def presence(in_progress: list[StoredTurn], host: str | None, now: int) -> Prese
     candidates = [stored for stored in in_progress if host in (None, stored.turn.runtime)]
     if not candidates and host not in HOST_NAMES:
         # An agent that reports its own turns may give its MCP client any name.
-        candidates, host = [s for s in in_progress if s.origin == "event"], None
+        candidates = [s for s in in_progress if s.origin == "event" or _only_says_go_on(s)]
+        host = None
     own = max(candidates, key=lambda stored: (stored.turn.active_at, stored.order), default=None)
     others = [stored for stored in in_progress if stored is not own]
     if not own:
@@ -44,3 +45,7 @@ def presence(in_progress: list[StoredTurn], host: str | None, now: int) -> Prese
     parallel = tuple(stored for stored in others if stored.turn.active_at > since)
     silent = tuple(stored for stored in others if stored.turn.active_at <= since)
     return Presence(own, parallel, silent, is_certain=host is not None)
+
+
+def _only_says_go_on(stored: StoredTurn) -> bool:
+    return prompts.is_carry_on(stored.turn.user) and not stored.turn.events

@@ -6,7 +6,13 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
-from agent_mem_daemon.derivation.checks.commands import HOOKS_PASSED, Run, Step, has_verdict, steps_of
+from agent_mem_daemon.derivation.checks.commands import (
+    HOOKS_PASSED,
+    Run,
+    Step,
+    has_verdict,
+    steps_of,
+)
 from agent_mem_daemon.derivation.checks.reading import Seen, read_section
 from agent_mem_daemon.derivation.checks.sections import Sections
 from agent_mem_daemon.derivation.checks.shell import Simple
@@ -34,6 +40,9 @@ _GIT_REFUSES = re.compile(
 _ONLY_A_PREVIEW = "<persisted-output>"
 _SHOWS_A_FILE = ("cat", "head", "tail", *GREPS)
 _CI_LOG = ["gh", "run"]
+_AROUND_A_NAME = re.compile(
+    r" \[[\d.]+m?s\]$|^(?:test|----) (?=\S+ [.s])| (?:\.+ FAILED|stdout -+)$"
+)
 _DECORATION = re.compile(r"^[=!]{3,} | [=!]{3,}$| ━+|(?<=\.\.\.)\.+")
 # Messages, times, and places in a file.
 _CHANGEABLE = re.compile(
@@ -137,7 +146,7 @@ def _kept(result: CheckResult) -> CheckResult:
     failures = [line for line in failures if line.startswith(("FAILED ", "ERROR "))] or failures
     for number, failure in enumerate(failures):
         line = _line(failure)
-        if (name := re.sub(r" \[[\d.]+m?s\]$", "", line)) in kept:
+        if (name := _AROUND_A_NAME.sub("", line)) in kept:
             continue
         if (room := room - len(name)) < 0:
             kept[""] = f"and {len(failures) - number} more"

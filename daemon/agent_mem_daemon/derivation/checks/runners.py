@@ -140,6 +140,7 @@ RUNNERS = (
         _TESTS,
         ("mocha",),
         failed=rf"{_SOME} failing$",
+        failure=r"\d+\) [^\s\[][^›:]*$",
         part_passed=r"\d+ passing \(\d+m?[sm]\)$",
         alarm="1 failing",
         fails_last=True,

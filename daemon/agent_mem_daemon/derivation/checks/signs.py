@@ -77,7 +77,7 @@ def why_not_started(said: list[str]) -> str:
 
 def sounds_bad(line: str) -> bool:
     """No verdict, but reason enough not to call a run passed."""
-    return bool(_TROUBLE.search(line))
+    return not line.startswith(("✔", "✓")) and bool(_TROUBLE.search(line))
 
 
 @lru_cache(maxsize=1024)

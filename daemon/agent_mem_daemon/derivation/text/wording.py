@@ -6,6 +6,7 @@ from functools import lru_cache
 ERASED = "█"
 
 _LINK = re.compile(r"\[([^\[\]]{1,200})\]\([^()\s]{1,500}\)")
+_EMPHASIS = re.compile(r"(`[^`]{1,400}`|/\*\*|\*\*/)|\*\*")  # In code or a glob, it is none.
 _QUOTE_MARKS = frozenset('`"“「«')
 _QUOTED = re.compile(
     r'`[^`]{1,400}`|"[^"]{1,400}"|“[^“”]{1,400}”|「[^「」]{1,400}」|«[^«»]{1,400}»'
@@ -17,7 +18,7 @@ def plain(text: str) -> str:
     """Without emphasis marks and link targets."""
     if "](" in text:
         text = _LINK.sub(r"\1", text)
-    return text.replace("**", "").strip()
+    return (_EMPHASIS.sub(lambda found: found[1] or "", text) if "**" in text else text).strip()
 
 
 def masked(text: str) -> str:

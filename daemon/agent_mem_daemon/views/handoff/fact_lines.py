@@ -141,16 +141,22 @@ def checks_line(checks: Checks, failing: list[Item], story: Story | None, mask: 
         )
     last_edit = max(edits, default=0)
     passes = recent(checks.passing + checks.outdated)
-    for number, item in enumerate(passes):
-        is_current = item in checks.passing and item.state.at >= last_edit
-        title = "Passing" if is_current else "Passed before the last edit"
-        found.append(Piece(f"{title}: {_with_result(item)}.", (80 if is_current else 60) - number))
+    current = [item for item in passes if item in checks.passing and item.state.at >= last_edit]
+    for title, group, worth in (
+        ("Passing", current, 80),
+        ("Passed, but not run since the last edit", [i for i in passes if i not in current], 60),
+    ):
+        head = len(found)
+        for number, item in enumerate(group):
+            told = _with_result(item) if group is current else item.summary
+            text, under = (f"+ {told}", head) if number else (f"{title}: {told}", None)
+            found.append(Piece(text, worth - number, under))
     for number, item in enumerate(recent(checks.unread)[:2]):
         found.append(Piece(f"Unknown: {_with_result(item)}.", 70 - number))
     if not found and edits:
         found.append(Piece("none ran after these edits.", 0))
     is_red = bool(failing)
-    return [Line("Checks:", found, 3 if is_red else 1.1, is_red, section="checks")] if found else []
+    return [Line("Checks:", found, 2 if is_red else 0.7, is_red, section="checks")] if found else []
 
 
 def _with_result(item: Item) -> str:

@@ -14,6 +14,7 @@ from agent_mem_daemon.derivation.text.wording import folded, plain
 Voice = Literal["request", "reply", "remark", "document"]
 
 _LONGEST_PIECE = 320
+_SHORTEST_OPENING = 20
 _HEAD_CHARS, _TAIL_CHARS = 12_000, 4_000
 _ROW = re.compile(r"[^\n]*\S[^\n]*")
 _DECORATION = re.compile(r"\s*(?:```\w*|~~~\w*|[-=*_─━|: ]{3,}|`?[★─].*|</?[\w-]+>)\s*")
@@ -38,7 +39,10 @@ def pieces(text: str, voice: Voice) -> tuple[Piece, ...]:
     if voice == "request" and prompts.is_document(text):
         voice = "document"
     found = list(_pieces(_ERASED.sub("[forgotten]", text), voice))
-    prose = [n for n, piece in enumerate(found) if piece.worth > 0] or [*range(len(found))]
+    # An agent's "Perfect!" or "Done." opens a reply without saying anything.
+    shortest = _SHORTEST_OPENING if voice in ("reply", "remark") else 0
+    prose = [n for n, piece in enumerate(found) if piece.worth > 0 and len(piece.text) >= shortest]
+    prose = prose or [*range(len(found))]
     bonuses = dict(zip(prose, (6, 3, 1.5), strict=False))
     for number, bonus in zip(
         reversed(prose), (4, 1.5) if voice != "document" else (2,), strict=False
