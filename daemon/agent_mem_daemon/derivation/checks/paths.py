@@ -33,3 +33,7 @@ def in_project(path: str, cwd: str) -> bool:
 
 def shown(path: str, cwd: str) -> str:
     return path.removeprefix(cwd.rstrip("/") + "/")
+
+
+def is_scratch(path: str, cwd: str) -> bool:
+    return path.startswith(("/tmp/", "/private/", "/var/folders/")) and not in_project(path, cwd)

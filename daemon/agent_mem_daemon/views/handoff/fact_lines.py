@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from agent_mem_daemon.derivation.checks.coverage import resolve
 from agent_mem_daemon.derivation.checks.output import wants_output
-from agent_mem_daemon.derivation.checks.paths import shown
+from agent_mem_daemon.derivation.checks.paths import is_scratch, shown
 from agent_mem_daemon.derivation.plans import step_key
 from agent_mem_daemon.git.checkout import Checkout
 from agent_mem_daemon.model.items import Item, clip
@@ -68,7 +68,7 @@ def activity_lines(story: Story, mask: Mask) -> Iterator[Line]:
     latest_first = [last, *story.delegated, *story.turns[-2::-1]]
     own = _edited([last, *story.delegated], mask)
     before = [path for path in _edited(latest_first, mask) if path not in own]
-    yield from listed("Edited in the last turn:", own[:_MOST_FILES], 1.5)
+    yield from listed("Edited in the last turn:", own[:_MOST_FILES], 1.1)
     yield from listed("Edited earlier:", before[:_MOST_FILES], 0.3 if own else 0.6)
     commits = [
         commit
@@ -82,7 +82,7 @@ def activity_lines(story: Story, mask: Mask) -> Iterator[Line]:
         commands = _commands(last)
         failed = [c for c in commands[-12:-3] if c.exit_code and not wants_output(c.command)]
         told = [c for c in (*failed[-2:], *commands[-3:]) if not mask.hides(c.command, last.id)]
-        yield from listed("Last commands, latest first:", map(_command, told[::-1]), 1, " | ")
+        yield from listed("Last commands, latest first:", map(_command, told[::-1]), 0.5, " | ")
 
 
 def _commands(stored: StoredTurn) -> list[Command]:
@@ -101,7 +101,7 @@ def _edited(latest_first: list[StoredTurn], mask: Mask) -> list[str]:
         for stored in latest_first
         if (folder := resolve("/", stored.turn.cwd or "/"))
         for event in reversed(stored.turn.events)
-        if isinstance(event, Edit)
+        if isinstance(event, Edit) and not is_scratch(resolve(folder, event.path), folder)
     }
     return list(dict.fromkeys(path for turn_id, path in paths if not mask.hides(path, turn_id)))
 
@@ -140,23 +140,18 @@ def checks_line(checks: Checks, failing: list[Item], story: Story | None, mask: 
             )
         )
     last_edit = max(edits, default=0)
-    passes = recent(checks.passing + checks.outdated)
+    passes, unread = recent(checks.passing + checks.outdated), recent(checks.unread)[:2]
     current = [item for item in passes if item in checks.passing and item.state.at >= last_edit]
-    for title, group, worth in (
-        ("Passing", current, 80),
-        ("Passed, but not run since the last edit", [i for i in passes if i not in current], 60),
-    ):
-        head = len(found)
-        for number, item in enumerate(group):
-            told = _with_result(item) if group is current else item.summary
-            text, under = (f"+ {told}", head) if number else (f"{title}: {told}", None)
-            found.append(Piece(text, worth - number, under))
-    for number, item in enumerate(recent(checks.unread)[:2]):
-        found.append(Piece(f"Unknown: {_with_result(item)}.", 70 - number))
-    if not found and edits:
+    outdated = [item for item in passes if item not in current]
+    if edits and not (found or passes or unread):
         found.append(Piece("none ran after these edits.", 0))
     is_red = bool(failing)
-    return [Line("Checks:", found, 2 if is_red else 0.7, is_red, section="checks")] if found else []
+    return [
+        *([Line("Checks:", found, 2.5 if is_red else 1, is_red, section="checks")] * bool(found)),
+        *listed("Passing:", map(_with_result, current), 0.7),
+        *listed("Passed before the last edit:", map(_with_result, outdated), 0.45),
+        *listed("No result:", map(_with_result, unread), 0.5),
+    ]
 
 
 def _with_result(item: Item) -> str:

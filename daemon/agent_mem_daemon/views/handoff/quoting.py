@@ -18,6 +18,7 @@ _SHORTEST_OPENING = 20
 _HEAD_CHARS, _TAIL_CHARS = 12_000, 4_000
 _ROW = re.compile(r"[^\n]*\S[^\n]*")
 _DECORATION = re.compile(r"\s*(?:```\w*|~~~\w*|[-=*_─━|: ]{3,}|`?[★─].*|</?[\w-]+>)\s*")
+_IN_CODE = "¤"  # What `folded` leaves of a code span.
 _ERASED = re.compile("█+")
 # What matters in a log or in code is the line that says what went wrong.
 _ERROR = re.compile(r"error|fail|exception|panic|denied|not found|cannot", re.IGNORECASE)
@@ -115,9 +116,13 @@ def _said(sentence: sentences.Sentence, voice: Voice) -> float:
     text = folded(sentence.text)
     if voice in ("request", "document"):
         is_limit = cue_tables.has(text, "lasting", "limit")
-        return (2.5 if voice == "request" else 0.6) * is_limit + sentence.is_question
+        if voice == "document":
+            return 0.6 * is_limit + sentence.is_question
+        return 2.5 * is_limit + sentence.is_question + bool(_ERROR.search(text))
+    if text.count(_IN_CODE) > len(text) * 0.6:
+        return -0.8  # A command or a path, which the observed lines give better.
     if voice == "remark" and cue_tables.has(text, "narration"):
-        return -1.5
+        return -2.5
     return 1.5 * cue_tables.has(text, "admission", "finding") + sentence.is_question
 
 
