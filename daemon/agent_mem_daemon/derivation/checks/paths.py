@@ -14,6 +14,7 @@ _NOT_CODE = re.compile(
 )
 _BUILD_TEXT = re.compile(r"/(CMakeLists|(requirements|constraints)[\w.-]*)\.txt$")
 _WORKTREE = re.compile(r"/\.\w+/worktrees/")
+_KEPT_APART = re.compile(r"/\.?(?:worktrees|workspaces)/(.+)")
 _SHARED_FOLDER = re.compile(r"/|(/[a-z])?(/(home|Users)(/[^/]+)?)?|/root|(/private)?/(tmp|var)")
 
 
@@ -25,6 +26,9 @@ def is_code(shown_path: str) -> bool:
 def in_project(path: str, cwd: str) -> bool:
     """The agent may work in a subfolder, so a path beside its folder counts too."""
     if is_within(path, cwd):
+        return True
+    # Tools keep a project's worktrees apart from it, under its name.
+    if (kept := _KEPT_APART.search(path)) and posixpath.basename(cwd) in kept[1].split("/")[:2]:
         return True
     shared = posixpath.commonpath([path, cwd])
     is_scratch = re.match(r"/(\.|tmp/|temp/)", path.removeprefix(shared), re.IGNORECASE)
