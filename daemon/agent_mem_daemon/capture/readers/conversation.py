@@ -5,7 +5,6 @@ import shlex
 from abc import abstractmethod
 from collections import deque
 from collections.abc import Collection, Iterable
-from contextlib import suppress
 from pathlib import Path
 
 from agent_mem_daemon import clock
@@ -61,8 +60,10 @@ class Conversation:
 
     def set_time(self, timestamp: str | None) -> None:
         """A record without a usable time happened when the one before it did."""
-        with suppress(Refusal):
+        try:
             self.now = clock.parse(timestamp or "")
+        except Refusal:
+            return
 
     def begin(self, turn_id: str, text: str, anchors: Collection[str] = ()) -> None:
         """Start a turn. A later rewind to one of its `anchors` undoes it and all that follow."""

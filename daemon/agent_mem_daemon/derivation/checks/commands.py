@@ -28,6 +28,18 @@ _SCRIPT_SUFFIX = re.compile(r"\.(sh|bash|ps1|py|[cm]?[jt]s|rb)$")
 _WORKSPACE = re.compile(r"^(-w|--workspace)(?==|$)")
 _PYTHON_TEST = re.compile(r"(test_\w+|\w+_tests?|tests?)\.py")
 _OTHER_TEST = re.compile(r".+[._](test|spec)\.([cm]?[jt]s|rb|sh)|test[_-].+\.([cm]?[jt]s|rb|sh)")
+_NAME = re.compile(r"(?<![\w.-])[a-z]+")
+_RUNS_A_FILE = re.compile(
+    r"[;&|({\n](?: *+(?:\w++=\S*+|then|do|else|if|!) )*+ *+[\w~$\"'-]*+[./\\]"
+)
+_PROGRAMS = frozenset(
+    _NAME.findall(name)[0]
+    for names in (
+        *(known.TOOLS, known.WRAPPERS, known.CONTAINER_WRAPPERS, known.SHELLS, known.INTERPRETERS),
+        *(known.PACKAGE_MANAGERS, known.TASK_RUNNERS, known.BUILD_SYSTEMS, ["commit"]),
+    )
+    for name in names
+)
 
 
 class Run(NamedTuple):
@@ -100,12 +112,19 @@ def _by_exit_code(run: Run, exit_code: int | None) -> Run:
 
 def steps_of(line: str, exit_code: int | None, folder: str = "/") -> list[Step]:
     """Each command of the line, with its checks as the exit code alone judges them."""
+    if not _may_check(line):
+        return []
     if not has_verdict(exit_code):
         return _steps(line, "unknown", folder, 0)
     return _steps(line, "failed" if exit_code else "passed", folder, 0)
 
 
-@lru_cache(maxsize=256)  # Agents run the same few commands again and again.
+def _may_check(line: str) -> bool:
+    """Most commands only read, and parsing them all would slow an import."""
+    return not _PROGRAMS.isdisjoint(_NAME.findall(line)) or bool(_RUNS_A_FILE.search(f";{line}"))
+
+
+@lru_cache(maxsize=1024)  # Agents run the same few commands again and again.
 def _steps(line: str, outcome: Outcome, start: str, depth: int) -> list[Step]:
     steps: list[Step] = []
     is_stashed = False

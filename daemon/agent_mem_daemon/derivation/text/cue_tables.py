@@ -2,6 +2,7 @@
 
 import re
 import tomllib
+from collections.abc import Iterable
 from functools import cache
 from importlib.resources import files
 from typing import Any, Literal
@@ -46,17 +47,34 @@ def labels(section: Literal["labels", "user_labels"]) -> dict[str, str]:
     return {name: kind for table in tables for kind, names in table.items() for name in names}
 
 
+def _entries(languages: tuple[str, ...], cues: tuple[Cue, ...]) -> list[str]:
+    tables = [_table(language)["cues"] for language in languages]
+    found = [entry for table in tables for cue in cues for entry in table.get(cue, ())]
+    # The first alternative that fits wins, so "go on" must be tried before "go".
+    return sorted(found, key=len, reverse=True)
+
+
+def _either(entries: Iterable[str]) -> str:
+    return f"(?:{'|'.join(entries) or '(?!)'})"
+
+
 @cache
 def pattern(*cues: Cue) -> re.Pattern[str]:
-    def either(languages: tuple[str, ...]) -> str:
-        tables = [_table(language)["cues"] for language in languages]
-        found = [entry for table in tables for cue in cues for entry in table.get(cue, ())]
-        # The first alternative that fits wins, so "go on" must be tried before "go".
-        return "|".join(sorted(found, key=len, reverse=True)) or "(?!)"
+    spaced, unspaced = (_either(_entries(group, cues)) for group in (_SPACED, _UNSPACED))
+    return re.compile(f"{_EDGE}{spaced}{_EDGE}|{unspaced}")
 
-    return re.compile(f"{_EDGE}(?:{either(_SPACED)}){_EDGE}|{either(_UNSPACED)}")
+
+@cache
+def _ascii_pattern(*cues: Cue) -> re.Pattern[str]:
+    """The same for ASCII text, but quicker: it tries fewer cues in fewer places."""
+    entries = _entries(_SPACED, cues)
+    opening = _either(entry for entry in entries if entry.startswith("^"))
+    anywhere = _either(entry for entry in entries if not entry.startswith("^"))
+    return re.compile(rf"(?:{opening}|.*?(?:\b(?=\w)|(?=[^\w ])){anywhere}){_EDGE}", re.DOTALL)
 
 
 def has(folded: str, *cues: Cue) -> bool:
     """`folded` is as `wording.folded` gives it."""
+    if folded.isascii():
+        return _ascii_pattern(*cues).match(folded) is not None
     return pattern(*cues).search(folded) is not None

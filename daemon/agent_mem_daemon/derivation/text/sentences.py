@@ -7,7 +7,11 @@ from typing import NamedTuple
 from agent_mem_daemon.derivation.text.layout import Line
 from agent_mem_daemon.derivation.text.wording import masked
 
-_END = re.compile(r"""(?<!\be\.g)(?<!\bi\.e)(?<!\bvs)(?<!\.)[.!?][*)"”]{0,3}\s+|[。！？]\s*""")
+# The mark comes first, which lets the search skip to it.
+_END = re.compile(
+    r"[.!?。！？]"
+    r"""(?:(?<![.!?])\s*|(?<!\be\.g.)(?<!\bi\.e.)(?<!\bvs.)(?<!\..)[*)"”]{0,3}\s+)"""
+)
 
 
 class Sentence(NamedTuple):
