@@ -23,6 +23,7 @@ from agent_mem_protocol.errors import Unavailable
 
 T = TypeVar("T")
 
+_GIVES_WAY_SECONDS = 0.08
 _DAMAGED = (
     "is damaged, and was left as it is. Move it aside, then run `agent-mem import` on your latest "
     "export, or without arguments to read the hosts' history again"
@@ -152,6 +153,9 @@ class Database:
         await self._writer.stop()
 
     def _guarded(self, job: Callable[[Store], T]) -> T:
+        # The threads share one interpreter, and a read that must win it back for each row crawls.
+        if self._reading.acquire(timeout=_GIVES_WAY_SECONDS):
+            self._reading.release()
         try:
             return self._noting_recovery(job)
         except sqlite3.Error as error:
