@@ -76,7 +76,7 @@ def test_a_file_saved_on_windows_reads_the_same(user, shop):
 
 
 @pytest.mark.parametrize("echo", ["whole", "without its wrapper", "as JSON"])
-def test_pitfall_16_an_echoed_pack_is_no_memory(user, shop, echo):
+def test_an_echoed_pack_is_no_memory(user, shop, echo):
     user.say(
         shop,
         "Goal: ship refunds\nRule: never log cards",
@@ -98,7 +98,7 @@ def test_pitfall_16_an_echoed_pack_is_no_memory(user, shop, echo):
         assert agent.open_summaries() == ["oil the gate"]
 
 
-def test_pitfall_17_identity_is_session_and_turn_not_text(user, shop):
+def test_identity_is_session_and_turn_not_text(user, shop):
     user.run("agent-mem-daemon", "start")
     for turn, prompts in (
         ("1", ["A"]),
@@ -138,7 +138,7 @@ def test_a_turn_that_arrives_both_ways_is_one_turn(user, shop, notify_first):
     assert len(turns) == 3 and turns[0]["events"]
 
 
-def test_pitfall_23_half_an_emoji_and_a_legacy_code_page(user, shop):
+def test_half_an_emoji_and_a_legacy_code_page(user, shop):
     user.env |= {"PYTHONIOENCODING": "cp932"}
     user.say(shop, "half \ud83d here", "Pending: " + "🙂é" * 200)
     assert stored_turns(user)[0]["user"] == "half \ufffd here"
@@ -147,7 +147,7 @@ def test_pitfall_23_half_an_emoji_and_a_legacy_code_page(user, shop):
         assert agent.call("mem_note_create", text="lone \ud83d")["text"] == "lone \ufffd"
 
 
-def test_pitfall_26_a_huge_turn_is_capped_and_pruning_reclaims_space(user, shop):
+def test_a_huge_turn_is_capped_and_pruning_reclaims_space(user, shop):
     long_ago = timedelta(days=3)
     user.say(
         shop,

@@ -59,7 +59,7 @@ def test_talk_about_secrets_is_kept(text):
     assert redact(text) == text
 
 
-def test_pitfall_19_no_secret_reaches_any_file(user, shop):
+def test_no_secret_reaches_any_file(user, shop):
     cut_here = "x " * 23_965 + f"export API_TOKEN={BODY} " + "y " * 30_000
     tools = [{"type": "command", "command": f"TOKEN={BODY} pytest", "exit_code": 1}]
     user.ingest(*(user.event(shop, text, text) for text in SECRETS))

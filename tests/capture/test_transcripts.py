@@ -134,7 +134,7 @@ def test_a_pause_also_holds_for_a_later_import(user, shop, root):
     assert b"hide the ledger" not in user.stored_bytes()
 
 
-def test_pitfall_33_what_is_forgotten_or_excluded_stays_out(user, shop, root):
+def test_what_is_forgotten_or_excluded_stays_out(user, shop, root):
     private = user.project("private")
     user.json("capture", "exclude", private)
     append(

@@ -9,7 +9,7 @@ OLD_BLOCK = (START + b"\nold\n" + END).replace(b"agent-mem", b"codex-agent-mem")
 LONG = "How are things? " * 100
 
 
-def test_pitfall_15_sync_is_opt_in_and_changes_one_block(user, shop):
+def test_sync_is_opt_in_and_changes_one_block(user, shop):
     folders = [shop / f"part{n}" for n in range(40)]
     for folder in folders:
         folder.mkdir()

@@ -49,7 +49,7 @@ def test_with_no_daemon_tools_are_listed_and_sqlite_stays_unopened(user, shop):
         assert health(user)["lazy_initialized"] is False
 
 
-def test_pitfall_06_the_warm_path_loads_nothing_heavy(user):
+def test_the_warm_path_loads_nothing_heavy(user):
     user.run("agent-mem-daemon", "start")
     # Without `site`, whose path files may import anything.
     folders = [
@@ -66,7 +66,7 @@ def test_pitfall_06_the_warm_path_loads_nothing_heavy(user):
 
 
 @linux_only
-def test_pitfall_06_an_idle_bridge_never_wakes_and_revives_no_daemon(user, shop):
+def test_an_idle_bridge_never_wakes_and_revives_no_daemon(user, shop):
     def wakings(pid):
         files = Path(f"/proc/{pid}/task").glob("*/status")
         return [line for file in files for line in file.read_text().splitlines() if "ctxt" in line]
@@ -85,14 +85,14 @@ def test_pitfall_06_an_idle_bridge_never_wakes_and_revives_no_daemon(user, shop)
 
 
 @posix_only
-def test_pitfall_06_eof_ends_a_bridge_even_while_the_daemon_hangs(user):
+def test_eof_ends_a_bridge_even_while_the_daemon_hangs(user):
     user.run("agent-mem-daemon", "start")
     with frozen_daemon(user):
         assert user.run("agent-mem-bridge", stdin=PING, timeout=30).stdout == ""
 
 
 @linux_only
-def test_pitfall_06_a_bridge_exits_with_its_host_though_stdin_stays_open(user):
+def test_a_bridge_exits_with_its_host_though_stdin_stays_open(user):
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     with subprocess.Popen([sys.executable, "-c", HOST], env=user.env, **pipes) as host:
         bridge = int(host.stdout.readline())
@@ -122,7 +122,7 @@ def test_a_reply_arrives_whole_through_a_pipe_that_does_not_block(user):
 
 
 @posix_only
-def test_pitfall_07_a_call_cut_by_a_crash_gets_one_reply(user, shop):
+def test_a_call_cut_by_a_crash_gets_one_reply(user, shop):
     with user.agent(shop, "--profile", "full") as agent:
         with frozen_daemon(user):
             asked = agent.start("tools/call", name="mem_snapshot_create", arguments={"label": "a"})
@@ -133,7 +133,7 @@ def test_pitfall_07_a_call_cut_by_a_crash_gets_one_reply(user, shop):
     assert snapshot_labels(user) == ["a"]
 
 
-def test_pitfall_07_a_write_whose_reply_was_lost_applies_once(user, shop):
+def test_a_write_whose_reply_was_lost_applies_once(user, shop):
     write = message(1, "tools/call", name="mem_snapshot_create", arguments={"label": "a"})
     replies = []
     for _ in range(2):
@@ -145,7 +145,7 @@ def test_pitfall_07_a_write_whose_reply_was_lost_applies_once(user, shop):
     assert snapshot_labels(user) == ["a"]
 
 
-def test_pitfall_07_the_handshake_outlives_the_daemon(user, shop):
+def test_the_handshake_outlives_the_daemon(user, shop):
     with user.agent(shop, version="2025-03-26", name="codex-mcp-client") as agent:
         agent.request("ping")
         before = daemon_pid(user)
@@ -166,7 +166,7 @@ def test_a_daemon_that_cannot_start_is_explained_and_tried_again(user, shop):
 
 
 @posix_only
-def test_pitfall_10_notify_spools_past_a_hung_daemon_and_the_turn_lands_once(user, shop):
+def test_notify_spools_past_a_hung_daemon_and_the_turn_lands_once(user, shop):
     user.run("agent-mem-daemon", "start")
     with frozen_daemon(user):
         notify(user, shop, "Deploy with API_TOKEN=9f8e7d6c5b4a")
@@ -176,14 +176,14 @@ def test_pitfall_10_notify_spools_past_a_hung_daemon_and_the_turn_lands_once(use
     assert health(user)["spool_depth"] == 0
 
 
-def test_pitfall_10_notify_starts_the_daemon_without_waiting_for_it(user, shop):
+def test_notify_starts_the_daemon_without_waiting_for_it(user, shop):
     notify(user, shop, "Nobody listens yet")
     wait_for(lambda: not list((user.data / "spool").iterdir()))
     assert stored_prompts(user) == ["Nobody listens yet"]
 
 
 @pytest.mark.parametrize("config", ["capture = 3", "[capture]\npauses = [1]", "not toml"])
-def test_pitfall_10_notify_exits_0_whatever_the_configuration(user, shop, config):
+def test_notify_exits_0_whatever_the_configuration(user, shop, config):
     user.configure(config)
     assert "the turn was not kept" in notify(user, shop, "Hello").stderr
 

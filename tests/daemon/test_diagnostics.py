@@ -95,7 +95,7 @@ def test_logs_and_telemetry_are_bounded(tmp_path):
     assert len(sizes) == 2 and max(sizes) <= 1_000_000
 
 
-def test_pitfall_18_status_and_packs_tell_how_fresh_capture_is(user, shop):
+def test_status_and_packs_tell_how_fresh_capture_is(user, shop):
     transcript, today = Transcript(user, shop), datetime.now(UTC).date().isoformat()
     with user.agent(shop) as agent:
         assert health(user)["capture"]["qwen-code"]["last_capture"] is None
@@ -111,7 +111,7 @@ def test_pitfall_18_status_and_packs_tell_how_fresh_capture_is(user, shop):
     assert report["spool_depth"] == 0
 
 
-def test_pitfall_18_a_changed_format_shows_in_status_and_in_the_pack(user, shop):
+def test_a_changed_format_shows_in_status_and_in_the_pack(user, shop):
     transcript = Transcript(user, shop)
     with user.agent(shop) as agent:
         agent.call("mem_context_pack")

@@ -83,7 +83,7 @@ def test_a_short_fault_run_loses_and_doubles_nothing(user):
     assert report["ok"] and report["snapshots"]["written"] and report["turns"]["written"], report
 
 
-def test_pitfall_24_eight_writers_survive_a_kill_midway(user, shop):
+def test_eight_writers_survive_a_kill_midway(user, shop):
     acknowledged = []
 
     def write(name):
@@ -103,7 +103,7 @@ def test_pitfall_24_eight_writers_survive_a_kill_midway(user, shop):
 
 
 @linux_only
-def test_pitfall_10_and_18_a_full_disk_is_named_and_nothing_is_lost(user, shop, disk):
+def test_a_full_disk_is_named_and_nothing_is_lost(user, shop, disk):
     transcript = Transcript(user, shop)
     shutil.copy(user.data / "config.toml", disk.filler.parent)
     with disk.agent(shop) as agent:
@@ -149,7 +149,7 @@ def test_a_read_only_home_is_named_and_works_again_once_writable(user, shop, dis
 
 
 @pytest.mark.parametrize("intact_bytes", [0, 4096], ids=["header", "pages"])
-def test_pitfall_18_and_25_damage_is_reported_and_the_file_kept(user, shop, intact_bytes):
+def test_damage_is_reported_and_the_file_kept(user, shop, intact_bytes):
     database = user.data / "memory.db"
     Transcript(user, shop).say("Add refunds", "Pending: write the migration")
     with user.agent(shop) as agent:
@@ -168,7 +168,7 @@ def test_pitfall_18_and_25_damage_is_reported_and_the_file_kept(user, shop, inta
 
 @posix_only
 @pytest.mark.parametrize("then_stopped", [False, True])
-def test_pitfall_25_a_database_replaced_in_use_is_not_mixed_with_the_old(user, shop, then_stopped):
+def test_a_database_replaced_in_use_is_not_mixed_with_the_old(user, shop, then_stopped):
     database, backup = user.data / "memory.db", user.home / "backup.db"
     with user.agent(shop) as agent:
         agent.call("mem_note_create", text="In the backup", type="pending_item")
@@ -185,7 +185,7 @@ def test_pitfall_25_a_database_replaced_in_use_is_not_mixed_with_the_old(user, s
 
 
 @posix_only
-def test_pitfall_25_network_storage_is_recognised_and_avoids_wal(tmp_path, monkeypatch):
+def test_network_storage_is_recognised_and_avoids_wal(tmp_path, monkeypatch):
     mounts = tmp_path / "mounts"
     mounts.write_text("sda / ext4 rw\nnas:/x /my\\040home nfs4 rw\nsdb /my\\040home/ssd xfs rw\n")
     folders = ("/my home/dev", "/my home/ssd/dev", "/my homework")

@@ -54,7 +54,7 @@ def test_start_status_restart_logs_and_stop(user):
     assert not is_running(user)
 
 
-def test_pitfall_01_twenty_bridges_start_one_daemon(user, shop):
+def test_twenty_bridges_start_one_daemon(user, shop):
     with ExitStack() as stack:
         agents = [stack.enter_context(user.agent(shop, version=None)) for _ in range(20)]
         for n, agent in enumerate(agents):
@@ -63,7 +63,7 @@ def test_pitfall_01_twenty_bridges_start_one_daemon(user, shop):
     assert starts(user) == 1
 
 
-def test_pitfall_01_daemons_started_at_once_leave_one(user):
+def test_daemons_started_at_once_leave_one(user):
     start = [sys.executable, "-m", "agent_mem_daemon.server"]
     with ExitStack() as stack:
         rivals = [
@@ -78,7 +78,7 @@ def test_pitfall_01_daemons_started_at_once_leave_one(user):
     assert starts(user) == 1
 
 
-def test_pitfall_02_a_stale_socket_and_a_reused_pid_mislead_nobody(user, shop):
+def test_a_stale_socket_and_a_reused_pid_mislead_nobody(user, shop):
     with user.agent(shop) as agent, bystander() as stranger:
         kill_daemon(user)
         (user.data / locks.DAEMON_LOCK).write_text(f"{stranger.pid:<10}")
@@ -89,7 +89,7 @@ def test_pitfall_02_a_stale_socket_and_a_reused_pid_mislead_nobody(user, shop):
 
 
 @linux_only
-def test_pitfall_02_a_pid_from_another_namespace_is_not_signalled(user, monkeypatch):
+def test_a_pid_from_another_namespace_is_not_signalled(user, monkeypatch):
     from agent_mem_daemon.cli import daemon as commands
 
     lock = locks.acquire(str(user.data), locks.DAEMON_LOCK)
@@ -106,7 +106,7 @@ def test_pitfall_02_a_pid_from_another_namespace_is_not_signalled(user, monkeypa
 
 
 @posix_only
-def test_pitfall_02_a_slow_daemon_is_not_displaced(user, shop):
+def test_a_slow_daemon_is_not_displaced(user, shop):
     user.run("agent-mem-daemon", "start")
     with user.agent(shop, version=None) as agent:
         with frozen_daemon(user) as pid:
@@ -118,7 +118,7 @@ def test_pitfall_02_a_slow_daemon_is_not_displaced(user, shop):
 
 
 @posix_only
-def test_pitfall_03_a_long_path_gives_every_client_one_private_endpoint(user, shop):
+def test_a_long_path_gives_every_client_one_private_endpoint(user, shop):
     user.data = user.home / ("long folder " * 12) / "memory"
     user.env["AGENT_MEM_HOME"] = str(user.data)
     with user.agent(shop):
@@ -131,7 +131,7 @@ def test_pitfall_03_a_long_path_gives_every_client_one_private_endpoint(user, sh
 
 
 @posix_only
-def test_pitfall_03_a_denied_socket_is_reported_and_nothing_is_respawned(user):
+def test_a_denied_socket_is_reported_and_nothing_is_respawned(user):
     # Root passes every permission check until it gives that up in a namespace.
     sandbox = ["unshare", "--user"] if os.getuid() == 0 else []
     if sandbox and (not shutil.which("unshare") or subprocess.call([*sandbox, "true"])):
@@ -145,7 +145,7 @@ def test_pitfall_03_a_denied_socket_is_reported_and_nothing_is_respawned(user):
     assert starts(user) == 1
 
 
-def test_pitfall_04_capture_outlives_the_folder_that_started_the_daemon(user, shop):
+def test_capture_outlives_the_folder_that_started_the_daemon(user, shop):
     transcript, worktree = Transcript(user, shop), repository(user, "worktree")
     user.run("agent-mem", "projects", cwd=worktree)  # Returns only once its pipes are let go.
     shutil.rmtree(worktree)
@@ -155,7 +155,7 @@ def test_pitfall_04_capture_outlives_the_folder_that_started_the_daemon(user, sh
 
 
 @linux_only
-def test_pitfall_04_the_daemon_keeps_nothing_of_its_starter(user, shop):
+def test_the_daemon_keeps_nothing_of_its_starter(user, shop):
     user.env["OPENAI_API_KEY"] = "dummy"
     with user.agent(shop) as agent:
         pid = daemon_pid(user)

@@ -182,7 +182,7 @@ def test_a_folder_whose_name_is_not_utf8_has_a_memory(user):
         assert "Serve espresso" in agent.call("mem_context_pack")["text"]
 
 
-def test_pitfall_31_schemas_are_flat_and_typed(agent):
+def test_schemas_are_flat_and_typed(agent):
     def check(schema):
         assert not schema.keys() & {"$ref", "$defs", "anyOf", "oneOf", "allOf"}
         assert schema["type"] in ("object", "array", "string", "integer", "number", "boolean")

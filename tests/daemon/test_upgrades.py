@@ -37,7 +37,7 @@ def connect(path):
     return closing(sqlite3.connect(path, isolation_level=None))
 
 
-def test_pitfall_05_alternating_builds_cause_one_restart_and_lose_nothing(user, shop):
+def test_alternating_builds_cause_one_restart_and_lose_nothing(user, shop):
     old, new = Build(user, "1.2.0"), Build(user, "1.10.0")
     labels = [str(n) for n in range(44)]
     with old.agent(shop, "--profile", "full") as busy:
@@ -55,7 +55,7 @@ def test_pitfall_05_alternating_builds_cause_one_restart_and_lose_nothing(user, 
 
 
 @posix_only
-def test_pitfall_05_a_service_managers_process_becomes_the_newer_build(user, shop):
+def test_a_service_managers_process_becomes_the_newer_build(user, shop):
     start = ["agent-mem-daemon", "start", "--foreground"]
     with subprocess.Popen(start, env=user.env, stderr=subprocess.DEVNULL) as service:
         try:
@@ -68,7 +68,7 @@ def test_pitfall_05_a_service_managers_process_becomes_the_newer_build(user, sho
     assert service.returncode == 0
 
 
-def test_pitfall_05_no_way_is_made_for_a_build_that_cannot_start(user, shop):
+def test_no_way_is_made_for_a_build_that_cannot_start(user, shop):
     user.run("agent-mem-daemon", "start")
     broken = Build(user, "99.0.0")
     broken.append("agent_mem_daemon/server/session.py", "import a_missing_dependency")
@@ -77,7 +77,7 @@ def test_pitfall_05_no_way_is_made_for_a_build_that_cannot_start(user, shop):
     assert starts(user) == 1
 
 
-def test_pitfall_05_way_is_made_for_a_build_whose_hello_is_not_understood(user, shop):
+def test_way_is_made_for_a_build_whose_hello_is_not_understood(user, shop):
     user.run("agent-mem-daemon", "start")
     python = os.fsencode(Build(user, "99.0.0").python).hex()
     with Wire(user, shop, version="99.0.0", python_hex=python, profile="yet to be invented"):
@@ -85,7 +85,7 @@ def test_pitfall_05_way_is_made_for_a_build_whose_hello_is_not_understood(user, 
     assert health(user)["version"] == "99.0.0"
 
 
-def test_pitfall_08_and_27_a_long_migration_delays_no_handshake_and_may_be_killed(user, shop):
+def test_a_long_migration_delays_no_handshake_and_may_be_killed(user, shop):
     with user.agent(shop) as agent:
         agent.call("mem_note_create", text="From before the upgrade")
     stop_daemon(user)
@@ -115,7 +115,7 @@ def test_pitfall_08_and_27_a_long_migration_delays_no_handshake_and_may_be_kille
 
 
 @pytest.mark.parametrize("released", range(1, len(LATER)))
-def test_pitfall_27_every_schema_upgrades_to_a_fresh_one_despite_a_failure(tmp_path, released):
+def test_every_schema_upgrades_to_a_fresh_one_despite_a_failure(tmp_path, released):
     old, fresh = tmp_path / "old.db", tmp_path / "fresh.db"
     with connect(fresh) as connection:
         schema.migrate(connection, tmp_path, LATER)
@@ -135,7 +135,7 @@ def test_pitfall_27_every_schema_upgrades_to_a_fresh_one_despite_a_failure(tmp_p
     assert query(backup, "PRAGMA user_version") == [released]
 
 
-def test_pitfall_27_a_better_extractor_rebuilds_with_no_call(user, shop):
+def test_a_better_extractor_rebuilds_with_no_call(user, shop):
     def summaries():
         return b" ".join(query(user.data / "memory.db", "SELECT body FROM items"))
 

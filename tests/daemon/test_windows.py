@@ -61,7 +61,7 @@ def test_a_pipe_of_the_same_name_is_not_taken_for_the_daemon(user):
         _winapi.CloseHandle(handle)
 
 
-def test_pitfall_04_the_daemon_outlives_its_bridge_and_shares_no_console(user, shop):
+def test_the_daemon_outlives_its_bridge_and_shares_no_console(user, shop):
     with user.agent(shop) as agent:
         pid = daemon_pid(user)
         attached = (ctypes.c_ulong * 256)()

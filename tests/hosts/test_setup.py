@@ -87,7 +87,7 @@ def write_history(user, folder):
     [str.encode, lambda text: codecs.BOM_UTF8 + text.replace("\n", "\r\n").encode()],
     ids=["plain", "bom-crlf"],
 )
-def test_pitfall_32_second_run_changes_nothing_and_remove_restores_every_byte(user, encode):
+def test_second_run_changes_nothing_and_remove_restores_every_byte(user, encode):
     write_settings(user, encode)
     original = host_files(user)
 
@@ -122,9 +122,7 @@ def test_pitfall_32_second_run_changes_nothing_and_remove_restores_every_byte(us
         ("qwen-code", ".qwen/settings.json", "{}".encode("utf-16")),
     ],
 )
-def test_pitfall_32_a_malformed_file_is_named_and_left_while_others_proceed(
-    user, host, name, content
-):
+def test_a_malformed_file_is_named_and_left_while_others_proceed(user, host, name, content):
     write_settings(user)
     (user.home / name).write_bytes(content)
 
@@ -140,7 +138,7 @@ def test_pitfall_32_a_malformed_file_is_named_and_left_while_others_proceed(
 
 
 @posix_only
-def test_pitfall_32_the_launcher_is_the_link_that_upgrades_keep(user):
+def test_the_launcher_is_the_link_that_upgrades_keep(user):
     links = user.home / "my tools"
     links.mkdir()
     (links / "agent-mem-bridge").symlink_to(Path(SCRIPTS, "agent-mem-bridge"))
@@ -151,7 +149,7 @@ def test_pitfall_32_the_launcher_is_the_link_that_upgrades_keep(user):
     assert entry(user.home / ".codex/config.toml")["command"] == str(links / "agent-mem-bridge")
 
 
-def test_pitfall_32_a_stale_entry_is_mended_and_keeps_the_users_options(user):
+def test_a_stale_entry_is_mended_and_keeps_the_users_options(user):
     path = user.home / ".qwen" / "settings.json"
     path.parent.mkdir()
     flags = ["--profile", "full", "--response-mode=verbose"]

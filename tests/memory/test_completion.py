@@ -23,7 +23,7 @@ def reasons(agent):
     return agent.call("mem_completion_check")["reasons"]
 
 
-def test_pitfall_11_a_claim_closes_nothing(user, shop, agent):
+def test_a_claim_closes_nothing(user, shop, agent):
     user.say(shop, "Ship the invoice page.", "Blocker: no access to the staging database")
     for _ in range(2):
         user.say(shop, "Are we finished?", "All done!")

@@ -15,7 +15,7 @@ def commit(user, folder, name="file"):
     user.git(folder, "commit", "-qm", name)
 
 
-def test_pitfall_12_one_project_for_each_repository(user):
+def test_one_project_for_each_repository(user):
     acme, globex = user.project("acme/api"), user.project("globex/api")
     (acme / "web").mkdir()
     link = user.home / "link"
@@ -42,7 +42,7 @@ def test_generic_events_of_two_projects_may_share_ids(user):
     assert [p["turn_count"] for p in user.json("projects")["items"]] == [1, 1]
 
 
-def test_pitfall_13_worktrees_share_decisions_but_not_open_work(user, shop):
+def test_worktrees_share_decisions_but_not_open_work(user, shop):
     commit(user, shop)
     tree = user.home / "trees" / "coupons"
     user.git(shop, "worktree", "add", "-q", "-b", "coupons", tree)
@@ -80,7 +80,7 @@ def test_work_of_a_merged_or_deleted_branch_counts_here(user, shop, ending, chec
 
 
 @pytest.mark.parametrize("where", ["/", "~", "~/code"])
-def test_pitfall_14_a_bridge_outside_any_project_must_name_one(user, shop, where):
+def test_a_bridge_outside_any_project_must_name_one(user, shop, where):
     user.say(shop, reply="Pending: paint the fence")
     user.say(user.project("blog"), reply="Pending: oil the gate")
     with user.agent(where.replace("~", str(user.home))) as agent:

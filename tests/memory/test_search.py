@@ -57,18 +57,18 @@ def turns_found(memory, query, **arguments):
     ("query", "turn"),
     [("rate-limit", 1), ("src/app.py", 1), ("can't", 1), ("why did we pick redis", 0)],
 )
-def test_pitfall_21_plain_queries_find_their_turn(memory, query, turn):
+def test_plain_queries_find_their_turn(memory, query, turn):
     assert turns_found(memory, query)[0] == turn
 
 
 @pytest.mark.parametrize(
     "query", ['a"b', "NOT", "\0", "*", "col:umn", "(", "NEAR(a b)", "^x", "§1"]
 )
-def test_pitfall_21_nothing_is_syntax(memory, query):
+def test_nothing_is_syntax(memory, query):
     assert set(turns_found(memory, query)) <= {1}
 
 
-def test_pitfall_21_an_empty_query_lists_recent_items(memory):
+def test_an_empty_query_lists_recent_items(memory):
     assert search(memory, " ") == memory.call("mem_recent", project_key="shop")["items"]
 
 
@@ -78,7 +78,7 @@ def test_any_query_is_answered(memory, query):
 
 
 @pytest.mark.parametrize("query", ["認証", "認証処理", "redis", "認", "ＲＥＤＩＳ"])
-def test_pitfall_22_words_inside_japanese_text(memory, query):
+def test_words_inside_japanese_text(memory, query):
     assert 2 in turns_found(memory, query)
 
 
@@ -112,7 +112,7 @@ def test_a_question_finds_a_related_word_but_a_keyword_does_not():
         assert turns_found(memory, "remove") == []
 
 
-def test_pitfall_28_a_replacement_ranks_above_what_it_superseded():
+def test_a_replacement_ranks_above_what_it_superseded():
     with Memory.new() as memory:
         old = memory.call(
             "mem_note_create", project_key="shop", type="decision", text="Use Redis for the queue"

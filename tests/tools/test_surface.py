@@ -241,7 +241,7 @@ def test_profiles(user, shop, profile, count):
 
 
 @pytest.mark.parametrize("mode", ["compact", "balanced", "text", "verbose"])
-def test_pitfall_30_each_form_is_whole_with_500_open_items(user, shop, mode):
+def test_each_form_is_whole_with_500_open_items(user, shop, mode):
     user.say(
         shop, reply="\n".join(f"Pending: migrate table t{n} to the new schema" for n in range(500))
     )

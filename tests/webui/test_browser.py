@@ -213,7 +213,7 @@ def test_a_snapshot_shows_its_diff_and_a_restore_can_be_undone(user, shop, page)
     expect(page.locator("#pack")).to_contain_text("The disk is full")
 
 
-def test_pitfall_20_stored_markup_is_shown_as_text(user, shop, site, page):
+def test_stored_markup_is_shown_as_text(user, shop, site, page):
     markup = "\"'></textarea></title><script>window.ran=1</script><img id=planted src=x> invoices"
     events = [{"type": "command", "command": f"pytest {markup}", "exit_code": 1}]
     fields = {"runtime": markup, "session_id": markup, "model": markup, "tool_events": events}
@@ -228,7 +228,7 @@ def test_pitfall_20_stored_markup_is_shown_as_text(user, shop, site, page):
     expect(page.get_by_role("link", name=markup)).to_be_visible()
 
 
-def test_pitfall_20_a_page_on_another_local_port_changes_nothing(user, shop, site, page):
+def test_a_page_on_another_local_port_changes_nothing(user, shop, site, page):
     user.say(shop, "What is left?", WORK)
     cookies = []
 

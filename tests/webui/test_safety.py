@@ -33,9 +33,7 @@ def every_route():
             yield verb, path.format_map(dict.fromkeys(route.param_convertors, 1))
 
 
-def test_pitfall_20_every_route_refuses_a_missing_token_and_a_foreign_host_or_origin(
-    user, shop, site
-):
+def test_every_route_refuses_a_missing_token_and_a_foreign_host_or_origin(user, shop, site):
     user.say(shop, "A private matter")
     refused = [
         (401, {}),
@@ -56,7 +54,7 @@ def test_pitfall_20_every_route_refuses_a_missing_token_and_a_foreign_host_or_or
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
-def test_pitfall_20_the_listener_is_on_loopback_and_exists_only_once_asked_for(user, shop):
+def test_the_listener_is_on_loopback_and_exists_only_once_asked_for(user, shop):
     user.configure("[daemon]\nui_port = 0\n")
     user.say(shop)
     process = Path("/proc", str(user.status()["pid"]))
@@ -153,7 +151,7 @@ def test_the_configured_port_is_used_unless_it_is_taken(user):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows has no SIGTERM to catch")
-def test_pitfall_09_every_surface_writes_alike_and_sigterm_closes_the_database(user, site):
+def test_every_surface_writes_alike_and_sigterm_closes_the_database(user, site):
     names, text = ("cli", "mcp", "api", "form"), "Use SQLite; password=hunter2hunter2 is the login"
     folders = {name: user.project(name) for name in names}
     for folder in folders.values():

@@ -143,6 +143,7 @@ def _status_lines(report: Json) -> Iterator[str]:
         ]
         facts += [f"error: {capture['last_error']}"] if capture["last_error"] else []
         yield f"  {host}: {', '.join(facts)}"
+        yield from (f"    cannot read {path}" for path in capture.get("unreadable_paths", ()))
     if report["spool_depth"]:
         yield f"  {report['spool_depth']} turns wait in the spool"
     yield f"Bridges: {len(report['connections'])}"

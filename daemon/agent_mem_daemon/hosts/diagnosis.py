@@ -155,7 +155,8 @@ def _check_capture(host: str, capture: Json, run_setup: str) -> Finding:
     if capture["last_error"]:
         return Finding("problem", subject, str(capture["last_error"]), f"mend that, or {upgrade}")
     if capture["unreadable_files"]:
-        detail = f"transcripts that were not understood: {capture['unreadable_files']}"
+        named = ", ".join(capture.get("unreadable_paths", ()))  # An older daemon names none.
+        detail = f"transcripts that were not understood: {capture['unreadable_files']} ({named})"
         return Finding("problem", subject, detail, upgrade)
     last = capture["last_capture"]
     detail = f"last turn stored at {last}" if last else f"watching {root}; no turn yet"
