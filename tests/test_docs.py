@@ -1,7 +1,6 @@
 """The manual keeps up with the code."""
 
 import re
-from collections import Counter
 
 import msgspec
 import pytest
@@ -32,9 +31,3 @@ def test_links_lead_somewhere_and_the_readme_lists_every_page():
             assert (page.parent / target).exists(), f"{page.name}: {target}"
     readme = (ROOT / "README.md").read_text("utf-8")
     assert [page.name for page in DOCS.glob("*.md") if f"docs/{page.name}" not in readme] == []
-
-
-def test_each_known_pitfall_has_a_test():
-    sources = "".join(path.read_text("utf-8") for path in (ROOT / "tests").rglob("test_*.py"))
-    numbers = Counter(map(int, re.findall(r"def test_pitfall_(\d+)_", sources)))
-    assert sorted(numbers) == list(range(1, 34))

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import sqlite3
 import time
@@ -162,3 +163,12 @@ def test_what_is_forgotten_or_excluded_stays_out(user, shop, root):
 
     user.json("capture", "exclude", "--undo", private)
     assert user.json("import")["turns_added"] == 1
+
+
+def test_an_unreadable_transcript_is_named_and_warns_only_its_own_project(user, shop, root):
+    blog = user.project("blog")
+    path = root / re.sub(r"\W|_", "-", str(shop)) / "session.jsonl"
+    append(path, '{"type": "a format from the future!"}\n' * 30)
+    assert "Cannot read" in user.json("pack", cwd=shop)["text"]
+    assert "Cannot read" not in user.json("pack", cwd=blog)["text"]
+    assert str(path) in user.run("agent-mem-daemon", "status").stdout

@@ -133,7 +133,7 @@ def test_what_verifies_an_edit(project, command, verifies, same_turn):
         (".gitignore", False),
         (".claude/settings.json", False),
         ("/tmp/idea.py", False),
-        ("/home/dev/.tool/worktrees/a1/shop/cart.py", True),
+        ("/home/dev/.tool/worktrees/a1/api/cart.py", True),
         ("/home/dev/.tool/worktrees/a1/blog/post.py", False),
         ("/home/dev/other/cart.py", False),
         ("~/.codex/config.toml", False),

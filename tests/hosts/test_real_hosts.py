@@ -5,11 +5,12 @@ import shlex
 import sys
 import time
 import tomllib
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from rig.gemini_qwen import GEMINI_SETTINGS
-from rig.play import PROGRAMS, SHELL, play, why_unavailable
+from rig.play import PROGRAMS, SHELL, USAGE_LIMIT, play, why_unavailable
 
 LEFT_BEHIND = {
     "codex": "write the refund migration",
@@ -106,6 +107,7 @@ def test_the_completion_check_sees_test_runs_of_the_turn_in_progress(user, shop,
     (shop / "test_cart.py").write_text(FAILING_TEST)
     # Codex runs commands in a login shell, which resets PATH.
     run_tests = f"{shlex.quote(sys.executable) if host == 'codex' else 'python'} -m unittest"
+    run_tests += " 2>&1 | tail -3"  # As agents do, which hides the exit code.
     calls = [
         (SHELL, run_tests),
         ("mem_completion_check", {}),
@@ -120,3 +122,74 @@ def test_the_completion_check_sees_test_runs_of_the_turn_in_progress(user, shop,
     assert "done: no (verification_failed)" in before
     assert "done: yes" in after
     assert "Fix the cart total" in after.partition("confirm that each")[2]
+
+
+REQUEST, FINDING = "Add partial refunds to the shop.", "The total is off: tax is rounded per line."
+PACK = ("mem_context_pack", {})
+
+
+def hit_the_limit(host, user, shop):
+    calls = [(SHELL, "echo 'TAX = 1' > order.py", FINDING)]
+    return play(host, user, shop, REQUEST, calls, USAGE_LIMIT)["session"]
+
+
+def assert_hands_over(pack, stopped):
+    assert f"UNFINISHED: {stopped} hit its usage limit" in pack
+    assert REQUEST in pack and FINDING in pack and "order.py" in pack
+
+
+@pytest.mark.parametrize(
+    ("stopped", "heir"),
+    [
+        ("claude-code", "codex"),
+        ("codex", "claude-code"),
+        ("codex", "gemini-cli"),
+        ("claude-code", "qwen-code"),
+    ],
+)
+def test_carry_on_after_a_usage_limit_gets_the_work_and_is_held_to_it(user, shop, stopped, heir):
+    set_up(user, stopped, heir)
+    hit_the_limit(stopped, user, shop)
+    calls = [PACK, ("mem_completion_check", {})]
+    pack, verdict = play(heir, user, shop, "Carry on.", calls)["results"]
+    assert_hands_over(pack, stopped)
+    assert "done: no" in verdict and REQUEST in verdict
+
+
+def test_the_work_outlasts_a_side_question_and_a_second_switch(user, shop):
+    set_up(user, "claude-code", "codex", "qwen-code")
+    hit_the_limit("claude-code", user, shop)
+    play("qwen-code", user, shop, "What is a chargeback?", reply="A payment that a bank reverses.")
+    calls = [PACK, (SHELL, "echo 'TAX = 2' > order.py", "Rounding now happens once.")]
+    first, _ = play("codex", user, shop, "Carry on.", calls, USAGE_LIMIT)["results"]
+    [second] = play("qwen-code", user, shop, "Carry on.", [PACK])["results"]
+    assert_hands_over(first, "claude-code")
+    assert_hands_over(second, "codex")
+    assert "Rounding now happens once." in second
+
+
+def test_a_session_that_runs_in_parallel_gets_one_line(user, shop):
+    set_up(user, "claude-code", "codex", "qwen-code")
+    hit_the_limit("claude-code", user, shop)
+    wait = (SHELL, "touch ~/started; until [ -e ~/go ]; do sleep 0.1; done", "Reading the footer.")
+    with ThreadPoolExecutor() as beside:
+        other = beside.submit(play, "qwen-code", user, shop, "Translate the footer.", [wait])
+        try:
+            while not ((user.home / "started").exists() or other.done()):
+                time.sleep(0.1)
+            [pack] = play("codex", user, shop, "Carry on.", [PACK])["results"]
+        finally:
+            (user.home / "go").touch()
+    other.result()
+    assert_hands_over(pack, "claude-code")
+    assert "Translate the footer." in pack.partition("Meanwhile:")[2].splitlines()[0]
+
+
+def test_a_session_gets_its_own_work_back_after_compaction(user, shop):
+    set_up(user, "claude-code")
+    session = hit_the_limit("claude-code", user, shop)
+    summary = "<summary>Refunds are half built; the rounding is next.</summary>"
+    play("claude-code", user, shop, "/compact", reply=summary, resume=session)
+    pack = play("claude-code", user, shop, "Carry on.", [PACK], resume=session)["results"][-1]
+    assert_hands_over(pack, "claude-code")
+    assert "Refunds are half built" in pack

@@ -15,6 +15,7 @@ from rig import codex_claude, gemini_qwen
 ISOLATE = Path(__file__).with_name("isolate.sh")
 PROGRAMS = {"codex": "codex", "claude-code": "claude", "gemini-cli": "gemini", "qwen-code": "qwen"}
 SHELL = "shell"  # Stands for each host's own shell tool.
+USAGE_LIMIT = None
 
 
 def hosts_path():
@@ -30,13 +31,14 @@ def why_unavailable():
     return None
 
 
-def play(host, user, project, prompt, calls=(), reply="Noted."):
-    """The model makes `calls`, pairs of tool and arguments, then replies.
+def play(host, user, project, prompt, calls=(), reply="Noted.", resume=None):
+    """The model makes `calls`, each a tool, its arguments and perhaps a remark, then replies.
 
-    Returns the tool results that it was sent (`results`) and its first request (`first_request`).
+    Returns the tool results that it was sent (`results`), its first request (`first_request`) and
+    the host's `session`. Only Codex and Claude Code take `resume`, or USAGE_LIMIT as the reply.
     """
     assert shutil.which(PROGRAMS[host], path=hosts_path()), f"{host} is not in {hosts_path()}"
-    script = [host, str(user.home), str(project), prompt, list(calls), reply]
+    script = [host, str(user.home), str(project), prompt, list(calls), reply, resume]
     done = subprocess.run(
         [ISOLATE, sys.executable, "-m", __name__, json.dumps(script)],
         cwd=Path(__file__).parents[1],
@@ -48,7 +50,7 @@ def play(host, user, project, prompt, calls=(), reply="Noted."):
     return json.loads(done.stdout)
 
 
-def _play_codex_or_claude(host, home, project, prompt, calls, reply):
+def _play_codex_or_claude(host, home, project, prompt, calls, reply, resume):
     if host == "codex":
         run, shell, key = codex_claude.run_codex, "exec_command", "cmd"
         shell_flags = ["--sandbox", "danger-full-access"]
@@ -56,22 +58,25 @@ def _play_codex_or_claude(host, home, project, prompt, calls, reply):
         run, shell, key = codex_claude.run_claude, "Bash", "command"
         shell_flags = ["--allowedTools", "Bash"]
     steps = [
-        codex_claude.Call(shell, {key: given}) if tool == SHELL else codex_claude.Call(tool, given)
-        for tool, given in calls
+        codex_claude.Call(*((shell, {key: given}) if tool == SHELL else (tool, given)), *remark)
+        for tool, given, *remark in calls
     ]
+    last = codex_claude.UsageLimit() if reply is USAGE_LIMIT else codex_claude.Say(reply)
     flags = shell_flags if _uses_shell(calls) else []
-    turn = run(home, project, prompt, [*steps, codex_claude.Say(reply)], args=flags)
-    assert not turn.returncode and not turn.script_errors, (turn.script_errors, turn.stderr)
-    return {"results": turn.tool_results, "first_request": json.dumps(turn.sent[0])}
+    turn = run(home, project, prompt, [*steps, last], args=flags, resume=resume)
+    assert not turn.script_errors, (turn.script_errors, turn.stderr)
+    assert bool(turn.returncode) == (reply is USAGE_LIMIT), turn.stderr
+    first = json.dumps(turn.sent[0])
+    return {"results": turn.tool_results, "first_request": first, "session": turn.session_id}
 
 
-def _play_gemini_or_qwen(host, home, project, prompt, calls, reply):
+def _play_gemini_or_qwen(host, home, project, prompt, calls, reply, resume):
     run = gemini_qwen.run_gemini if host == "gemini-cli" else gemini_qwen.run_qwen
     steps = [
-        gemini_qwen.Call("run_shell_command", {"command": given})
+        gemini_qwen.Call("run_shell_command", {"command": given}, *remark)
         if tool == SHELL
-        else gemini_qwen.Call(tool, given)
-        for tool, given in calls
+        else gemini_qwen.Call(tool, given, *remark)
+        for tool, given, *remark in calls
     ]
     approval = "yolo" if _uses_shell(calls) else "default"
     turn = run(home, project, prompt, [*steps, gemini_qwen.Say(reply)], approval=approval).check()
@@ -82,7 +87,7 @@ def _play_gemini_or_qwen(host, home, project, prompt, calls, reply):
 
 def _uses_shell(calls):
     """Any other turn runs with the host's default approvals."""
-    return any(tool == SHELL for tool, _ in calls)
+    return any(tool == SHELL for tool, *_ in calls)
 
 
 def _main():
