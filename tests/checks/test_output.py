@@ -122,6 +122,7 @@ def test_runners_without_a_recording(line, passed, failed):
         ("npm test | tail", f"{PASSED}\nError: the next step broke", ["masked"]),
         ("pytest | tail", "bash: line 1: pytest: command not found", ["not_started"]),
         ("pytest | tail", "no tests ran in 0.01s", ["not_started"]),
+        ("pnpm build | tail", "ERR_PNPM_RECURSIVE_RUN_NO_SCRIPT None has it", ["not_started"]),
         ("git stash && pytest | tail; git stash pop", FAILED, []),
         ("cat ci.log", FAILED, []),
         ("gh run view 7 --log | grep pytest", FAILED, []),

@@ -15,7 +15,7 @@ import msgspec
 from agent_mem_daemon.derivation.checks.commands import Run, check_runs
 from agent_mem_daemon.derivation.checks.coverage import Check, check_of, resolve
 from agent_mem_daemon.derivation.checks.output import failure_names
-from agent_mem_daemon.derivation.checks.paths import in_project, is_code, shown
+from agent_mem_daemon.derivation.checks.paths import in_project, is_code, is_project_code, shown
 from agent_mem_daemon.derivation.folding import Folding
 from agent_mem_daemon.model.items import Item, LatestRun, Span, clip
 from agent_mem_daemon.model.turns import Command, Edit, Turn, activity_lines
@@ -103,7 +103,7 @@ class _Evidence:
 
     def edit(self, event: Edit, moment: _Moment) -> None:
         path = resolve(self._cwd, event.path)
-        if is_code(shown(path, self._cwd)) and in_project(path, self._cwd):
+        if is_project_code(path, self._cwd):
             self._has_edited = True
             if self._edited is None or moment.at >= self._edited[0].at:
                 self._edited = moment, shown(path, self._cwd)

@@ -40,4 +40,10 @@ def shown(path: str, cwd: str) -> str:
 
 
 def is_scratch(path: str, cwd: str) -> bool:
-    return path.startswith(("/tmp/", "/private/", "/var/folders/")) and not in_project(path, cwd)
+    """A temporary file, or a tool's own, such as a host's memory."""
+    is_aside = path.startswith(("/tmp/", "/private/", "/var/folders/")) or "/." in path
+    return is_aside and not in_project(path, cwd)
+
+
+def is_project_code(path: str, cwd: str) -> bool:
+    return is_code(shown(path, cwd)) and in_project(path, cwd)

@@ -177,7 +177,8 @@ class _Reading:
             return False
         if not (is_static or check.tool in SILENT):
             return False
-        if any(sounds_bad(line) for _, line in self._unexplained):
+        said = [line for _, line in self._unexplained]
+        if any(map(sounds_bad, said)) or why_not_started(said):
             return False
         is_whole = self._visible.everything and not check.is_script
         return not self._unexplained or is_whole or self._is_announced()

@@ -121,7 +121,7 @@ RUNNERS = (
         _TESTS,
         ("bun test",),
         failed=rf"(?:\d+ pass, )?{_SOME} (?:fail|errors?)$",
-        failure=r"\(fail\) |✗ .* \[[\d.]+m?s\]$",
+        failure=r"\(fail\) |# Unhandled error between tests|✗ .* \[[\d.]+m?s\]$",
         part_passed=r"(?:\d+ pass, )?0 fail$",
         alarm="1 fail",
         fails_last=True,

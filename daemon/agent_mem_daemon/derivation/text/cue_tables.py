@@ -27,6 +27,7 @@ Cue = Literal[
     "state_heading",
     "finding",
     "narration",
+    "back_reference",
 ]
 
 _SPACED = ("en", "es")

@@ -34,6 +34,11 @@ def takes_over(prompt: str) -> bool:
     return len(prompt) <= 2 * _LONGEST_NUDGE and cue_tables.has(folded(prompt), "carry_on")
 
 
+def points_back(prompt: str) -> bool:
+    """Whether it means nothing without the reply before it, as "do 1 and 3" does."""
+    return len(prompt) <= 2 * _LONGEST_NUDGE and cue_tables.has(folded(prompt), "back_reference")
+
+
 def is_document(prompt: str) -> bool:
     """A template, a specification or a log: pasted or expanded, and not typed for this turn."""
     if len(prompt) < _SHORTEST_DOCUMENT:

@@ -1,11 +1,13 @@
 """What was observed, as lines: the plan, edits, commands, checks and git's state."""
 
+import re
 from collections.abc import Iterable, Iterator
 
 from agent_mem_daemon.derivation.checks.coverage import resolve
 from agent_mem_daemon.derivation.checks.output import wants_output
-from agent_mem_daemon.derivation.checks.paths import is_scratch, shown
+from agent_mem_daemon.derivation.checks.paths import is_project_code, is_scratch, shown
 from agent_mem_daemon.derivation.plans import step_key
+from agent_mem_daemon.derivation.text import prompts
 from agent_mem_daemon.git.checkout import Checkout
 from agent_mem_daemon.model.items import Item, clip
 from agent_mem_daemon.model.turns import Command, Edit, Plan, Step, StepStatus
@@ -22,6 +24,7 @@ _BOXES: dict[StepStatus, str] = {
     "pending": "[ ]",
     "cancelled": "[-]",
 }
+_ONLY_LOOKS = re.compile(r"(?:cat|find|grep|head|ls|nl|rg|sed -n|tail|wc|git (?:diff|log|show)) ")
 _MOST_FILES = 30
 _MOST_PASSES = 4
 _PLAN_TOLD_FOR = 3  # Turns, once all of it is done.
@@ -60,6 +63,10 @@ def plan_line(story: Story, steps: list[Item], mask: Mask) -> tuple[list[Line], 
     has_open = any(piece.text.startswith(("[>]", "[ ]")) for piece in found)
     if not found or not (has_open or stored in story.turns[-_PLAN_TOLD_FOR:]):
         return [], ids
+    since = story.turns[story.turns.index(stored) + 1 :]
+    if any(not prompts.is_nudge(later.turn.user) for later in since):
+        title = f"Plan, as last updated at #{stored.id}:"
+        return [Line(title, found, 1.5 if has_open else 0.3, has_open, "  ", "plan")], ids
     return [Line("Plan:", found, 3 if has_open else 0.6, has_open, "  ", "plan")], ids
 
 
@@ -79,7 +86,7 @@ def activity_lines(story: Story, mask: Mask) -> Iterator[Line]:
     ]
     yield from listed("Commits, latest first:", (clip(c, 110) for c in commits[:5]), 0.6, " | ")
     if last.turn.is_cut_off:
-        commands = _commands(last)
+        commands = [c for c in _commands(last) if not _ONLY_LOOKS.match(c.command)]
         failed = [c for c in commands[-12:-3] if c.exit_code and not wants_output(c.command)]
         told = [c for c in (*failed[-2:], *commands[-3:]) if not mask.hides(c.command, last.id)]
         yield from listed("Last commands, latest first:", map(_command, told[::-1]), 0.5, " | ")
@@ -92,6 +99,9 @@ def _commands(stored: StoredTurn) -> list[Command]:
 def _command(command: Command) -> str:
     code = command.exit_code
     outcome = " (no result)" if code is None else f" (exit {code})" if code else ""
+    if command.results and not code:
+        told = dict.fromkeys(result.outcome.replace("_", " ") for result in command.results)
+        outcome = f" ({', '.join(told)})"
     return f"`{clip(command.command, 140)}`{outcome}"
 
 
@@ -113,7 +123,7 @@ def checks_line(checks: Checks, failing: list[Item], story: Story | None, mask: 
         event.at or stored.turn.started_at
         for stored in ((*story.turns, *story.delegated) if story else ())
         for event in stored.turn.events
-        if isinstance(event, Edit)
+        if isinstance(event, Edit) and _is_project_code(event.path, stored)
     ]
 
     def recent(items: list[Item]) -> list[Item]:
@@ -144,7 +154,7 @@ def checks_line(checks: Checks, failing: list[Item], story: Story | None, mask: 
     current = [item for item in passes if item in checks.passing and item.state.at >= last_edit]
     outdated = [item for item in passes if item not in current]
     if edits and not (found or passes or unread):
-        found.append(Piece("none ran after these edits.", 0))
+        found.append(Piece("no run was seen after the last edit.", 0))
     is_red = bool(failing)
     return [
         *([Line("Checks:", found, 2.5 if is_red else 1, is_red, section="checks")] * bool(found)),
@@ -152,6 +162,11 @@ def checks_line(checks: Checks, failing: list[Item], story: Story | None, mask: 
         *listed("Passed before the last edit:", map(_with_result, outdated), 0.45),
         *listed("No result:", map(_with_result, unread), 0.5),
     ]
+
+
+def _is_project_code(path: str, stored: StoredTurn) -> bool:
+    folder = resolve("/", stored.turn.cwd or "/")
+    return is_project_code(resolve(folder, path), folder)
 
 
 def _with_result(item: Item) -> str:

@@ -8,7 +8,7 @@ from agent_mem_daemon.derivation.text import prompts
 from agent_mem_daemon.derivation.unfinished import CUT_OFF_RULE
 from agent_mem_daemon.git.checkout import Checkout
 from agent_mem_daemon.model.items import Item
-from agent_mem_daemon.model.turns import Turn
+from agent_mem_daemon.model.turns import Command, Turn
 from agent_mem_daemon.store import items, sessions, turns
 from agent_mem_daemon.store.connection import Store
 from agent_mem_daemon.store.turns import StoredTurn
@@ -115,11 +115,18 @@ class Teller:
         return threads.index(passed[0]) if passed else 0
 
     def _outlived(self, thread: Thread, older: list[Thread]) -> bool:
-        """Whether it merely ran on beside a session that a limit stopped, and then finished."""
+        """Whether it merely runs, or ran on, beside a session that a limit stopped."""
         stopped = next((t for t in older if t.last.turn.how_it_ended in ("limit", "error")), None)
-        if not stopped or not stopped.is_left_open or thread.last.turn.is_cut_off:
+        last = thread.last.turn
+        if not stopped or not stopped.is_left_open:
             return False
-        return thread.last.turn.started_at < stopped.last.turn.active_at
+        if not last.is_cut_off:
+            return last.started_at < stopped.last.turn.active_at
+        awaits_command = any(
+            isinstance(e, Command) and e.exit_code is None for e in last.events[-1:]
+        )
+        is_its_heir = prompts.takes_over(thread.turns[0].turn.user)
+        return awaits_command and thread.last in self._presence.silent and not is_its_heir
 
     def _tell(self, lead: Thread, later: list[Thread], earlier: list[Thread]) -> Story:
         told: list[StoredTurn] = []

@@ -86,7 +86,8 @@ class StoryLines:
     def _earlier_words(self, stored: StoredTurn, age: int, distance: int) -> list[Line]:
         turn, last = stored.turn, self._story.last.turn
         weight = 1.5 / age**1.3
-        if age == 1 and (not distance or len(last.text("remarks") + last.reply) < 300):
+        is_needed = not distance or prompts.points_back(last.user)
+        if age == 1 and (is_needed or len(last.text("remarks") + last.reply) < 300):
             weight = 3
         if turn.is_cut_off and turn.remarks:
             return self._line(stored, "Earlier, before a cut, agent", _remarks(stored), weight)
@@ -99,7 +100,7 @@ class StoryLines:
             weight = 3 if turn.how_it_ended != "reply" or len(turn.reply) < 300 else 0.7
             on_the_way = self._line(stored, "On the way, agent", _remarks(stored), weight)
             return on_the_way + self._quote(stored, title, turn.reply, "reply", 6)
-        found = self._quote(stored, "Reported, agent", turn.reply, "reply", 2.5)
+        found = self._quote(stored, "Earlier in this turn, agent", turn.reply, "reply", 2.5)
         for helper in reversed([h for h in self._story.delegated if h.turn.reply][:2]):
             found += self._quote(helper, "Sub-agent", helper.turn.reply, "reply", 0.7)
         return found + self._line(stored, "Before the cut, agent", _remarks(stored), 6)
