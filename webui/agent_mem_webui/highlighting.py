@@ -8,13 +8,9 @@ from markupsafe import Markup, escape
 
 from agent_mem_webui.backend import Json
 
-_PACK_PARTS = re.compile(
-    r"(?P<frame>\A.*|^.*\Z|^Not shown: .*)"
-    r"|(?P<warning>^! .*)"
-    r"|(?P<title>^[A-Z][^:\n]*:)"
-    r"|(?:(?<=^- )|(?<=^Goal: ))\[#(?P<id>\d+)[^\]\n]*\]",
-    re.MULTILINE,
-)
+_PACK_LINE = re.compile(r"(?P<title>[A-Z][^:\n]{0,80}:)?(?P<rest>.*)")
+_FRAME = ("<agent-mem", "</agent-mem", "Not shown: ", "mem_get opens")
+_REFERENCE = re.compile(r"(?<!PR )#(\d+)")
 _CODE = re.compile("`([^`]+)`")
 _FIRST_UNSPACED_SCRIPT = "\u2e80"
 
@@ -28,12 +24,24 @@ def _wrap(text: str, pattern: re.Pattern[str], wrap: Callable[[re.Match[str]], M
 
 
 def pack_html(text: str) -> Markup:
-    def wrap(match: re.Match[str]) -> Markup:
-        if match["id"]:
-            return Markup('<a href="/ui/observations/{}">{}</a>').format(match["id"], match[0])
-        return Markup('<span class="pack-{}">{}</span>').format(match.lastgroup, match[0])
+    return Markup("\n").join(map(_pack_line, text.split("\n")))
 
-    return _wrap(text, _PACK_PARTS, wrap)
+
+def _pack_line(line: str) -> Markup:
+    span = Markup('<span class="pack-{}">{}</span>').format
+    if line.startswith((*_FRAME, "! ")):
+        return span("warning" if line[0] == "!" else "frame", line)
+    parts = _PACK_LINE.match(line)
+    assert parts  # All of the pattern is optional.
+    title, rest = parts["title"] or "", parts["rest"]
+    # A title that names a turn heads a quote, in which "#12" is no id of ours.
+    is_quote = "#" in title and not title.startswith("Plan")
+    return span("title", _linked(title)) + (escape(rest) if is_quote else _linked(rest))
+
+
+def _linked(text: str) -> Markup:
+    link = Markup('<a href="/ui/observations/{0}">#{0}</a>').format
+    return _wrap(text, _REFERENCE, lambda match: link(match[1]))
 
 
 def mark_code(text: str) -> Markup:

@@ -1,10 +1,11 @@
 """Pages about the record: sessions, turns, where an item came from, search, and forgetting."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import chain
 from typing import NamedTuple
 
 from starlette.requests import Request
+from starlette.responses import RedirectResponse, Response
 
 from agent_mem_protocol.errors import NotFound
 from agent_mem_webui.backend import Json, read
@@ -41,6 +42,7 @@ class _Activity(NamedTuple):
     tone: str
     state: str
     text: str
+    results: Sequence[Json] = ()
 
 
 def _activities(event: Json) -> list[_Activity]:
@@ -48,6 +50,10 @@ def _activities(event: Json) -> list[_Activity]:
         return [_Activity("›", "muted", step["status"], step["step"]) for step in event["steps"]]
     if event["type"] == "edit":
         return [_Activity("±", "muted", "edited", event["path"])]
+    if results := event.get("results"):
+        outcomes = dict.fromkeys(result["outcome"].replace("_", " ") for result in results)
+        tone = "good" if [*outcomes] == ["passed"] else "bad"
+        return [_Activity("$", tone, ", ".join(outcomes), event["command"], results)]
     if (code := event.get("exit_code")) is None:
         return [_Activity("$", "muted", "no exit code", event["command"])]
     return [_Activity("$", "bad" if code else "good", f"exit {code}", event["command"])]
@@ -74,10 +80,10 @@ async def turn(request: Request) -> Json:
     }
 
 
-async def item(request: Request) -> Json:
+async def item(request: Request) -> Json | Response:
     found = await read(request, "mem_get")
-    if found["type"] == "turn":
-        raise NotFound(f"{found['id']} is a turn, not an item")
+    if found["type"] == "turn":  # A pack's ids are of both kinds.
+        return RedirectResponse(f"/ui/turns/{found['id']}")
     origin = await read(request, "mem_provenance")
     span, source = origin["source_span"], origin["source_turn"]
     before = after = ""

@@ -92,12 +92,15 @@ async def revision(request: Request) -> str:
         return "unavailable"
 
 
-def page(path: str, gather: Callable[[Request], Awaitable[Json]]) -> Route:
+def page(path: str, gather: Callable[[Request], Awaitable[Json | Response]]) -> Route:
     """The template is named after the function that gathers its context."""
 
     async def endpoint(request: Request) -> Response:
         # Read first, so that a change in mid-page brings a refresh.
         context = {"revision": await revision(request), **request.path_params}
-        return render(request, gather.__name__, context | await gather(request))
+        found = await gather(request)
+        if isinstance(found, Response):
+            return found
+        return render(request, gather.__name__, context | found)
 
     return Route(path, endpoint)

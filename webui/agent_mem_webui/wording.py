@@ -19,6 +19,12 @@ WORK_TYPES = (
 # These are in force or not; they are never done.
 STANDING_TYPES = ("constraint", "decision", "note", "session_summary")
 
+ENDINGS = {
+    "limit": "A usage limit cut it off.",
+    "error": "An error cut it off.",
+    "interrupted": "You interrupted it.",
+}
+
 # Each list of mem_recent_changes: its label, and whether its items opened.
 CHANGES = {
     "new_blockers": ("New blocker", True),

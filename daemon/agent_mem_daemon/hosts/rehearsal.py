@@ -14,8 +14,9 @@ from agent_mem_daemon.hosts.launcher import BRIDGE, launcher
 from agent_mem_daemon.hosts.mcp_client import McpClient, mcp_session
 from agent_mem_protocol.errors import Refusal
 
-_RULE = "never log card numbers"
-_TASK = "write the refund migration"
+_REQUEST = "Add partial refunds to the shop."
+_RULE = "Never log card numbers."
+_FAILURE = "test_refund_tax"
 _DECISION = "Store amounts as integer cents"
 
 
@@ -54,39 +55,50 @@ def rehearse(say: Callable[[str], None]) -> None:
             stage.run("agent-mem-daemon", "stop")
 
 
-def _leave_work(stage: _Stage, say: Callable[[str], None]) -> None:
-    say("1. The first agent works on refunds, records a decision and stops with a task open.")
+def _turn(stage: _Stage, agent: str, prompt: str, reply: str, test_output: str | None) -> None:
+    tests = {"command": "pytest -q 2>&1 | tail -3", "exit_code": 0, "output": test_output}
+    work = [{"type": "edit", "path": "order.py"}, {"type": "command", **tests}]
     turn = {
-        "runtime": "first-agent",
-        "session_id": "smoke",
+        "runtime": agent,
+        "session_id": agent,
         "turn_id": "1",
         "timestamp": datetime.now(UTC).isoformat(),
         "cwd": str(stage.project),
-        "input_messages": [f"Objective: add refunds to the shop\nConstraint: {_RULE}"],
-        "assistant_message": f"The refund endpoint is in place.\nPending: {_TASK}",
+        "input_messages": [prompt],
+        "assistant_message": reply,
+        "tool_events": work if test_output else [],
     }
     stage.run("agent-mem", "ingest", "-", stdin=json.dumps(turn) + "\n")
+
+
+def _leave_work(stage: _Stage, say: Callable[[str], None]) -> None:
+    say("1. The first agent records a decision, and is cut off with a test failing.")
+    red = f"FAILED test_order.py::{_FAILURE}\n1 failed, 41 passed in 0.31s"
+    _turn(stage, "first-agent", f"{_REQUEST} {_RULE}", "", red)
     with stage.agent("first-agent") as agent:
         agent.call("mem_note_create", text=_DECISION, type="decision")
+    _turn(stage, "second-agent", "Carry on.", "", None)
 
 
 def _take_over(stage: _Stage, say: Callable[[str], None]) -> None:
     with stage.agent("second-agent") as agent:
         pack = agent.call("mem_context_pack")["text"]
-        say("2. The second agent calls mem_context_pack and is told:\n")
+        say('2. Told "carry on", the second agent calls mem_context_pack and gets:\n')
         say(textwrap.indent(pack, "     ") + "\n")
-        for fact in (_RULE, _TASK, _DECISION):
-            _expect(fact.lower() in pack.lower(), f"the pack lacks {fact!r}")
+        for fact in ("UNFINISHED", _REQUEST, _RULE, _FAILURE, _DECISION):
+            _expect(fact in pack, f"the pack lacks {fact!r}")
 
         verdict = agent.call("mem_completion_check")
-        _expect(not verdict["done"], "the completion check overlooked the open task")
+        for reason in ("pending_items_open", "verification_failed"):
+            _expect(reason in verdict["reasons"], f"the completion check lacks {reason}")
         say(f"3. It may not claim to be done: {', '.join(verdict['reasons'])}.")
 
-        pending = [item["id"] for item in agent.call("mem_open_work")["pending_items"]]
-        agent.call("mem_item_update", ids=pending, status="done", reason="migration written")
+        _turn(stage, "second-agent", "Carry on.", "Refunds work.", "42 passed in 0.30s")
+        pending = [item["id"] for item in verdict["pending_items"]]
+        agent.call("mem_item_update", ids=pending, status="done")
         verdict = agent.call("mem_completion_check")
         _expect(verdict["done"], f"the finished work is still held open: {verdict['reasons']}")
-        say("4. It finishes the task and marks it done. Now the completion check agrees.")
+        say("4. It mends the test and settles the request. Now the completion check agrees.")
 
 
 def _expect(holds: bool, failure: str) -> None:

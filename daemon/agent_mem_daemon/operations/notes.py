@@ -11,6 +11,7 @@ from agent_mem_daemon.model.acts import Act, Mark, Note, Repair, Undo
 from agent_mem_daemon.model.items import LASTING, clip
 from agent_mem_daemon.operations.call import Call, Json
 from agent_mem_daemon.operations.lookup import owner_of, shown_item
+from agent_mem_daemon.operations.results import ItemsUpdated, NoteCreated, Updated
 from agent_mem_daemon.operations.table import operation
 from agent_mem_daemon.store import acts, items
 from agent_mem_daemon.store.projects import Project
@@ -19,7 +20,7 @@ from agent_mem_protocol.errors import Refusal
 
 
 @operation(catches_up=False)
-def mem_note_create(call: Call, arguments: tool.Note) -> Json:
+def mem_note_create(call: Call, arguments: tool.Note) -> NoteCreated:
     project = call.project(arguments.project_key, to_write=True, may_create=True)
     note = clean_act(msgspec.convert(arguments, Note, from_attributes=True))
     if not note.text:
@@ -64,9 +65,9 @@ def _still_standing(call: Call, project: Project, note: Note) -> Act | None:
 
 
 @operation()
-def mem_item_update(call: Call, arguments: tool.ItemUpdate) -> Json:
+def mem_item_update(call: Call, arguments: tool.ItemUpdate) -> ItemsUpdated:
     by_project: dict[Project, list[int]] = defaultdict(list)
-    updated = []
+    updated: list[Updated] = []
     for item_id in dict.fromkeys(arguments.ids):
         by_project[owner_of(call, item_id, to_write=True)].append(item_id)
         item = shown_item(call, item_id)

@@ -12,6 +12,7 @@ from agent_mem_daemon.model.items import DOD, PENDING, TYPES, Item, clip
 from agent_mem_daemon.operations import governance, lookup, repairs, shapes, snapshots, work
 from agent_mem_daemon.operations.call import Call, Json
 from agent_mem_daemon.operations.projects import describe
+from agent_mem_daemon.operations.results import Brief
 from agent_mem_daemon.operations.table import operation
 from agent_mem_daemon.store import items, metrics, sessions, timeline, turns
 from agent_mem_daemon.views.inheritance import shares_policies
@@ -131,7 +132,7 @@ def operational_state(call: Call, arguments: tool.InSession) -> Json:
     }
 
 
-def _latest(view: View, *types: str) -> list[Json]:
+def _latest(view: View, *types: str) -> list[Brief]:
     return shapes.briefs(view.items("done", *types, most=6)[:6])
 
 

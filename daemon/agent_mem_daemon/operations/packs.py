@@ -9,6 +9,7 @@ from agent_mem_daemon import clock
 from agent_mem_daemon.derivation.unfinished import CUT_OFF_RULE
 from agent_mem_daemon.operations import project_doc, shapes
 from agent_mem_daemon.operations.call import Call, Json
+from agent_mem_daemon.operations.results import NotModified, PackResult, PackStats
 from agent_mem_daemon.operations.table import operation
 from agent_mem_daemon.store import timeline, turns
 from agent_mem_daemon.views.handoff.pack import Pack, Request, build_pack
@@ -23,7 +24,7 @@ _BASELINES_KEPT = 1000
 class Built(Struct):
     view: View
     pack: Pack
-    result: Json
+    result: PackResult
     baseline: int
     is_measured: bool = False
 
@@ -55,7 +56,7 @@ def build(call: Call, arguments: tool.Pack, standing_only: bool = False) -> Buil
             for item in state.work
         )
         stats = _stats(view, pack, has_open_work, time.perf_counter() - started)
-        result = {"text": pack.text, "pack_hash": pack.hash, "stats": stats}
+        result: PackResult = {"text": pack.text, "pack_hash": pack.hash, "stats": stats}
         if len(view.packs) >= _PACKS_KEPT:
             view.packs.clear()
         view.packs[key] = Built(view, pack, result, _baseline(view))
@@ -63,9 +64,9 @@ def build(call: Call, arguments: tool.Pack, standing_only: bool = False) -> Buil
     return built
 
 
-def _stats(view: View, pack: Pack, has_open_work: bool, seconds: float) -> Json:
+def _stats(view: View, pack: Pack, has_open_work: bool, seconds: float) -> PackStats:
     source, size = view.progress.source_chars, len(pack.text)
-    return {
+    stats: PackStats = {
         "budget": pack.budget,
         "budget_reason": pack.budget_reason,
         "max_chars": pack.max_chars,
@@ -79,11 +80,13 @@ def _stats(view: View, pack: Pack, has_open_work: bool, seconds: float) -> Json:
         "state": pack.standing,
         "session_id": pack.session_id,
         "section_counts": pack.section_counts,
-        **({"omitted": pack.omitted} if pack.omitted else {}),
         "has_open_work": has_open_work,
-        "last_captured_turn_at": view.newest_turn_at and clock.iso(view.newest_turn_at),
+        "last_captured_turn_at": clock.iso(view.newest_turn_at) if view.newest_turn_at else None,
         "build_ms": round(seconds * 1000, 1),
     }
+    if pack.omitted:
+        stats["omitted"] = pack.omitted
+    return stats
 
 
 def _baseline(view: View) -> int:
@@ -94,7 +97,7 @@ def _baseline(view: View) -> int:
 
 
 @operation(is_urgent=True)
-def mem_context_pack(call: Call, arguments: tool.Pack) -> Json:
+def mem_context_pack(call: Call, arguments: tool.Pack) -> PackResult | NotModified:
     built = build(call, arguments)
     project, pack_hash = built.view.project, built.result["pack_hash"]
     baselines = call.setting.pack_baselines
@@ -106,7 +109,7 @@ def mem_context_pack(call: Call, arguments: tool.Pack) -> Json:
     if not (built.is_measured or call.caller.read_only):
         built.is_measured = True
         names = ("budget", "approx_source_tokens", "approx_pack_tokens", "build_ms")
-        figures = {name: built.result["stats"][name] for name in names}
+        figures = {name: value for name, value in built.result["stats"].items() if name in names}
         call.measure(
             project, "pack", {**figures, "pack_hash": pack_hash, "baseline": built.baseline}
         )

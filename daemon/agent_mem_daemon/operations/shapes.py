@@ -1,6 +1,6 @@
 """Items and turns as they appear in results."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 import msgspec
 
@@ -10,30 +10,21 @@ from agent_mem_daemon.model.acts import Note
 from agent_mem_daemon.model.items import Item, Span, clip
 from agent_mem_daemon.model.turns import Edit
 from agent_mem_daemon.operations.call import Json
+from agent_mem_daemon.operations.results import Brief, Circumstances
 from agent_mem_daemon.store import acts, turns
 from agent_mem_daemon.store.connection import Store
 
 _CONTEXT_CHARS = 4000
 
 
-def listing(entries: Iterable[Json], **more: object) -> Json:
+def listing(entries: Iterable[Mapping[str, object]], **more: object) -> Json:
     listed = list(entries)
     return {"items": listed, "count": len(listed), **more}
 
 
-def brief(item: Item) -> Json:
-    """What a list shows. Keys without a value are left out."""
-    run = item.state.run
-    optional = {
-        "turn_id": item.span.source_id if item.span.source_id != item.id else None,
-        "branch": item.branch,
-        "superseded_by": item.state.replaced_by,
-        "cut_off_by": item.memo if item.rule == CUT_OFF_RULE else None,
-        "result": run and run.summary,
-        "failures": run and list(run.failures),
-        "predates_edits": run and run.predates_edits,
-    }
-    return {
+def brief(item: Item) -> Brief:
+    """Keys without a value are left out."""
+    shown: Brief = {
         "id": item.id,
         "type": item.type,
         "summary": item.summary,
@@ -41,11 +32,26 @@ def brief(item: Item) -> Json:
         "author": item.author,
         "basis": item.basis,
         "updated_at": clock.iso(item.state.at),
-        **{name: value for name, value in optional.items() if value},
     }
+    if item.span.source_id != item.id:
+        shown["turn_id"] = item.span.source_id
+    if item.branch:
+        shown["branch"] = item.branch
+    if item.state.replaced_by:
+        shown["superseded_by"] = item.state.replaced_by
+    if item.rule == CUT_OFF_RULE:
+        shown["cut_off_by"] = item.memo
+    run = item.state.run
+    if run and run.summary:
+        shown["result"] = run.summary
+    if run and run.failures:
+        shown["failures"] = list(run.failures)
+    if run and run.predates_edits:
+        shown["predates_edits"] = True
+    return shown
 
 
-def briefs(items: Iterable[Item]) -> list[Json]:
+def briefs(items: Iterable[Item]) -> list[Brief]:
     return [brief(item) for item in items]
 
 
@@ -128,5 +134,5 @@ def _files(source: turns.StoredTurn | None) -> list[str]:
     return list(dict.fromkeys(event.path for event in events if isinstance(event, Edit)))
 
 
-def session_filter(session_id: int | None) -> Json:
+def session_filter(session_id: int | None) -> Circumstances:
     return {"session_filter": {"session_id": session_id}} if session_id else {}

@@ -2,8 +2,8 @@
 
 from agent_mem_daemon.derivation.unfinished import CUT_OFF_RULE
 from agent_mem_daemon.model.items import DOD, PENDING, Item
-from agent_mem_daemon.operations import shapes
-from agent_mem_daemon.operations.call import Call, Json
+from agent_mem_daemon.operations import results, shapes
+from agent_mem_daemon.operations.call import Call
 from agent_mem_daemon.operations.table import operation
 from agent_mem_daemon.views.state import WorkState
 from agent_mem_daemon.views.verdict import Verdict, judge
@@ -38,7 +38,7 @@ def is_mismatch(view: View, verdict: Verdict) -> bool:
     return bool(claims and opened) and min(opened) <= max(claim.created_seq for claim in claims)
 
 
-def verdict_summary(view: View, verdict: Verdict) -> Json:
+def verdict_summary(view: View, verdict: Verdict) -> results.VerdictSummary:
     return {
         "done": verdict.done,
         "primary_reason": verdict.primary_reason,
@@ -47,8 +47,15 @@ def verdict_summary(view: View, verdict: Verdict) -> Json:
     }
 
 
+def _circumstances(call: Call, view: View, state: WorkState) -> results.Circumstances:
+    found = shapes.session_filter(view.session_id)
+    if warnings := call.warnings(view, state):
+        found["warnings"] = warnings
+    return found
+
+
 @operation(is_urgent=True)
-def mem_completion_check(call: Call, arguments: tool.InSession) -> Json:
+def mem_completion_check(call: Call, arguments: tool.InSession) -> results.CompletionCheck:
     view, state = call.open(arguments)
     verdict = verdict_of(call, view, state)
     listed = shapes.briefs
@@ -56,7 +63,7 @@ def mem_completion_check(call: Call, arguments: tool.InSession) -> Json:
         verdict.obstacles.get(reason, []) for reason in _CONFLICTS
     )
     summary = verdict_summary(view, verdict)
-    call.measure(view.project, "check", summary)
+    call.measure(view.project, "check", dict(summary))
     return {
         **summary,
         "next_steps": verdict.next_steps,
@@ -79,27 +86,28 @@ def mem_completion_check(call: Call, arguments: tool.InSession) -> Json:
         "to_confirm": listed(verdict.to_confirm),
         "evidence_items": listed(view.items("done", *_EVIDENCE, most=_EXAMPLES)[:_EXAMPLES]),
         "completion_claims": listed(_claims(view)),
-        **({"warnings": warnings} if (warnings := call.warnings(view, state)) else {}),
-        **shapes.session_filter(view.session_id),
+        **_circumstances(call, view, state),
     }
 
 
-def _work(call: Call, view: View, state: WorkState, verdict: Verdict, offset: int = 0) -> Json:
-    def listed(items: list[Item]) -> list[Json]:
+def _work(
+    call: Call, view: View, state: WorkState, verdict: Verdict, offset: int = 0
+) -> results.Work:
+    def listed(items: list[Item]) -> list[results.Brief]:
         return shapes.briefs(items[offset:])
 
     # A turn that is still running has not been cut off.
     blocking = verdict.obstacles.get("pending_items_open", [])
     pending = [item for item in state.pending if item.rule != CUT_OFF_RULE or item in blocking]
     rules = listed([rule for rule in view.items("open", "constraint") if rule.author == "user"])
-    inherited = [
+    inherited: list[results.Brief] = [
         {**shapes.brief(item), "inherited_from_project_key": source}
         for item, source in call.inherited(view)[offset:]
         if (item.type, item.author) == ("constraint", "user")
     ]
     return {
         "project_key": view.project.key,
-        "objective": state.objective and shapes.brief(state.objective),
+        "objective": shapes.brief(state.objective) if state.objective else None,
         "constraints": rules + inherited,
         "pending_items": listed(pending),
         "blockers": listed(state.blockers),
@@ -113,13 +121,12 @@ def _work(call: Call, view: View, state: WorkState, verdict: Verdict, offset: in
         "dormant_count": view.dormant_count,
         "other_branch_count": state.other_branch_count,
         "completion_check": verdict_summary(view, verdict),
-        **({"warnings": warnings} if (warnings := call.warnings(view, state)) else {}),
-        **shapes.session_filter(view.session_id),
+        **_circumstances(call, view, state),
     }
 
 
 @operation(is_urgent=True)
-def mem_open_work(call: Call, arguments: tool.OpenWork) -> Json:
+def mem_open_work(call: Call, arguments: tool.OpenWork) -> results.OpenWork:
     view, state = call.open(arguments)
     criteria = shapes.briefs([*state.dod_missing, *view.items("done", *DOD, most=10)])
     layers = {
@@ -131,7 +138,7 @@ def mem_open_work(call: Call, arguments: tool.OpenWork) -> Json:
 
 
 @operation(is_urgent=True)
-def mem_scope_guard(call: Call, arguments: tool.InSession) -> Json:
+def mem_scope_guard(call: Call, arguments: tool.InSession) -> results.ScopeGuard:
     view, state = call.open(arguments)
     verdict = verdict_of(call, view, state)
     work = _work(call, view, state, verdict)
