@@ -172,3 +172,20 @@ def test_an_unreadable_transcript_is_named_and_warns_only_its_own_project(user, 
     assert "Cannot read" in user.json("pack", cwd=shop)["text"]
     assert "Cannot read" not in user.json("pack", cwd=blog)["text"]
     assert str(path) in user.run("agent-mem-daemon", "status").stdout
+
+
+def test_a_newer_reader_reads_stored_transcripts_again_and_ids_survive(user, shop, root):
+    append(root / "shop" / "session.jsonl", claude_turn(shop, "Pending: paint the fence"))
+    [before] = user.json("open", cwd=shop)["pending_items"]
+    user.run("agent-mem-daemon", "stop")
+    with closing(sqlite3.connect(user.data / "memory.db")) as database, database:
+        database.execute("UPDATE cursors SET body = json_remove(body, '$.reader_version')")
+        database.execute("UPDATE turns SET more = '{}'")
+    deadline = time.monotonic() + 30
+    user.run("agent-mem-daemon", "start")
+    while True:
+        assert user.json("open", cwd=shop)["pending_items"] == [before]
+        with closing(sqlite3.connect(user.data / "memory.db")) as database:
+            if "reply" in database.execute("SELECT more FROM turns").fetchone()[0]:
+                break
+        assert time.monotonic() < deadline, "the turn did not gain its ending"

@@ -5,16 +5,24 @@ from pathlib import Path
 
 import pytest
 
-RELEASED = sorted((Path(__file__).parents[1] / "data" / "releases").iterdir())
+RELEASES = Path(__file__).parents[1] / "data" / "releases"
 
 
-@pytest.mark.parametrize("path", RELEASED, ids=lambda path: path.name)
-def test_a_released_format_opens_whole(user, path):
+def each(pattern):
+    return pytest.mark.parametrize("path", sorted(RELEASES.glob(pattern)), ids=lambda p: p.name)
+
+
+def restore(user, path):
     if path.suffix == ".db":
         user.configure("")
         shutil.copy(path, user.data / "memory.db")
     else:
         user.json("import", path)
+
+
+@each("*.*.*")
+def test_a_released_format_opens_whole(user, path):
+    restore(user, path)
 
     def shop(*argv):
         return user.json(*argv, "--project", "shop")
@@ -27,4 +35,32 @@ def test_a_released_format_opens_whole(user, path):
         assert shop("search", "gate")["items"][0]["status"] == "dismissed"
         assert shop("search", "zanzibar")["items"] == []
         assert (shop("policy", "list")["count"], shop("snapshot", "list")["count"]) == (1, 1)
+        user.json("rebuild")
+
+
+@each("0.2.0.*")
+def test_endings_and_results_open_whole(user, path):
+    restore(user, path)
+    verdict = user.json("check", "--project", "blog")
+    assert [item["summary"] for item in verdict["pending_items"]] == ["Add a feed."]
+    assert verdict["failed_checks"][0]["failures"] == ["FAILED test_feed.py::test_dates"]
+
+
+@each("guesses/*")
+def test_of_old_guesses_only_those_acted_on_stay_and_none_blocks(user, path):
+    """0.1.0 guessed items 4 to 11. Someone finished 6, dismissed 11, and dropped and reopened 8."""
+    restore(user, path)
+    for _ in range(2):
+        with user.agent(user.home) as agent:
+            items = agent.call("mem_search", query="", project_key="shop", limit=50)["items"]
+            kept = {n: agent.call("mem_get", id=n) for n in (6, 8, 11)}
+        assert {n: item["status"] for n, item in kept.items()} == {
+            6: "done",
+            8: "open",
+            11: "dismissed",
+        }
+        assert kept[8]["basis"] == "inferred"
+        assert not {4, 5, 7, 9} & {item["id"] for item in items}
+        verdict = user.json("check", "--project", "shop")
+        assert verdict["done"] and [item["id"] for item in verdict["to_confirm"]] == [8]
         user.json("rebuild")

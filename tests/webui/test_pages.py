@@ -144,7 +144,6 @@ def test_errors_are_pages_that_name_the_cause(user, shop, site):
     for path, status, cause in (
         ("/ui/projects/nowhere", 404, "shop"),
         ("/ui/turns/999", 404, "999"),
-        ("/ui/observations/1", 404, "a turn"),
         (f"{SHOP}/sessions/99", 404, "session 99"),
         (f"{SHOP}/items?offset=-1", 400, "offset"),
         (f"{SHOP}?budget=vast", 400, "micro"),
@@ -166,3 +165,13 @@ def test_highlighting_changes_no_character(text, prefixes, spans):
     items = [{"id": 1, "type": "note", "span": ["user", *sorted(span)]} for span in spans]
     for marked in (pack_html(text), mark_words(text, prefixes), mark_spans(text, "user", items)):
         assert text_of(marked) == text
+
+
+def test_the_pack_links_its_ids_and_a_turn_shows_what_its_checks_said(user, shop, site):
+    output = "FAILED test_cart.py::test_tax\n1 failed in 0.1s"
+    run = {"type": "command", "command": "pytest | tail", "exit_code": 0, "output": output}
+    user.say(shop, "Fix issue #77.", tool_events=[run])
+    page = site.send("GET", SHOP).text
+    assert 'user <a href="/ui/observations/1">#1</a>' in page and "observations/77" not in page
+    assert site.send("GET", "/ui/observations/1").headers["location"] == "/ui/turns/1"
+    assert "1 failed in 0.1s\nFAILED test_cart.py::test_tax" in site.send("GET", "/ui/turns/1").text
