@@ -5,4 +5,7 @@ npm install --prefix "$1" --no-audit --no-fund --no-package-lock --loglevel erro
     @openai/codex@0.177.3 \
     @anthropic-ai/claude-code@2.1.358 \
     @google/gemini-cli@0.72.0 \
-    @qwen-code/qwen-code@0.24.4
+    @qwen-code/qwen-code@0.24.4 \
+    opencode-ai@1.19.5 \
+    @moonshot-ai/kimi-code@2.1.0 \
+    @github/copilot@1.0.102
