@@ -16,7 +16,7 @@ from pathlib import Path
 CHECKOUT = Path(__file__).resolve().parents[1]
 COMMANDS = ("agent-mem", "agent-mem-bridge", "agent-mem-daemon")
 OLDEST_PYTHON = (3, 11)
-FIND_HOST = "from agent_mem_daemon.hosts import catalog; assert catalog.installed_hosts()"
+FIND_HOST = "from agent_mem_daemon.hosts import registry; assert registry.installed_hosts()"
 WINDOWS = sys.platform == "win32"
 
 

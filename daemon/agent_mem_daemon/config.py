@@ -12,9 +12,8 @@ import msgspec
 from msgspec import Meta, Struct, field
 
 from agent_mem_daemon.files import replace_file
+from agent_mem_daemon.hosts.registry import HOSTS
 from agent_mem_protocol.errors import Unavailable
-
-Host = Literal["codex", "claude-code", "gemini-cli", "qwen-code"]
 
 
 class Section(Struct, forbid_unknown_fields=True):
@@ -33,9 +32,23 @@ class Pause(Section):
 
 
 class CaptureConfig(Section):
-    hosts: dict[Host, str] = {}  # The transcript folder of each host that is captured live.
+    # Where each host that is captured live keeps its sessions; a list for several profiles.
+    hosts: dict[str, str | list[str]] = {}
     exclude: list[str] = []
     pauses: list[Pause] = []
+
+    def roots_of(self, host: str) -> list[str]:
+        given = self.hosts.get(host, [])
+        return [given] if isinstance(given, str) else given
+
+    def places(self) -> dict[str, str]:
+        """Every folder or file that is read, with its host."""
+        return {
+            str(place): host
+            for host in self.hosts
+            for root in self.roots_of(host)
+            for place in HOSTS[host].places(Path(os.path.normpath(os.path.expanduser(root))))
+        }
 
     @property
     def paused(self) -> bool:
@@ -74,7 +87,13 @@ def _parse(path: Path, text: bytes) -> Config:
         config = msgspec.convert(tomllib.loads(text.decode("utf-8-sig")), Config)
     except (ValueError, msgspec.ValidationError) as error:
         raise Unavailable(f"{path}: {str(error).replace('`$.', '`')}") from None
-    for folder in [*config.capture.exclude, *config.capture.hosts.values()]:
+    capture = config.capture
+    for host in capture.hosts.keys() - HOSTS.keys():
+        raise Unavailable(f"{path}: {host!r} in capture.hosts is not one of {', '.join(HOSTS)}")
+    for folder in [
+        *capture.exclude,
+        *(r for host in capture.hosts for r in capture.roots_of(host)),
+    ]:
         if not os.path.isabs(os.path.expanduser(folder)):
             raise Unavailable(
                 f"{path}: {folder!r} under [capture] must be absolute or start with ~"

@@ -1,1 +1,1 @@
-"""Templates of the login service, filled in by agent_mem_daemon.hosts.login_service."""
+"""Templates of the login service, filled in by agent_mem_daemon.setup.login_service."""

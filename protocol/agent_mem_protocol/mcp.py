@@ -28,9 +28,10 @@ def is_modern(request: Request) -> bool:
     """Raises if the request is modern but not one that can be served."""
     meta = _meta(request)
     version = meta.get(f"{_META}protocolVersion")
-    if request.method == "initialize" or (version is None and request.method != "server/discover"):
+    is_legacy = version is None or version in LEGACY_VERSIONS
+    if request.method == "initialize" or (is_legacy and request.method != "server/discover"):
         return False
-    if version is not None and version != MODERN_VERSION:
+    if not is_legacy and version != MODERN_VERSION:
         data = {"supported": [MODERN_VERSION, *LEGACY_VERSIONS], "requested": version}
         raise RpcError(UNSUPPORTED_VERSION, "unsupported protocol version", data)
     if version is None or not isinstance(meta.get(f"{_META}clientCapabilities"), dict):

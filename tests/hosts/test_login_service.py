@@ -10,8 +10,8 @@ from xml.etree import ElementTree
 
 import pytest
 
-from agent_mem_daemon.hosts import login_service
-from agent_mem_daemon.hosts.login_service import LaunchAgent, LogonTask, SystemdUnit
+from agent_mem_daemon.setup import login_service
+from agent_mem_daemon.setup.login_service import LaunchAgent, LogonTask, SystemdUnit
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="the stand-ins are shell scripts")
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="systemd is the manager on Linux")

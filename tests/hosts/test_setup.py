@@ -11,8 +11,8 @@ from pathlib import Path
 
 import pytest
 
-from agent_mem_daemon.hosts import json_edit
-from agent_mem_daemon.hosts.catalog import HOST_NAMES
+from agent_mem_daemon.hosts.registry import HOST_NAMES
+from agent_mem_daemon.hosts.settings import json_edit
 from agent_mem_daemon.hosts.wiring import APPROVED_TOOLS
 from support.user import SCRIPTS
 

@@ -1,5 +1,4 @@
 import pytest
-
 from agent_mem_daemon.hosts.toml_edit import parse, update
 
 ENTRY = {"command": 'C:\\a "b"\\c', "args": ["x"]}

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from agent_mem_daemon.capture.readers.registry import READERS
+from agent_mem_daemon.hosts.registry import HOSTS
 from agent_mem_daemon.model.turns import Command, Edit, Turn
 
 SAMPLES = Path(__file__).parents[1] / "data" / "samples"
@@ -26,7 +26,7 @@ class Read(NamedTuple):
 
 def read(host, lines, path=Path("session.jsonl")):
     """Reads the lines at once, and checks that following them live ends the same way."""
-    whole, live = READERS[host](path), READERS[host](path)
+    whole, live = HOSTS[host].reader(path), HOSTS[host].reader(path)
     stored, skipped = {}, 0
     for line in lines:
         whole.feed(line)

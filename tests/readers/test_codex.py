@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from agent_mem_daemon.capture.readers.javascript import tool_calls
+from agent_mem_daemon.hosts.codex.javascript import tool_calls
 from readers.feeding import CWD, activity, read, timed
 
 PATCH = "*** Begin Patch\n*** Update File: cart.py\n@@\n-a\n+b\n*** End Patch"

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agent_mem_daemon.capture.readers.registry import detect
+from agent_mem_daemon.hosts.registry import detect
 from readers.feeding import TRANSCRIPTS, read
 
 ODD_VALUES = [

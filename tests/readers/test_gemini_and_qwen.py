@@ -3,7 +3,7 @@ from hashlib import sha256
 
 import pytest
 
-from agent_mem_daemon.capture.readers.registry import detect
+from agent_mem_daemon.hosts.registry import detect
 from readers.feeding import CWD, activity, chained, read, timed
 
 HEADER = {"sessionId": "s", "projectHash": sha256(CWD.encode()).hexdigest()}
@@ -38,7 +38,7 @@ def test_an_older_document_with_one_damaged_message():
     edit = call("replace", file_path=f"{CWD}/src/cart.py")
     messages = lines(user("Go"), {"type": 7}, gemini("", edit), gemini("Done"))[1:]
     document = json.dumps(HEADER | {"messages": [*map(json.loads, messages)]}, indent=2).encode()
-    assert detect(document.splitlines()[:4]).host == "gemini-cli"
+    assert detect(document.splitlines()[:4]).name == "gemini-cli"
     result = read("gemini-cli", [document])
     assert (result.talk, result.skipped, result.turns[0].cwd) == ([("Go", "Done")], 1, CWD)
 

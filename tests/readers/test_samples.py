@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from agent_mem_daemon.capture.readers.registry import READERS, detect, is_transcript
+from agent_mem_daemon.hosts.registry import HOSTS, detect
 from agent_mem_daemon.model.turns import Command, Edit, Plan
 from readers.feeding import CWD, SAMPLES, TRANSCRIPTS, read, read_sample
 
@@ -86,7 +86,7 @@ def test_damage_is_counted_and_costs_nothing_else(path):
 
 @each_transcript
 def test_the_newest_turn_is_given_only_at_the_end_and_only_once(path):
-    reader = READERS[path.parent.name](path)
+    reader = HOSTS[path.parent.name].reader(path)
     for line in path.read_bytes().splitlines():
         reader.feed(line)
     earlier, (newest,) = reader.take(at_end=False).turns, reader.take(at_end=True).turns
@@ -96,7 +96,7 @@ def test_the_newest_turn_is_given_only_at_the_end_and_only_once(path):
 
 @each_transcript
 def test_a_file_is_known_by_its_content(path):
-    assert detect([b"{damaged", *path.read_bytes().splitlines()[:5]]).host == path.parent.name
+    assert detect([b"{damaged", *path.read_bytes().splitlines()[:5]]).name == path.parent.name
 
 
 def test_other_files_are_not_taken_for_transcripts():
@@ -122,4 +122,4 @@ def test_other_files_are_not_taken_for_transcripts():
     ],
 )
 def test_a_file_is_known_by_its_name(host, name, expected):
-    assert is_transcript(host, Path("root", name)) is expected
+    assert HOSTS[host].is_transcript(Path("root", name)) is expected

@@ -63,6 +63,7 @@ _templates.filters.update(
     number=wording.number,
     counted=wording.counted,
     label=wording.label,
+    tone=wording.tone,
     pack_html=highlighting.pack_html,
     mark_code=highlighting.mark_code,
     mark_words=highlighting.mark_words,

@@ -85,6 +85,11 @@ def label(code: str) -> str:
     return _LABELS.get(code) or code.replace("_", " ")
 
 
+def tone(name: str) -> int:
+    """One of the style sheet's colours, always the same for a name."""
+    return sum(name.encode()) % 7
+
+
 def number(value: float) -> str:
     return f"{value:,}"
 

@@ -15,7 +15,7 @@ from msgspec import Meta, Struct
 from msgspec.structs import replace
 
 from agent_mem_daemon.capture.intake import Intake, Step
-from agent_mem_daemon.capture.tail import read_line
+from agent_mem_daemon.hosts.reading.tail import read_line
 from agent_mem_daemon.model.acts import Act, AnyBody, Mark, Note, Policy, Repair, Restore, Undo
 from agent_mem_daemon.model.items import Author, Span
 from agent_mem_daemon.model.turns import Part, Turn

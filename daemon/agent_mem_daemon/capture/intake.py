@@ -9,6 +9,8 @@ from agent_mem_daemon import clock
 from agent_mem_daemon.capture.cleaning import clean_act, clean_turn
 from agent_mem_daemon.config import CaptureConfig
 from agent_mem_daemon.git.checkout import branch_of
+from agent_mem_daemon.hosts.reading.base import Batch
+from agent_mem_daemon.hosts.registry import HOSTS
 from agent_mem_daemon.model.acts import Act
 from agent_mem_daemon.model.turns import Turn
 from agent_mem_daemon.store import acts, erasures, projects, turns
@@ -18,7 +20,7 @@ from agent_mem_protocol.repository import Place, is_excluded, locate
 
 # For how long the branch that is checked out now says something about a turn.
 _HEAD_FILLS_IN_FOR = clock.DAY
-_HEAD_OVERRULES_CODEX_FOR = clock.MINUTE  # Codex records only the branch that a session began on.
+_HEAD_OVERRULES_FOR = clock.MINUTE  # Where a host records only the branch that it began on.
 _SUB_AGENT_WINDOW = 6 * 60 * clock.MINUTE
 
 
@@ -36,18 +38,52 @@ class Intake:
         self.acts_added = 0
         self.skipped = 0
 
+    def take(self, batch: Batch, host: str, folder: str | None) -> None:
+        """`folder` overrules what the transcript says."""
+        for turn in batch.turns:
+            where = folder or self._session_folder(turn, batch.started_in)
+            self.admit(turn, "transcript", folder=where, remote=batch.remote)
+        for turn in batch.retracted:
+            self._retract(turn)
+        for turn in batch.reverted:
+            self._retract(turn)
+            erasures.record(self.store, turns.key_of(turn), 0)
+        if batch.whole_session:
+            kept = {turn.turn for turn in batch.turns}
+            for stored in turns.of_host_session(self.store, host, batch.whole_session):
+                if stored.turn.turn not in kept:
+                    self._retract(stored.turn)
+
+    def _session_folder(self, turn: Turn, started_in: str | None) -> str | None:
+        """A `cd` into a submodule or another repository does not move the session."""
+        if not (started_in and turn.cwd) or started_in == turn.cwd:
+            return None
+        home, here = self._place(started_in), self._place(turn.cwd)
+        return started_in if home and here and home.git_dir and home.root != here.root else None
+
     def admit(
-        self, turn: Turn, origin: turns.Origin, *, key: str | None = None, folder: str | None = None
+        self,
+        turn: Turn,
+        origin: turns.Origin,
+        *,
+        key: str | None = None,
+        folder: str | None = None,
+        remote: str | None = None,
     ) -> turns.StoredTurn | None:
         """`key` names the project, or `folder` does; otherwise the turn's own folder decides."""
-        outcome, stored = self._admit(turn, origin, key, folder or turn.cwd)
+        outcome, stored = self._admit(turn, origin, key, folder or turn.cwd, remote)
         self.outcomes[outcome] += 1
         if stored:
             self.project_ids.add(stored.project_id)
         return stored
 
     def _admit(
-        self, turn: Turn, origin: turns.Origin, key: str | None, folder: str | None
+        self,
+        turn: Turn,
+        origin: turns.Origin,
+        key: str | None,
+        folder: str | None,
+        remote: str | None,
     ) -> tuple[turns.Outcome, turns.StoredTurn | None]:
         place = self._place(folder) if folder else None
         if not self._is_wanted(turn) or not (place or (key and not folder)):
@@ -57,7 +93,7 @@ class Intake:
             return "unchanged", None
         if place:
             turn.branch = _branch(turn, origin, place)
-        project = self._project(key, place)
+        project = self._project(key, place, remote)
         if origin != "event":
             turn = self._with_sub_agents_refiled(project, turn, origin)
         return turns.put(self.store, project, turn, origin, self._held)
@@ -98,7 +134,7 @@ class Intake:
             erasures.refuse_summaries(self.store, turn)  # They would retell it.
         return not is_paused and not (turn.cwd and self._place(turn.cwd) is None)
 
-    def retract(self, turn: Turn) -> None:
+    def _retract(self, turn: Turn) -> None:
         stored = turns.find(self.store, turn, None)
         if stored and stored.turn.session == turn.session:
             turns.delete(self.store, stored)
@@ -111,7 +147,7 @@ class Intake:
             self._places[folder] = None if refused else locate(folder)
         return self._places[folder]
 
-    def _project(self, key: str | None, place: Place | None) -> Project:
+    def _project(self, key: str | None, place: Place | None, remote: str | None) -> Project:
         if key:
             project = projects.ensure_key(self.store, key)
             if place and not project.root and projects.find(self.store, place) in (None, project):
@@ -119,7 +155,7 @@ class Intake:
             return project
         assert place
         if place not in self._projects:
-            self._projects[place] = projects.ensure(self.store, place)
+            self._projects[place] = projects.ensure(self.store, place, remote)
         return self._projects[place]
 
     def _with_sub_agents_refiled(self, project: Project, turn: Turn, origin: turns.Origin) -> Turn:
@@ -127,7 +163,7 @@ class Intake:
         if origin == "transcript" or not turn.user:
             return turn
         since = turn.started_at - _SUB_AGENT_WINDOW
-        for twin in turns.codex_twins(
+        for twin in turns.with_same_prompt(
             self.store, project.id, turn, since, origin != "unattributed"
         ):
             if origin == "unattributed":
@@ -144,10 +180,8 @@ Step = Callable[[Intake], None]
 
 def _branch(turn: Turn, origin: turns.Origin, place: Place) -> str | None:
     age = clock.now() - turn.active_at
-    is_outdated = (turn.runtime, origin) == (
-        "codex",
-        "transcript",
-    ) and age < _HEAD_OVERRULES_CODEX_FOR
+    host = HOSTS.get(turn.runtime) if origin == "transcript" else None
+    is_outdated = host and host.notes_first_branch_only and age < _HEAD_OVERRULES_FOR
     if is_outdated or (not turn.branch and age < _HEAD_FILLS_IN_FOR):
         return branch_of(place) or turn.branch
     return turn.branch

@@ -1,15 +1,16 @@
 """How capture is doing for each host. Kept in a small file, so that asking opens no database."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, NamedTuple, get_args
+from typing import Any, NamedTuple
 
 import msgspec
 
 from agent_mem_daemon import clock
-from agent_mem_daemon.config import Host
+from agent_mem_daemon.config import CaptureConfig
+from agent_mem_daemon.hosts.registry import HOST_NAMES
 from agent_mem_daemon.store.cursors import Cursor
 from agent_mem_protocol.repository import is_within, locate
 
@@ -43,7 +44,7 @@ class CaptureStatus:
     def __init__(self, home: Path) -> None:
         self._path = home / "capture.json"
         self._saved = b""
-        self.hosts = {host: HostStatus() for host in get_args(Host)}
+        self.hosts = {host: HostStatus() for host in HOST_NAMES}
         self._errors: dict[str, dict[str, tuple[str, str | None]]] = {h: {} for h in self.hosts}
         self._unreadable: dict[
             str, dict[str, str | None]
@@ -81,18 +82,19 @@ class CaptureStatus:
                 self._path.write_bytes(content)
                 self._saved = content
 
-    def report(self, roots: dict[Host, str]) -> dict[str, Any]:
+    def report(self, config: CaptureConfig) -> dict[str, Any]:
         return {
             host: {
-                "enabled": host in roots,
-                "root": roots.get(host),
+                "enabled": host in config.hosts,
+                "root": next(iter(config.roots_of(host)), None),
+                "roots": config.roots_of(host),
                 **msgspec.structs.asdict(status),
             }
-            for host in get_args(Host)
+            for host in HOST_NAMES
             if (status := self.hosts[host])
         }
 
-    def troubles(self, roots: dict[Host, str]) -> list[Trouble]:
+    def troubles(self, enabled: Collection[str]) -> list[Trouble]:
         advice = "so this may be incomplete: run `agent-mem doctor`"
         found = []
         for host, status in self.hosts.items():
@@ -100,6 +102,6 @@ class CaptureStatus:
             errors = self._errors[host] or ({"": ("", None)} if status.last_error else {})
             for source, (_, cwd) in errors.items():
                 found.append(Trouble(f"Capture is failing for {host}, {advice}", source, cwd))
-            for path, cwd in self._unreadable.get(host, {}).items() if host in roots else ():
+            for path, cwd in self._unreadable.get(host, {}).items() if host in enabled else ():
                 found.append(Trouble(f"Cannot read recent {host} transcripts, {advice}", path, cwd))
         return found

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from agent_mem_daemon.capture.readers.registry import READERS, is_transcript
+from agent_mem_daemon.hosts.registry import HOSTS
 from agent_mem_daemon.store.cursors import Cursor, Stamp, stamp
 from agent_mem_protocol import VERSION
 from agent_mem_protocol.repository import ancestors, is_within
@@ -19,7 +19,7 @@ _COARSEST_TICK_NS = 50_000_000  # Two changes within one tick of the file system
 
 class Survey:
     def __init__(self, roots: dict[str, str]) -> None:
-        self.roots = roots  # By host.
+        self.roots = roots  # Each folder or file, with its host.
         self.cursors: dict[str, Cursor] = {}
         self.due: dict[str, tuple[str, Stamp]] = {}  # Each changed file's host and stamp.
         self.outdated: set[str] = set()  # Unchanged, but read by an older reader.
@@ -27,12 +27,12 @@ class Survey:
         self._likely: dict[str | None, tuple[list[str], list[str]]] = {}
 
     def host_of(self, path: str) -> str | None:
-        return next((host for host, root in self.roots.items() if is_within(path, root)), None)
+        return next((host for root, host in self.roots.items() if is_within(path, root)), None)
 
     def sweep(self) -> list[str]:
         """Look at every file. Returns those that are gone."""
         self._folders.clear()
-        present = {path for root in self.roots.values() for path in self._walk(root)}
+        present = {path for root in self.roots for path in self._walk(root)}
         self.look_at(present)
         self._likely.clear()
         return [path for path in list(self.cursors) if path not in present and self.host_of(path)]
@@ -42,7 +42,7 @@ class Survey:
         if project_root not in self._likely:
             self._likely[project_root] = self._most_likely(project_root)
         files, folders = self._likely[project_root]
-        self.look_at(files)
+        self.look_at([*files, *filter(os.path.isfile, self.roots)])
         for folder in folders:
             with suppress(OSError):
                 if os.stat(folder).st_mtime_ns != self._folders.get(folder):
@@ -52,14 +52,14 @@ class Survey:
     def look_at(self, paths: Iterable[str]) -> None:
         for path in paths:
             try:
-                found = stamp(os.stat(path))
+                found = stamp(path)
             except OSError:
                 continue
             cursor = self.cursors.get(path)
             if cursor and cursor.stamp == found:
                 if _deserves_another_reading(cursor):
                     self.outdated.add(path)
-            elif (host := self.host_of(path)) and is_transcript(host, Path(path)):
+            elif (host := self.host_of(path)) and HOSTS[host].is_transcript(Path(path)):
                 self.due[path] = (host, found)
 
     def notice(self, paths: Iterable[str]) -> None:
@@ -78,15 +78,17 @@ class Survey:
         try:
             changed_at = os.stat(folder).st_mtime_ns
             entries = list(os.scandir(folder))
+        except NotADirectoryError:
+            yield folder
+            return
         except OSError:
             return
         self._folders[folder] = changed_at - (abs(time.time_ns() - changed_at) < _COARSEST_TICK_NS)
         for entry in entries:
-            if entry.is_dir(follow_symlinks=False):
-                if entry.path not in self._folders:
-                    yield from self._walk(entry.path)
-            elif entry.name.endswith((".jsonl", ".json")):
+            if entry.name.endswith((".jsonl", ".json", ".zst")):
                 yield entry.path
+            elif entry.path not in self._folders and _leads_further(entry):
+                yield from self._walk(entry.path)
 
     def _most_likely(self, project_root: str | None) -> tuple[list[str], list[str]]:
         def newest(count: int, paths: Iterable[str]) -> list[str]:
@@ -101,12 +103,20 @@ class Survey:
         busy = heapq.nlargest(_NEWEST_OF_ALL, self._folders, key=self._folders.__getitem__)
         near = {parent for path in (*files, *busy) for parent in ancestors(path)}
         return files, [
-            *self.roots.values(),
-            *(near & self._folders.keys()) - {*self.roots.values()},
+            *self.roots,
+            *(near & self._folders.keys()) - {*self.roots},
         ]
+
+
+def _leads_further(entry: os.DirEntry[str]) -> bool:
+    """A link is followed, unless it leads back to a folder that the walk has come through."""
+    if not entry.is_symlink():
+        return entry.is_dir()
+    target, passed = os.path.realpath(entry), map(os.path.realpath, ancestors(entry.path)[1:])
+    return os.path.isdir(target) and not any(is_within(folder, target) for folder in passed)
 
 
 def _deserves_another_reading(cursor: Cursor) -> bool:
     """A newer reader finds more, and a newer release may understand what an older one could not."""
     was_puzzled = cursor.read_by != VERSION and (cursor.skipped > 0 or cursor.is_unreadable)
-    return was_puzzled or cursor.reader_version < READERS[cursor.host].version
+    return was_puzzled or cursor.reader_version < HOSTS[cursor.host].reader_version

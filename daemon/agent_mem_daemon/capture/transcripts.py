@@ -1,7 +1,6 @@
 """Bringing transcripts into the record: live, before a call, and on request."""
 
 import logging
-import os
 import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -13,13 +12,12 @@ import msgspec
 from msgspec import Struct
 
 from agent_mem_daemon.capture.intake import Intake
-from agent_mem_daemon.capture.readers.base import Batch
-from agent_mem_daemon.capture.readers.registry import READERS
 from agent_mem_daemon.capture.status import CaptureStatus
 from agent_mem_daemon.capture.survey import Survey
-from agent_mem_daemon.capture.tail import Tail
 from agent_mem_daemon.config import Config
 from agent_mem_daemon.derivation.fold import SLICE_SECONDS
+from agent_mem_daemon.hosts.reading.base import Batch, Source
+from agent_mem_daemon.hosts.registry import HOSTS
 from agent_mem_daemon.store import cursors
 from agent_mem_daemon.store.connection import Store
 from agent_mem_daemon.store.database import Database
@@ -70,12 +68,11 @@ class Transcripts:
         self._on_stored = on_stored
         self.is_swept = False
         self._is_tallied = True
-        self._tails: dict[str, Tail] = {}
+        self._tails: dict[str, Source] = {}
         self._reading = anyio.Lock()
 
     def roots(self) -> dict[str, str]:
-        hosts = self._config().capture.hosts
-        return {host: os.path.normpath(os.path.expanduser(root)) for host, root in hosts.items()}
+        return self._config().capture.places()
 
     def start_over(self) -> None:
         """The database was opened afresh, and may not be the one that our cursors came from."""
@@ -102,6 +99,10 @@ class Transcripts:
         async with self._reading:
             await self._sweep(self.roots())
 
+    async def glance(self) -> None:
+        async with self._reading:
+            self.survey.glance(None)
+
     async def notice(self, paths: list[str]) -> None:
         async with self._reading:
             self.survey.notice(paths)
@@ -122,9 +123,9 @@ class Transcripts:
                 await self._read_noting_errors(path, cursor.host, cursor.stamp, held=True)
 
     async def import_file(self, path: str, host: str, folder: str | None, tally: Tally) -> None:
-        tail = Tail(path, READERS[host])
+        tail = HOSTS[host].source(path)
         roots = self.roots()
-        is_live = folder is None and any(is_within(path, root) for root in roots.values())
+        is_live = folder is None and any(is_within(path, root) for root in roots)
         if is_live and (roots != self.survey.roots or not self.is_swept):
             await self.sweep()  # A later survey would miss this cursor, and read the file again.
         await self._read(tail, tally, held=True, folder=folder, keep_cursor=is_live)
@@ -133,7 +134,7 @@ class Transcripts:
             self.survey.due.pop(path, None)
             self.survey.look_at([path])
             self.publish()
-        if tail.has_turns and not (tail.cwd or folder):
+        if tail.has_turns and not (tail.names_folder or folder):
             raise Refusal("it does not say which folder it was recorded in; give --project DIR")
 
     async def _sweep(self, roots: dict[str, str]) -> None:
@@ -170,7 +171,9 @@ class Transcripts:
         error = None
         if (known := self.survey.cursors.get(path)) and _was_rewritten(known.stamp, stamp):
             log.info("%s was truncated or replaced; what it held before stays stored", path)
-        tail = self._tails.pop(path, None) or Tail(path, READERS[host])
+        is_current = known and known.stamp != stamp and known.stamp[2] == stamp[2]
+        read_until = known.stamp[0] if known and is_current else 0
+        tail = self._tails.pop(path, None) or HOSTS[host].source(path, read_until)
         try:
             await self._read(tail, Tally(), held, folder=None, keep_cursor=True)
         except FileNotFoundError:
@@ -193,9 +196,9 @@ class Transcripts:
         self.status.note(host, path, error, tail.cwd or (known.cwd if known else None))
 
     async def _read(
-        self, tail: Tail, tally: Tally, held: bool, folder: str | None, keep_cursor: bool
+        self, tail: Source, tally: Tally, held: bool, folder: str | None, keep_cursor: bool
     ) -> None:
-        stamp = cursors.stamp(os.stat(tail.path))
+        stamp = cursors.stamp(tail.path)
         stored_before = tally.turns_added + tally.turns_updated
 
         def store_slice(store: Store, batches: Iterator[Batch]) -> cursors.Cursor | None:
@@ -203,16 +206,13 @@ class Transcripts:
             deadline = time.monotonic() + SLICE_SECONDS
             cursor = None
             for batch in batches:
-                for turn in batch.turns:
-                    intake.admit(turn, "transcript", folder=folder)
-                for turn in batch.retracted:
-                    intake.retract(turn)
+                intake.take(batch, tail.host, folder)
                 if time.monotonic() > deadline:
                     break
             else:
                 counts = (tail.lines, tail.skipped, tail.has_turns)
                 cursor = cursors.Cursor(
-                    tail.host, stamp, VERSION, *counts, tail.cwd, READERS[tail.host].version
+                    tail.host, stamp, VERSION, *counts, tail.cwd, HOSTS[tail.host].reader_version
                 )
                 if keep_cursor:
                     cursors.save(store, tail.path, cursor)

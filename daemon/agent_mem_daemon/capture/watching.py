@@ -53,12 +53,13 @@ class Watcher:
                     reported = str(error)
                     log.warning("cannot watch the transcript folders: %s", error)
                 await self._read(sweep=True)
+            await self._review()
             with anyio.move_on_after(_REVIEW_SECONDS):
                 await self._wake.wait()
 
     def _folders(self) -> list[str]:
         with suppress(Refusal):
-            return [root for root in self._transcripts.roots().values() if os.path.isdir(root)]
+            return [root for root in self._transcripts.roots() if os.path.isdir(root)]
         return []
 
     async def _watch(self, folders: list[str]) -> None:
@@ -84,6 +85,8 @@ class Watcher:
                         swept_at = time.monotonic()
                     if changed or (self._transcripts.is_swept and (is_due or self._has_work())):
                         await self._read(sweep=is_due)
+                    if not changed:
+                        await self._review()
                     if self._folders() != folders:
                         self.restart()
         except* (OSError, RuntimeError) as group:
@@ -99,6 +102,13 @@ class Watcher:
         self._transcripts.is_watched = True
         if self._has_work():
             await self._read(sweep=False)
+
+    async def _review(self) -> None:
+        """For what no watch reports: a database, a linked folder, an open file on macOS."""
+        if self._transcripts.is_swept and not self._is_over:
+            await self._transcripts.glance()
+            if self._transcripts.survey.due:
+                await self._read(sweep=False)
 
     def _has_work(self) -> bool:
         return bool(self._transcripts.survey.due or self._transcripts.survey.outdated)

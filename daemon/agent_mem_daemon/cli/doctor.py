@@ -12,7 +12,7 @@ def doctor(as_json: bool) -> None:
 
     Exits 1 when it finds a problem.
     """
-    from agent_mem_daemon.hosts.diagnosis import diagnose
+    from agent_mem_daemon.setup.diagnosis import diagnose
 
     findings = diagnose(home(), lambda method: daemon().call(method))
     is_healthy = all(finding.status != "problem" for finding in findings)

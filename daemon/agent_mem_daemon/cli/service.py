@@ -9,7 +9,7 @@ from agent_mem_daemon.cli.common import home
 @click.option("--print", "only_print", is_flag=True, help="Show the definition; install nothing.")
 def install(only_print: bool) -> None:
     """Start the daemon at every login."""
-    from agent_mem_daemon.hosts.login_service import login_service
+    from agent_mem_daemon.setup.login_service import login_service
 
     service = login_service(home())
     if only_print:
@@ -22,7 +22,7 @@ def install(only_print: bool) -> None:
 @click.command()
 def uninstall() -> None:
     """Remove the login service. Agents still start the daemon on demand."""
-    from agent_mem_daemon.hosts.login_service import login_service
+    from agent_mem_daemon.setup.login_service import login_service
 
     service = login_service(home())
     click.echo(

@@ -3,9 +3,8 @@
 import click
 
 from agent_mem_daemon.cli.common import home
-from agent_mem_daemon.hosts.catalog import HOST_NAMES, installed_hosts
-
-_PASTE_ONLY_HOSTS = ("kimi-code", "opencode", "cursor", "vscode")
+from agent_mem_daemon.hosts.registry import HOST_NAMES, HOSTS, installed_hosts
+from agent_mem_daemon.setup.snippets import EDITORS, snippets
 
 
 @click.command()
@@ -30,7 +29,7 @@ _PASTE_ONLY_HOSTS = ("kimi-code", "opencode", "cursor", "vscode")
 @click.option(
     "--print",
     "printed_host",
-    type=click.Choice(HOST_NAMES + _PASTE_ONLY_HOSTS),
+    type=click.Choice([*HOST_NAMES, *EDITORS]),
     help="Only show this host's configuration, to paste by hand.",
 )
 def setup(
@@ -57,10 +56,10 @@ def setup(
 
     from agent_mem_daemon.cli.setup_steps import Setup
 
-    chosen = list(dict.fromkeys(hosts))
+    chosen = [HOSTS[name] for name in dict.fromkeys(hosts)]
     steps = Setup(home(), with_service=not no_service, dry_run=dry_run)
     if remove:
-        steps.remove(chosen or list(HOST_NAMES))
+        steps.remove(chosen or list(HOSTS.values()))
     else:
         steps.add(chosen or installed_hosts(), excluded, ask=not yes)
     if steps.incomplete:
@@ -68,8 +67,6 @@ def setup(
 
 
 def _print_snippets(host: str) -> None:
-    from agent_mem_daemon.hosts.snippets import snippets
-
     for place, text in snippets(host, home()):
         click.echo(f"Merge into {place}:", err=True)
         click.echo(text)

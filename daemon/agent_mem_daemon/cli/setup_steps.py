@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -11,10 +11,10 @@ import click
 
 from agent_mem_daemon.cli.common import Failure
 from agent_mem_daemon.config import editing_config, load_config
-from agent_mem_daemon.hosts import wiring
-from agent_mem_daemon.hosts.catalog import HOST_NAMES, transcript_root
-from agent_mem_daemon.hosts.login_service import login_service
-from agent_mem_daemon.hosts.settings_file import SettingsFile
+from agent_mem_daemon.hosts.host import Host
+from agent_mem_daemon.hosts.registry import HOST_NAMES
+from agent_mem_daemon.hosts.settings.settings_file import SettingsFile
+from agent_mem_daemon.setup.login_service import login_service
 from agent_mem_protocol.errors import Refusal
 
 _NO_HOST = f"""\
@@ -37,9 +37,8 @@ class Setup:
         self._home = home
         self._service = login_service(home) if with_service else None
         self._dry_run = dry_run
-        self._connect: Callable[[str, SettingsFile], None] = partial(wiring.connect, home=home)
 
-    def add(self, hosts: list[str], excluded: Sequence[str], *, ask: bool) -> None:
+    def add(self, hosts: list[Host], excluded: Sequence[str], *, ask: bool) -> None:
         folders = [os.path.realpath(os.path.expanduser(folder)) for folder in excluded]
         folders = list(dict.fromkeys([*load_config(self._home).capture.exclude, *folders]))
         if not hosts:
@@ -55,40 +54,44 @@ class Setup:
         if hosts:
             self._import_history(hosts)
             self._install_service()
-            click.echo(f"Set up: {', '.join(hosts)}. Restart any that is running.")
+            click.echo(f"Set up: {', '.join(map(str, hosts))}. Restart any that is running.")
             click.echo(
                 "`agent-mem doctor` checks the wiring; `agent-mem setup --remove` undoes it."
             )
 
-    def remove(self, hosts: list[str]) -> None:
+    def remove(self, hosts: list[Host]) -> None:
         for host in hosts:
-            for path in wiring.settings_paths(host):
+            for path in host.settings_paths():
                 with self._step(f"{host}: left alone"):
                     self._disconnect(host, path)
-        captured = load_config(self._home).capture.hosts
-        for host in filter(captured.__contains__, hosts):
-            click.echo(f"{host}: turn capture off")
+        captured, names = load_config(self._home).capture.hosts, [host.name for host in hosts]
+        for name in filter(captured.__contains__, names):
+            click.echo(f"{name}: turn capture off")
             if not self._dry_run:
                 with editing_config(self._home) as config:
-                    del config["capture"]["hosts"][host]
-        if self._service and self._service.path.exists() and set(captured) <= set(hosts):
+                    del config["capture"]["hosts"][name]
+        if self._service and self._service.path.exists() and set(captured) <= set(names):
             click.echo(f"Remove the login service, {self._service.path}")
             if not self._dry_run:
                 self._service.uninstall()
         outcome = "Dry run: nothing was changed" if self._dry_run else "Done"
         click.echo(f"{outcome}. What was remembered stays in {self._home}.")
 
-    def _announce(self, hosts: list[str], excluded: list[str]) -> list[str]:
+    def _announce(self, hosts: list[Host], excluded: list[str]) -> list[Host]:
         """Say what will be changed and read. Return the hosts whose settings can be edited."""
         usable = []
         for host in hosts:
             with self._editing(host):
-                edits = wiring.pending_edits(host, self._connect)
-                click.echo(host if edits else f"{host} (its settings are already right)")
+                edits = host.pending_edits(partial(host.connect, home=self._home))
+                click.echo(host.name if edits else f"{host} (its settings are already right)")
                 for file in edits:
                     click.echo(f"  {'change' if file.path.exists() else 'create'}  {file.path}")
-                click.echo(f"  read    {transcript_root(host)} (all history, then each new turn)")
-                for obstacle, fix in wiring.obstacles(host):
+                for root in map(Path, self._roots(host)):
+                    for place in [p for p in host.places(root) if p == root or p.exists()]:
+                        click.echo(f"  read    {place} (all history, then each new turn)")
+                if host.approval_advice:
+                    click.echo(f"  note    {host.approval_advice}")
+                for obstacle, fix in host.obstacles():
                     click.echo(f"  warning {obstacle}: {fix}")
                 usable.append(host)
         for folder in excluded:
@@ -100,37 +103,46 @@ class Setup:
             click.echo(_PRIVACY.format(home=self._home))
         return usable
 
-    def _register(self, hosts: list[str]) -> list[str]:
+    def _register(self, hosts: list[Host]) -> list[Host]:
         registered = []
         for host in hosts:
             with self._editing(host):
                 # Read afresh: a running host may have saved its settings during the question.
-                for file in wiring.pending_edits(host, self._connect):
+                for file in host.pending_edits(partial(host.connect, home=self._home)):
                     file.save()
                 registered.append(host)
         return registered
 
-    def _turn_capture_on(self, hosts: list[str], excluded: list[str]) -> None:
+    def _roots(self, host: Host) -> list[str]:
+        """Other profiles that were set up stay, while their folders do."""
+        own = str(host.transcript_root())
+        earlier = map(os.path.expanduser, load_config(self._home).capture.roots_of(host.name))
+        kept = (root for root in earlier if root == own or os.path.isdir(os.path.dirname(root)))
+        return list(dict.fromkeys([*kept, own]))
+
+    def _turn_capture_on(self, hosts: list[Host], excluded: list[str]) -> None:
         """One write, so that a running daemon never sees the hosts without the exclusions."""
         present = load_config(self._home).capture
-        roots = {host: str(transcript_root(host)) for host in hosts}
+        roots = {host.name: self._roots(host) for host in hosts}
         with editing_config(self._home) as config:
             for folder in excluded:
                 if folder not in present.exclude:
                     config.setdefault("capture", {}).setdefault("exclude", []).append(folder)
-            for host, root in roots.items():
-                if (host, root) not in present.hosts.items():
-                    config.setdefault("capture", {}).setdefault("hosts", {})[host] = root
+            for name, own in roots.items():
+                if own != present.roots_of(name):
+                    table = config.setdefault("capture", {}).setdefault("hosts", {})
+                    table[name] = own if own[1:] else own[0]
 
-    def _import_history(self, hosts: list[str]) -> None:
-        from agent_mem_daemon.cli.transfer import import_history
+    def _import_history(self, hosts: list[Host]) -> None:
+        from agent_mem_daemon.cli.transfer import import_history, turn_count
 
         with self._step("History was not imported", "Run `agent-mem import` once that is mended."):
-            result = import_history(hosts)
+            result = import_history([host.name for host in hosts])
             skipped = (
                 f", {result['skipped']} unreadable records skipped" if result["skipped"] else ""
             )
-            click.echo(f"History: {result['turns_added']} turns added{skipped}.")
+            # Live capture reads beside the import, so what the import added is only a part.
+            click.echo(f"History: {turn_count()} turns are stored{skipped}.")
 
     def _install_service(self) -> None:
         if self._service is None:
@@ -142,16 +154,16 @@ class Setup:
         else:
             click.echo("The daemon starts at login.")
 
-    def _disconnect(self, host: str, path: Path) -> None:
+    def _disconnect(self, host: Host, path: Path) -> None:
         file = SettingsFile(path)
-        wiring.disconnect(host, file)
+        host.disconnect(file)
         if file.changed:
             click.echo(f"{host}: take agent-mem out of {path}")
             if not self._dry_run:
                 file.save()
 
     @contextmanager
-    def _editing(self, host: str) -> Iterator[None]:
+    def _editing(self, host: Host) -> Iterator[None]:
         remedy = f"Mend it and run setup again, or see `agent-mem setup --print {host}`."
         with self._step(f"{host}: left alone", remedy):
             yield

@@ -9,7 +9,7 @@ def smoke() -> None:
 
     Uses a real daemon and real bridges. Your own memory and settings are not touched.
     """
-    from agent_mem_daemon.hosts.rehearsal import rehearse
+    from agent_mem_daemon.setup.rehearsal import rehearse
 
     rehearse(click.echo)
     click.echo("Smoke test passed.")

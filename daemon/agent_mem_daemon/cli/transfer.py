@@ -13,7 +13,7 @@ import click
 
 from agent_mem_daemon.cli.common import Failure, Json, daemon, home, json_option, show
 from agent_mem_daemon.config import load_config
-from agent_mem_daemon.hosts.catalog import HOST_NAMES, transcript_root
+from agent_mem_daemon.hosts.registry import HOST_NAMES, HOSTS
 
 _BATCH_BYTES = 1 << 20
 _BATCH_FILES = 50
@@ -67,11 +67,15 @@ def _summary(result: Json) -> str:
 
 
 def _host_files(host: str) -> Iterator[tuple[Path, str | None]]:
-    from agent_mem_daemon.capture.readers.registry import is_transcript
+    from agent_mem_daemon.capture.survey import Survey
 
-    configured: dict[Any, str] = load_config(home()).capture.hosts
-    root = Path(configured.get(host) or transcript_root(host)).expanduser()
-    return ((path, host) for path in root.rglob("*.json*") if is_transcript(host, path))
+    known = {
+        place: name for place, name in load_config(home()).capture.places().items() if name == host
+    }
+    usual = map(str, HOSTS[host].places(HOSTS[host].transcript_root()))
+    survey = Survey(known or dict.fromkeys(usual, host))
+    survey.sweep()
+    return ((Path(path), host) for path in survey.due)
 
 
 def _import(files: list[tuple[Path, str | None]], folder: str | None = None) -> Json:
@@ -94,6 +98,10 @@ def _import(files: list[tuple[Path, str | None]], folder: str | None = None) -> 
 
 def import_history(hosts: list[str]) -> Json:
     return _import([entry for host in hosts for entry in _host_files(host)])
+
+
+def turn_count() -> int:
+    return sum(project["turn_count"] for project in daemon().call("list_projects")["items"])
 
 
 @click.command("import")
@@ -133,7 +141,7 @@ def import_(
 
 
 def _event_lines(file: BinaryIO, errors: list[Json]) -> Iterator[tuple[int, str]]:
-    from agent_mem_daemon.capture.tail import read_line
+    from agent_mem_daemon.hosts.reading.tail import read_line
 
     number = 0
     while (line := read_line(file, _MOST_EVENT_BYTES)[0]) != b"":

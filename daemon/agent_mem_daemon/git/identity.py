@@ -14,10 +14,12 @@ def root_commit(place: Place) -> str | None:
 
 
 def remote(place: Place) -> str | None:
-    """As `host/path`: the same over SSH and HTTPS, and without credentials."""
     url = answer(place.top, "config", "--get", "remote.origin.url")
-    if not url:
-        return None
+    return address(url) if url else None
+
+
+def address(url: str) -> str:
+    """As `host/path`: the same over SSH and HTTPS, and without credentials."""
     bare = re.sub(r"^\w+://", "", url).rpartition("@")[2]
     return bare.replace(":", "/").rstrip("/").removesuffix(".git").lower()
 

@@ -1,1 +1,1 @@
-"""Wiring agent-mem into the coding agents and the login service."""
+"""One package for each host, behind `Host`. Nothing outside them names one."""

@@ -1,19 +1,19 @@
-"""What agent-mem adds to each host's settings, and how it takes that out again."""
+"""What agent-mem adds to a host's settings, and how it takes that out again."""
 
-from collections.abc import Callable, Iterator
-from fnmatch import fnmatchcase
+import os
+from abc import ABC
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from agent_mem_daemon.hosts.catalog import claude_state_file, host_folder
-from agent_mem_daemon.hosts.launcher import (
+from agent_mem_daemon.hosts.settings.launcher import (
     BRIDGE,
     bridge_arguments,
     is_bridge,
     is_same_program,
     launcher,
 )
-from agent_mem_daemon.hosts.settings_file import SettingsFile
+from agent_mem_daemon.hosts.settings.settings_file import SettingsFile
 
 SERVER = "agent-mem"
 # Approved by name, so that a host still asks before the destructive tools of the full profile.
@@ -27,124 +27,133 @@ APPROVED_TOOLS = (
     "mem_item_update",
 )
 _ALLOW_RULES = [f"mcp__{SERVER}__{tool}" for tool in APPROVED_TOOLS]
-_GEMINI_RULE = {
-    # Full names: given mcpName and short ones, Gemini warns that mem_search is a typo.
-    "toolName": [f"mcp_{SERVER}_{tool}" for tool in APPROVED_TOOLS],
-    "decision": "allow",
-    "priority": 100,
-}
-_LOAD_UP_FRONT: dict[str, dict[str, Any]] = {
-    "codex": {"omit_tools_from": ["deferred"]},
-    "claude-code": {"type": "stdio", "alwaysLoad": True},
-    "gemini-cli": {},
-    "qwen-code": {"alwaysLoadTools": True},
-}
 
 
-def servers_file(host: str) -> Path:
-    if host == "claude-code":
-        return claude_state_file()
-    return host_folder(host) / ("config.toml" if host == "codex" else "settings.json")
+class Entry(NamedTuple):
+    """How a host starts the bridge."""
+
+    command: str
+    arguments: list[str]
+    variables: dict[str, str]
 
 
-def settings_paths(host: str) -> list[Path]:
-    """Every file that is edited for a host."""
-    return list(dict.fromkeys([servers_file(host), _approvals_file(host)]))
+class Obstacle(NamedTuple):
+    """One of the user's own settings that keeps the host from using the bridge."""
+
+    detail: str
+    fix: str
 
 
-def _approvals_file(host: str) -> Path:
-    if host == "gemini-cli":
-        return host_folder(host) / "policies" / f"{SERVER}.toml"
-    return host_folder(host) / "settings.json" if host == "claude-code" else servers_file(host)
+def folder_from(variable: str) -> Path | None:
+    value = os.environ.get(variable)
+    return Path(os.path.abspath(os.path.expanduser(value))) if value else None
 
 
-def _entry_keys(host: str) -> tuple[str, str]:
-    return "mcp_servers" if host == "codex" else "mcpServers", SERVER
+class Wiring(ABC):
+    default_folder: str  # Within the home folder.
+    folder_variable: str
+    servers_name: str  # The file in its folder that lists MCP servers.
+    servers_key: str = "mcpServers"
+    entry_extras: Mapping[str, Any] = {}  # Such as what makes it load the tools up front.
+    variables_key: str = "env"
+    approval_advice: str = ""  # Where no setting approves the tools.
+
+    def folder(self) -> Path:
+        return folder_from(self.folder_variable) or Path.home() / self.default_folder
+
+    def servers_file(self) -> Path:
+        return self.folder() / self.servers_name
+
+    def settings_paths(self) -> list[Path]:
+        """Every file that is edited."""
+        return [self.servers_file()]
+
+    def connect(self, file: SettingsFile, home: Path) -> None:
+        """Add to one of `settings_paths` whatever belongs in it."""
+        if file.path != self.servers_file():
+            return
+        table, entry = file.table(self.servers_key, SERVER), self.entry_in(file)
+        if table and not entry:
+            raise file.unusable(f"already has a server named {SERVER} that does not run {BRIDGE}")
+        bridge = launcher(BRIDGE)
+        command = entry.command if entry and is_same_program(entry.command, bridge) else bridge
+        self.write_command(table, command, bridge_arguments(home, entry.arguments if entry else ()))
+        for key, value in self.entry_extras.items():
+            table.setdefault(key, value)
+
+    def disconnect(self, file: SettingsFile) -> None:
+        if self.entry_in(file):
+            file.delete(self.servers_key, SERVER)
+
+    def obstacles(self) -> Iterator[Obstacle]:
+        servers = SettingsFile(self.servers_file())
+        if servers.get(self.servers_key, SERVER, "enabled") is False:
+            yield Obstacle(f"{SERVER} is disabled in {servers.path}", "set enabled to true there")
+
+    def read_command(self, file: SettingsFile) -> tuple[object, list[str]]:
+        keys = self.servers_key, SERVER
+        return file.get(*keys, "command"), file.strings(*keys, "args")
+
+    def write_command(self, table: dict[str, Any], command: str, arguments: list[str]) -> None:
+        table.update(command=command, args=arguments)
+
+    def entry_in(self, file: SettingsFile) -> Entry | None:
+        command, arguments = self.read_command(file)
+        given = file.get(self.servers_key, SERVER, self.variables_key)
+        variables = {k: str(v) for k, v in given.items()} if isinstance(given, dict) else {}
+        return Entry(str(command), arguments, variables) if is_bridge(command) else None
+
+    def registered_entry(self) -> Entry | None:
+        return self.entry_in(SettingsFile(self.servers_file()))
+
+    def pending_edits(self, edit: Callable[[SettingsFile], None]) -> list[SettingsFile]:
+        """The files that `edit` changes, unsaved. Raises unless all of them can be saved."""
+        files = [SettingsFile(path) for path in self.settings_paths()]
+        for file in files:
+            edit(file)
+        changed = [file for file in files if file.changed]
+        for file in changed:
+            file.content()
+        return changed
+
+    def snippets(self, home: Path) -> Iterator[tuple[str, str]]:
+        """Where to paste what, for someone who would rather do it by hand."""
+        for path in self.settings_paths():
+            file = SettingsFile(path, blank=True)
+            self.connect(file, home)
+            if file.data:
+                yield str(path), file.as_new()
+
+    def left_out_tools(self, only: str, without: str = "") -> Iterator[Obstacle]:
+        """For the keys of a server's entry that list its tools."""
+        file = SettingsFile(self.servers_file())
+        keys = self.servers_key, SERVER
+        listed = file.get(*keys, only) is not None and file.strings(*keys, only)
+        is_listed = listed is False or "*" in listed or APPROVED_TOOLS[0] in listed
+        for key, is_in_the_way in (
+            (only, not is_listed),
+            (without, APPROVED_TOOLS[0] in file.strings(*keys, without)),
+        ):
+            if is_in_the_way:
+                detail = f"{key} in {file.path} leaves out {APPROVED_TOOLS[0]}"
+                yield Obstacle(detail, f"take {key} off the entry")
 
 
-def registered_entry(host: str) -> dict[str, Any] | None:
-    """The host's entry for the bridge, if it has one."""
-    file = SettingsFile(servers_file(host))
-    return file.table(*_entry_keys(host)) if _has_bridge(host, file) else None
+def allow_tools(file: SettingsFile) -> None:
+    allowed = file.strings("permissions", "allow")
+    file.table("permissions")["allow"] = allowed + [r for r in _ALLOW_RULES if r not in allowed]
 
 
-def _has_bridge(host: str, file: SettingsFile) -> bool:
-    return is_bridge(file.get(*_entry_keys(host), "command"))
+def disallow_tools(file: SettingsFile) -> None:
+    allowed = file.strings("permissions", "allow")
+    if others := [rule for rule in allowed if rule not in _ALLOW_RULES]:
+        file.table("permissions")["allow"] = others
+    elif allowed:
+        file.delete("permissions", "allow")
 
 
-def connect(host: str, file: SettingsFile, home: Path) -> None:
-    """Add to `file` whatever belongs in it."""
-    if file.path == servers_file(host):
-        _register(host, file, home)
-    # Codex needs no list: it approves the tools that are annotated as not destructive.
-    if file.path != _approvals_file(host) or host == "codex":
-        return
-    if host == "gemini-cli":
-        file.data["rule"] = [_GEMINI_RULE]  # The whole file is agent-mem's.
-    else:
-        allowed = file.strings("permissions", "allow")
-        missing = [rule for rule in _ALLOW_RULES if rule not in allowed]
-        file.table("permissions")["allow"] = allowed + missing
-
-
-def _register(host: str, file: SettingsFile, home: Path) -> None:
-    keys = _entry_keys(host)
-    entry = file.table(*keys)
-    if entry and not _has_bridge(host, file):
-        raise file.unusable(f"already has a server named {SERVER} that does not run {BRIDGE}")
-    bridge = launcher(BRIDGE)
-    if not is_same_program(entry.get("command", ""), bridge):
-        entry["command"] = bridge
-    entry["args"] = bridge_arguments(home, file.strings(*keys, "args"))
-    for key, value in _LOAD_UP_FRONT[host].items():
-        entry.setdefault(key, value)
-
-
-def disconnect(host: str, file: SettingsFile) -> None:
-    """Take out of `file` what `connect` adds, and a pasted Codex `notify` that runs the bridge."""
-    if _has_bridge(host, file):
-        file.delete(*_entry_keys(host))
-    if host == "codex":
-        notify = file.get("notify")
-        if isinstance(notify, list) and notify and is_bridge(notify[0]):
-            file.delete("notify")
-    elif host == "gemini-cli":
-        if file.path == _approvals_file(host):
-            file.data.pop("rule", None)
-    elif file.path == _approvals_file(host):
-        allowed = file.strings("permissions", "allow")
-        if others := [rule for rule in allowed if rule not in _ALLOW_RULES]:
-            file.table("permissions")["allow"] = others
-        elif allowed:
-            file.delete("permissions", "allow")
-
-
-def obstacles(host: str) -> Iterator[tuple[str, str]]:
-    """The user's own settings that keep the host from using the bridge, each with its fix."""
-    servers = SettingsFile(servers_file(host))
-    if host == "codex":
-        if servers.get(*_entry_keys(host), "enabled") is False:
-            yield f"{SERVER} is disabled in {servers.path}", "set enabled = true there"
-    elif host == "claude-code":
-        for path in settings_paths(host):
-            if SettingsFile(path).has_json_comments:
-                yield f"Claude Code rejects {path}, which has comments", "delete the comments"
-    else:
-        allowed, excluded = (servers.strings("mcp", key) for key in ("allowed", "excluded"))
-        # An empty list allows every server in Gemini CLI, and none in Qwen Code.
-        is_limited = allowed or (host == "qwen-code" and servers.get("mcp", "allowed") == [])
-        if is_limited and not any(fnmatchcase(SERVER, name) for name in allowed):
-            yield f"mcp.allowed in {servers.path} shuts the bridge out", f'add "{SERVER}" to it'
-        if SERVER in excluded:
-            yield f"mcp.excluded in {servers.path} shuts the bridge out", f'take "{SERVER}" off it'
-
-
-def pending_edits(host: str, edit: Callable[[str, SettingsFile], None]) -> list[SettingsFile]:
-    """The host's files that `edit` changes, unsaved. Raises unless all of them can be saved."""
-    files = [SettingsFile(path) for path in settings_paths(host)]
-    for file in files:
-        edit(host, file)
-    changed = [file for file in files if file.changed]
-    for file in changed:
-        file.content()
-    return changed
+def denied_tools(file: SettingsFile) -> Iterator[Obstacle]:
+    shutting_out = ("mcp__*", f"mcp__{SERVER}", f"mcp__{SERVER}__*", _ALLOW_RULES[0])
+    for rule in file.strings("permissions", "deny"):
+        if rule in shutting_out:
+            yield Obstacle(f"permissions.deny in {file.path} has {rule}", "take it off that list")

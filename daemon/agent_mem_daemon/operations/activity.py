@@ -10,6 +10,7 @@ from typing import Any
 import msgspec
 
 from agent_mem_daemon import clock
+from agent_mem_daemon.hosts.registry import host_of_client
 from agent_mem_protocol import VERSION, WIRE_VERSION
 from agent_mem_protocol.hello import Handshake, Hello
 
@@ -17,7 +18,6 @@ from agent_mem_protocol.hello import Handshake, Hello
 STORM_STARTS = 30
 STORM_WINDOW_SECONDS = 60
 STORM_ALIVE = 50
-_HOSTS = {"codex": "codex", "claude": "claude-code", "gemini": "gemini-cli", "qwen": "qwen-code"}
 _DEBUG_ONLY = ("connect", "request")
 _MILESTONES = ("initialize", "server/discover", "tools/list")
 _METHODS = (*_MILESTONES, "ping", "tools/call")
@@ -36,7 +36,7 @@ class Peer:
     @property
     def host(self) -> str:
         name = self.handshake.client or "unknown"
-        return next((host for word, host in _HOSTS.items() if name.startswith(word)), name)
+        return known.name if (known := host_of_client(name)) else name
 
 
 class Activity:

@@ -7,9 +7,9 @@ from msgspec import Struct
 
 from agent_mem_daemon.capture.events import read_event
 from agent_mem_daemon.capture.intake import Intake
-from agent_mem_daemon.capture.readers.codex import typed_text
 from agent_mem_daemon.capture.transcripts import Tally
 from agent_mem_daemon.derivation import fold
+from agent_mem_daemon.hosts.codex.reader import typed_text
 from agent_mem_daemon.model.items import HIDDEN, clip
 from agent_mem_daemon.operations.call import Call, Caller, Json
 from agent_mem_daemon.operations.service import Service

@@ -8,11 +8,10 @@ from msgspec import Struct
 
 from agent_mem_daemon.capture import exchange, predecessor
 from agent_mem_daemon.capture.intake import Intake, Step
-from agent_mem_daemon.capture.readers.registry import detect
-from agent_mem_daemon.capture.tail import read_line
 from agent_mem_daemon.capture.transcripts import Tally
-from agent_mem_daemon.config import Host
 from agent_mem_daemon.derivation import fold
+from agent_mem_daemon.hosts.reading.tail import opened, read_line
+from agent_mem_daemon.hosts.registry import HOSTS, detect
 from agent_mem_daemon.operations.call import Call, Caller, Json
 from agent_mem_daemon.operations.service import Service
 from agent_mem_daemon.operations.table import operation
@@ -24,7 +23,7 @@ _LINES_SNIFFED = 30
 
 
 class Files(Struct):
-    files: list[tuple[str, Host | None]]  # Each absolute path, and its host if that is known.
+    files: list[tuple[str, str | None]]  # Each absolute path, and its host if that is known.
     folder: str | None = None
 
 
@@ -47,18 +46,18 @@ async def import_files(service: Service, caller: Caller, arguments: Files, _: st
 async def _import(
     service: Service, path: str, host: str | None, folder: str | None, tally: Tally
 ) -> None:
-    with open(path, "rb") as file:
-        start = file.read(64).removeprefix(codecs.BOM_UTF8)
-        file.seek(0)
+    with opened(path) as file:
+        start = file.read(64)
+        has_mark, start = start.startswith(codecs.BOM_UTF8), start.removeprefix(codecs.BOM_UTF8)
+        file.seek(len(codecs.BOM_UTF8) * has_mark)
         first_lines = [] if host else [read_line(file)[0] or b"" for _ in range(_LINES_SNIFFED)]
-    if start.startswith(b"SQLite format 3"):
-        await _take_steps(service, predecessor.steps(path, folder), tally)
-    elif exchange.FORMAT.encode() in start:
+    found = HOSTS.get(host or "") or detect(first_lines)
+    if exchange.FORMAT.encode() in start:
         await _take_steps(service, exchange.steps(path, folder), tally)
-    elif host:
-        await service.transcripts.import_file(path, host, folder, tally)
-    elif reader := detect([line.removeprefix(codecs.BOM_UTF8) for line in first_lines]):
-        await service.transcripts.import_file(path, reader.host, folder, tally)
+    elif found:
+        await service.transcripts.import_file(path, found.name, folder, tally)
+    elif start.startswith(b"SQLite format 3"):
+        await _take_steps(service, predecessor.steps(path, folder), tally)
     elif start.strip():
         raise Refusal(
             "this is not a UTF-8 transcript of a known host, an export or a codex-agent-mem "

@@ -5,6 +5,7 @@ from typing import Any
 import anyio
 from msgspec import Struct
 
+from agent_mem_daemon.hosts.registry import HOST_NAMES
 from agent_mem_daemon.operations.call import PERSON, Call, Caller, Json
 from agent_mem_daemon.operations.service import Service
 from agent_mem_daemon.operations.table import operation
@@ -49,7 +50,8 @@ async def ui(service: Service, caller: Caller, arguments: Open, _: str | None) -
 def project_keys(call: Call, arguments: tool.Nothing) -> Json:
     """In the order of `list_projects`, without working out each project's state."""
     latest = {p.key: timeline.latest_time(call.store, p.id) for p in projects.every(call.store)}
-    return {"project_keys": sorted(filter(latest.get, latest), key=lambda key: -latest[key])}
+    keys = sorted(filter(latest.get, latest), key=lambda key: -latest[key])
+    return {"project_keys": keys, "host_names": list(HOST_NAMES)}
 
 
 class Query(Struct):

@@ -23,7 +23,7 @@ async def mem_health_runtime(
         "db_path": str(service.database.path),
         "lazy_initialized": service.database.is_open,
         "database_error": service.database.last_error,
-        "capture": service.transcripts.status.report(config.capture.hosts),
+        "capture": service.transcripts.status.report(config.capture),
         "paused": config.capture.paused,
         "spool_depth": len(service.upkeep.spooled()),
         "config_error": config_error,

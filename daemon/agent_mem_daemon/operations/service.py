@@ -15,6 +15,7 @@ from agent_mem_daemon.capture.transcripts import Transcripts
 from agent_mem_daemon.config import Config, load_config
 from agent_mem_daemon.derivation import fold
 from agent_mem_daemon.git.checkout import look
+from agent_mem_daemon.hosts.registry import HOSTS
 from agent_mem_daemon.operations import table
 from agent_mem_daemon.operations.activity import Activity
 from agent_mem_daemon.operations.call import Behind, Call, Caller, Json, Setting, Unlooked
@@ -34,7 +35,7 @@ _URGENT_SECONDS = 0.1
 _MEASURING_SECONDS = 0.02
 # These write a command's result to their transcript about 0.1 s after the model has it. A verdict
 # that missed a failing run would be wrong, so it waits.
-_LATE_WRITERS = ("claude-code", "qwen-code")
+_LATE_WRITERS = [host.name for host in HOSTS.values() if host.writes_late]
 _WRITE_DELAY_SECONDS = 0.3
 
 

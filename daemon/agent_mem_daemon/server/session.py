@@ -104,6 +104,8 @@ class Session:
                 result = mcp.discover()
             case "ping" if not is_modern:
                 result = {}
+            case "tools/list" if request.params.get("cursor") is not None:
+                raise RpcError(rpc.INVALID_PARAMS, "unknown cursor: the list has only one page")
             case "tools/list":
                 result = {"tools": tools.listing(hello.profile, hello.read_only)}
                 result |= mcp.CACHING if is_modern else {}

@@ -11,7 +11,9 @@ import msgspec
 
 from agent_mem_daemon.model.ledger import Ledger
 from agent_mem_daemon.store import schema
+from agent_mem_protocol.errors import Unavailable
 
+OLDEST_SQLITE = (3, 35)
 FILE_NAME = "memory.db"
 _NETWORK_FILE_SYSTEMS = ("nfs", "nfs4", "cifs", "smb3", "9p", "fuse.sshfs", "afs", "ceph")
 
@@ -34,6 +36,12 @@ def is_on_network(folder: Path, mounts: Path = Path("/proc/mounts")) -> bool:
 
 
 def connect(home: Path) -> sqlite3.Connection:
+    if sqlite3.sqlite_version_info < OLDEST_SQLITE:
+        needed = ".".join(map(str, OLDEST_SQLITE))
+        raise Unavailable(
+            f"this Python has SQLite {sqlite3.sqlite_version}, and agent-mem needs {needed} or "
+            "newer. Install it with a newer Python, such as one from `uv python install`"
+        )
     connection = sqlite3.connect(home / FILE_NAME, isolation_level=None, cached_statements=256)
     try:
         schema.version_of(connection)

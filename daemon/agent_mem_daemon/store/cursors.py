@@ -1,6 +1,7 @@
 """How far each transcript has been read."""
 
 import os
+from contextlib import suppress
 
 import msgspec
 
@@ -27,8 +28,15 @@ class Cursor(msgspec.Struct, gc=False):
         return yields_nothing or self.skipped * 2 > self.lines > 1
 
 
-def stamp(found: os.stat_result) -> Stamp:
-    return found.st_mtime_ns, found.st_size, found.st_ino
+def stamp(path: str) -> Stamp:
+    found = os.stat(path)
+    if not path.endswith(".db"):
+        return found.st_mtime_ns, found.st_size, found.st_ino
+    # A database changes in its log first, and its size says nothing of how much is new.
+    with suppress(OSError):
+        if (log := os.stat(f"{path}-wal")).st_size:
+            return max(found.st_mtime_ns, log.st_mtime_ns), 0, found.st_ino
+    return found.st_mtime_ns, 0, found.st_ino
 
 
 def load(store: Store) -> dict[str, Cursor]:

@@ -150,7 +150,8 @@ def find(store: Store, place: Place) -> Project | None:
     commit = identity.root_commit(place)
     if known and (not commit or known.root_commit in (None, commit)):
         return known
-    return _moved(store, place, mark, commit) or _awaiting_folder(store, place)
+    moved = _moved(store, place, mark, commit)
+    return moved or _known_by_remote(store, place) or _awaiting_folder(store, place)
 
 
 def _enclosing(store: Store, folder: str) -> Project | None:
@@ -177,10 +178,17 @@ def is_same_repository(project: Project, commit: str | None, remote: str | None)
     return commit is not None and project.root_commit == commit and remotes_agree
 
 
+def _known_by_remote(store: Store, place: Place) -> Project | None:
+    """A project of which only folders that are gone have been seen."""
+    condition = "root IS NULL AND root_commit IS NULL AND remote"
+    is_any = _one(store, f"{condition} IS NOT NULL")
+    return _one(store, f"{condition} = ?", identity.remote(place)) if is_any else None
+
+
 def _awaiting_folder(store: Store, place: Place) -> Project | None:
     """A project that so far has only a key, which is this folder's name."""
     name = slug(os.path.basename(place.root))
-    return _one(store, "key = ? AND root IS NULL AND root_commit IS NULL", name)
+    return _one(store, "key = ? AND root IS NULL AND root_commit IS NULL AND remote IS NULL", name)
 
 
 def unsaved(store: Store, place: Place) -> Project:
@@ -188,8 +196,15 @@ def unsaved(store: Store, place: Place) -> Project:
     return Project(0, "", free_key(store, name, os.path.basename(parent)), place.root)
 
 
-def ensure(store: Store, place: Place) -> Project:
-    """The folder's project, created or brought up to date."""
+def ensure(store: Store, place: Place, url: str | None = None) -> Project:
+    """The folder's project, created or brought up to date.
+
+    A folder that is gone, as a removed worktree is, goes by its repository's `url`.
+    """
+    if url and not (place.git_dir or os.path.isdir(place.root) or _enclosing(store, place.root)):
+        remote = identity.address(url)
+        known = _one(store, "remote = ? ORDER BY root IS NULL, id", remote)
+        return known or create(store, free_key(store, os.path.basename(remote)), remote=remote)
     project = find(store, place) or create(store, unsaved(store, place).key)
     return settle_at(store, project, place)
 

@@ -144,15 +144,25 @@ def delegated_since(store: Store, session_id: int, at: int, limit: int) -> list[
     return list(select(store, condition, session_id, at, limit))
 
 
-def codex_twins(
+def of_host_session(store: Store, runtime: str, session: str) -> list[StoredTurn]:
+    """Its own turns, by the host's id."""
+    condition = (
+        "s.project_id IN (SELECT id FROM projects) AND runtime = ? AND s.external_id = ?"
+        " AND NOT delegated"
+    )
+    return list(select(store, condition, runtime, session))
+
+
+def with_same_prompt(
     store: Store, project_id: int, turn: Turn, since: int, unattributed: bool
 ) -> list[StoredTurn]:
-    """Turns of other Codex sessions with the same prompt."""
+    """Turns of the same host's other sessions."""
     condition = (
-        "s.project_id = ? AND last_turn_at > ?2 AND at > ?2 AND runtime = 'codex'"
+        "s.project_id = ? AND last_turn_at > ?2 AND at > ?2 AND runtime = ?"
         " AND s.external_id != ? AND user = ? AND (origin = 'unattributed') = ?"
     )
-    return list(select(store, condition, project_id, since, turn.session, turn.user, unattributed))
+    values = (project_id, since, turn.runtime, turn.session, turn.user, unattributed)
+    return list(select(store, condition, *values))
 
 
 def any_before(store: Store, project_id: int, at: int) -> bool:
@@ -213,10 +223,13 @@ def _merge(known: StoredTurn, new: Turn, origin: Origin) -> StoredTurn:
         or (is_cut_short and new.user == old.user and not new.ended and not _adds(new, old))
     )
     is_repeat = old.ended and _content(new) == _content(old)
-    if is_stale or is_repeat or new.session != old.session:  # The last is a fork's copy.
+    # A fork repeats the turn, but a session that was moved goes on with it.
+    is_copy = new.session != old.session and new.active_at <= old.active_at
+    if is_stale or is_repeat or is_copy:
         return known
     merged = replace(
         new,
+        session=old.session,
         started_at=min(old.started_at, new.started_at),
         user=new.user or old.user,
         reply=new.reply or (old.reply if new.ended or known.origin != origin else ""),

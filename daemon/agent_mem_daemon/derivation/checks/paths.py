@@ -9,11 +9,11 @@ _NOT_CODE = re.compile(
     r"\.(mdx?|markdown|rst|adoc|org|txt|log|png|jpe?g|gif|svg|ico|webp|pdf)$"
     r"|/(readme|licen[cs]e|changelog|notice|authors|codeowners|\.\w+ignore|\.gitattributes)$"
     r"|/(__pycache__|node_modules|\.\w+_cache)/|/\.(DS_Store|coverage)$"
-    r"|/\.env(\.\w+)?$|/\.(git|github|vscode|idea|claude|codex|gemini|qwen|cursor)/",
+    r"|/\.env(\.\w+)?$|/\.(?!(cargo|ci|config|storybook|vitepress)/)[\w-]+/",
     re.IGNORECASE,
 )
 _BUILD_TEXT = re.compile(r"/(CMakeLists|(requirements|constraints)[\w.-]*)\.txt$")
-_WORKTREE = re.compile(r"/\.\w+/worktrees/")
+_WORKTREE = re.compile(r"/\.(\w+/)?worktrees/")
 _KEPT_APART = re.compile(r"/\.?(?:worktrees|workspaces)/(.+)")
 _SHARED_FOLDER = re.compile(r"/|(/[a-z])?(/(home|Users)(/[^/]+)?)?|/root|(/private)?/(tmp|var)")
 

@@ -1,0 +1,61 @@
+"""Codex."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Any
+
+from agent_mem_daemon.hosts.host import Host
+from agent_mem_daemon.hosts.settings.launcher import BRIDGE, home_arguments, is_bridge, launcher
+from agent_mem_daemon.hosts.settings.settings_file import SettingsFile
+from agent_mem_daemon.hosts.wiring import Obstacle
+
+if TYPE_CHECKING:
+    from agent_mem_daemon.hosts.reading.base import Reader
+
+
+class Codex(Host):
+    name = program = "codex"
+    default_folder, folder_variable = ".codex", "CODEX_HOME"
+    transcripts = "sessions"
+    transcript_names = re.compile(r"/rollout-[^/]*\.jsonl(\.zst)?$")
+    reader_version = 3
+    notes_first_branch_only = True
+    # It needs no list of approvals: it approves the tools that are annotated as not destructive.
+    servers_name, servers_key = "config.toml", "mcp_servers"
+    entry_extras = MappingProxyType({"omit_tools_from": ["deferred"]})
+
+    def places(self, root: Path) -> list[Path]:
+        return [root, root.with_name("archived_sessions")] if root.name == "sessions" else [root]
+
+    def recognises(self, record: dict[str, Any]) -> bool:
+        kinds = ("session_meta", "response_item", "event_msg", "turn_context")
+        return record.get("type") in kinds and "payload" in record
+
+    def reader(self, path: Path) -> "Reader":
+        from agent_mem_daemon.hosts.codex.reader import CodexReader
+
+        return CodexReader(path)
+
+    def disconnect(self, file: SettingsFile) -> None:
+        super().disconnect(file)
+        notify = file.get("notify")  # It may have been pasted.
+        if isinstance(notify, list) and notify and is_bridge(notify[0]):
+            file.delete("notify")
+
+    def obstacles(self) -> Iterator[Obstacle]:
+        yield from super().obstacles()
+        yield from self.left_out_tools("enabled_tools", "disabled_tools")
+
+    def snippets(self, home: Path) -> Iterator[tuple[str, str]]:
+        file = SettingsFile(self.servers_file(), blank=True)
+        file.data["notify"] = [launcher(BRIDGE), "notify", *home_arguments(home)]
+        self.connect(file, home)
+        yield (
+            f"{file.path} (notify goes above every [table], and Codex takes only one)",
+            file.as_new(),
+        )
+
+
+HOST = Codex()

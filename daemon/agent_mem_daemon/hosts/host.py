@@ -1,0 +1,58 @@
+"""What agent-mem must know of a host. Every command loads this, so readers load on demand."""
+
+import re
+import shutil
+from abc import abstractmethod
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from agent_mem_daemon.hosts.wiring import Wiring
+
+if TYPE_CHECKING:
+    from agent_mem_daemon.hosts.reading.base import Reader, Source
+
+
+class Host(Wiring):
+    name: str
+    program: str  # Its command, with which its MCP client's name starts too.
+    transcripts: str  # Where it keeps sessions, within its folder.
+    transcript_names: re.Pattern[str]  # Searched in a path with forward slashes.
+    # Raised whenever its reader finds more in the same file, which is then read again.
+    reader_version: int
+    prompt_option: tuple[str, ...] | None = ()  # Before a first prompt. None if it takes none.
+    writes_late: bool = False  # A command's result reaches the model before the transcript.
+    notes_first_branch_only: bool = False
+
+    def __str__(self) -> str:
+        return self.name
+
+    def is_installed(self) -> bool:
+        """No host is run to find out."""
+        return bool(shutil.which(self.program)) or self.folder().is_dir()
+
+    def transcript_root(self) -> Path:
+        return self.folder() / self.transcripts
+
+    def places(self, root: Path) -> list[Path]:
+        """Everywhere that the profile with this root may keep sessions."""
+        return [root]
+
+    def is_transcript(self, path: Path) -> bool:
+        return bool(self.transcript_names.search(f"/{path.as_posix()}"))
+
+    @abstractmethod
+    def recognises(self, record: dict[str, Any]) -> bool:
+        """Whether this record, one of a file's first, could only be this host's."""
+
+    def recognises_start(self, start: bytes) -> bool:
+        """For a file that is not one record a line."""
+        return False
+
+    @abstractmethod
+    def reader(self, path: Path) -> "Reader": ...
+
+    def source(self, path: str, read_until: int = 0) -> "Source":
+        """What changed before `read_until`, in nanoseconds, has been stored and may be left out."""
+        from agent_mem_daemon.hosts.reading.tail import Tail
+
+        return Tail(path, self.name, self.reader)

@@ -1,0 +1,77 @@
+"""OpenCode, which keeps all sessions in one live SQLite database."""
+
+import re
+from collections.abc import Iterator
+from fnmatch import fnmatchcase
+from pathlib import Path
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Any
+
+from agent_mem_daemon.hosts.host import Host
+from agent_mem_daemon.hosts.settings.settings_file import SettingsFile
+from agent_mem_daemon.hosts.wiring import APPROVED_TOOLS, SERVER, Obstacle, folder_from
+
+if TYPE_CHECKING:
+    from agent_mem_daemon.hosts.reading.base import Reader, Source
+
+
+class OpenCode(Host):
+    name = program = "opencode"
+    transcript_names = re.compile(r"/opencode[^/]*\.db$")
+    reader_version = 1
+    prompt_option = ("--prompt",)
+    servers_key, variables_key = "mcp", "environment"
+    entry_extras = MappingProxyType({"type": "local"})
+
+    def folder(self) -> Path:
+        return (folder_from("XDG_CONFIG_HOME") or Path.home() / ".config") / "opencode"
+
+    def transcript_root(self) -> Path:
+        """The file itself: its folder also holds a git snapshot of every project."""
+        data = folder_from("XDG_DATA_HOME") or Path.home() / ".local" / "share"
+        return data / "opencode" / "opencode.db"
+
+    def servers_file(self) -> Path:
+        """It merges both, and the one with comments wins."""
+        commented = self.folder() / "opencode.jsonc"
+        return commented if commented.exists() else self.folder() / "opencode.json"
+
+    def settings_paths(self) -> list[Path]:
+        return list(dict.fromkeys([self.servers_file(), self.folder() / "opencode.json"]))
+
+    def recognises(self, record: dict[str, Any]) -> bool:
+        return False
+
+    def recognises_start(self, start: bytes) -> bool:
+        return start.startswith(b"SQLite format 3") and b"`time_updated`" in start
+
+    def reader(self, path: Path) -> "Reader":
+        from agent_mem_daemon.hosts.opencode.reader import OpenCodeReader
+
+        return OpenCodeReader(path)
+
+    def source(self, path: str, read_until: int = 0) -> "Source":
+        from agent_mem_daemon.hosts.opencode.database import Sessions
+
+        return Sessions(path, read_until // 1_000_000)
+
+    def read_command(self, file: SettingsFile) -> tuple[object, list[str]]:
+        command, *arguments = file.strings(self.servers_key, SERVER, "command") or [""]
+        return command, arguments
+
+    def write_command(self, table: dict[str, Any], command: str, arguments: list[str]) -> None:
+        table["command"] = [command, *arguments]
+
+    def obstacles(self) -> Iterator[Obstacle]:
+        yield from super().obstacles()
+        file = SettingsFile(self.servers_file())
+        for key, refusal in (("tools", False), ("permission", "deny")):
+            rules = file.get(key)
+            named = rules.items() if isinstance(rules, dict) else ()
+            fitting = [rule for p, rule in named if fnmatchcase(f"{SERVER}_{APPROVED_TOOLS[0]}", p)]
+            if fitting[-1:] == [refusal]:  # The last rule that fits wins.
+                detail = f"{key} in {file.path} shuts the bridge's tools out"
+                yield Obstacle(detail, f'allow "{SERVER}_*" at its end')
+
+
+HOST = OpenCode()

@@ -1,0 +1,63 @@
+"""What capture needs from a host's reader."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Generator, Sequence
+from pathlib import Path
+from typing import ClassVar, NamedTuple
+
+from agent_mem_daemon.model.turns import Turn
+
+
+class Batch(NamedTuple):
+    turns: list[Turn]  # New or changed, each one whole.
+    retracted: list[Turn]  # Undone by the person (a rewind), or resent after an abort.
+    skipped: int  # Damaged lines and unknown records.
+    # Undone in another file, which still holds them and must not bring them back.
+    reverted: Sequence[Turn] = ()
+    whole_session: str = ""  # Its id, if the session has no turns but these.
+    started_in: str | None = None  # The folder, if the session belongs there wherever it goes.
+    remote: str | None = None  # Its repository's address, for when the folder is gone.
+
+
+class Reader(ABC):
+    """Folds one transcript into turns. It is always fed from the file's first line."""
+
+    host: ClassVar[str]
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    @property
+    @abstractmethod
+    def folder(self) -> str | None:
+        """Where the session runs, as far as the records so far tell."""
+
+    @abstractmethod
+    def feed(self, line: bytes) -> None:
+        """Take one whole line. Never raises: what cannot be read is counted as skipped."""
+
+    @abstractmethod
+    def take(self, at_end: bool) -> Batch:
+        """What changed since the last call.
+
+        The newest turn may still grow, so it is given only `at_end` of the file. Reading a file
+        again therefore never replaces a stored turn with its first half.
+        """
+
+
+class Source(ABC):
+    """A file that holds sessions, followed as it changes. It lives only in memory."""
+
+    def __init__(self, path: str, host: str) -> None:
+        self.path, self.host = path, host
+        self.lines = self.skipped = 0
+        self.has_turns = False
+        self.cwd: str | None = None
+
+    @property
+    def names_folder(self) -> bool:
+        return bool(self.cwd)
+
+    @abstractmethod
+    def batches(self) -> Generator[Batch, None, None]:
+        """What was written since the last call, in small pieces."""

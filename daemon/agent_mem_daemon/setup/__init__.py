@@ -1,0 +1,1 @@
+"""Installing and checking: the login service, `doctor` and `smoke`."""

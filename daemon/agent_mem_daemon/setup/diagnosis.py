@@ -1,0 +1,170 @@
+"""The checks behind `agent-mem doctor`. They change no settings."""
+
+import os
+import shutil
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+from agent_mem_daemon.config import load_config
+from agent_mem_daemon.hosts.host import Host
+from agent_mem_daemon.hosts.registry import HOSTS
+from agent_mem_daemon.hosts.settings.launcher import home_arguments, option_value
+from agent_mem_daemon.hosts.wiring import Entry
+from agent_mem_daemon.setup.login_service import login_service
+from agent_mem_daemon.setup.mcp_client import mcp_session
+from agent_mem_protocol.endpoint import default_home, find_home
+from agent_mem_protocol.errors import Refusal
+
+Json = dict[str, Any]
+_SEE_LOG = "read `agent-mem-daemon logs`, mend the cause, then run `agent-mem-daemon restart`"
+
+
+class Finding(NamedTuple):
+    status: Literal["ok", "note", "problem"]
+    subject: str
+    detail: str
+    fix: str = ""
+
+
+def diagnose(home: Path, ask_daemon: Callable[[str], Json]) -> list[Finding]:
+    findings = []
+    captured: set[str] = set()
+    try:
+        captured.update(load_config(home).capture.hosts)
+    except (Refusal, OSError) as error:
+        findings.append(Finding("problem", "config", str(error), "mend that file"))
+
+    runtime: Json = {}
+    database = _check_database(home, ask_daemon)  # First, because it brings capture up to date.
+    try:
+        runtime = ask_daemon("mem_health_runtime")
+    except (Refusal, OSError) as error:
+        findings.append(Finding("problem", "daemon", str(error), _SEE_LOG))
+    else:
+        findings += [*_check_daemon(runtime), database]
+    findings += _check_service(home)
+
+    hosts = [host for host in HOSTS.values() if host.name in captured or host.is_installed()]
+    if not hosts:
+        findings.append(Finding("note", "hosts", "no coding agent was found"))
+    for host in hosts:
+        # Someone who set up only some hosts has left the others out on purpose.
+        is_expected = host.name in captured or not captured
+        findings += _check_host(host, home, is_expected, runtime.get("capture", {}).get(host.name))
+    return findings
+
+
+def _check_daemon(runtime: Json) -> Iterator[Finding]:
+    yield Finding("ok", "daemon", f"version {runtime['version']}, pid {runtime['pid']}")
+    if runtime["paused"]:
+        yield Finding(
+            "note", "capture", "paused, so no turn is kept", "run `agent-mem capture resume`"
+        )
+    for storm in runtime["spawn_storms"]:
+        started, alive = storm["started_last_minute"], storm["alive"]
+        detail = f"{storm['host']} started {started} bridges in a minute, and {alive} are alive"
+        yield Finding("problem", "spawn storm", detail, f"restart {storm['host']}")
+    if depth := runtime["spool_depth"]:
+        yield Finding("note", "spool", f"{depth} notified turns are waiting to be stored")
+
+
+def _check_database(home: Path, ask_daemon: Callable[[str], Json]) -> Finding:
+    try:
+        problems = ask_daemon("check_database")["problems"]
+    except (Refusal, OSError) as error:
+        problems = [str(error)]
+    if not problems:
+        return Finding("ok", "database", "the integrity check is clean")
+    fix = (
+        f"make sure that {home} is writable and its disk has room. If the database is damaged, "
+        "run `agent-mem-daemon stop`, move the file aside, and run `agent-mem import`"
+    )
+    return Finding("problem", "database", "; ".join(problems), fix)
+
+
+def _check_service(home: Path) -> Iterator[Finding]:
+    service = login_service(home)
+    if not service.path.exists():
+        yield Finding("ok", "login service", "not installed; the daemon starts on demand")
+    elif service.is_current():
+        yield Finding("ok", "login service", str(service.path))
+    else:
+        detail = f"{service.path} differs from what this installation would write"
+        yield Finding("note", "login service", detail, "run `agent-mem-daemon install`")
+
+
+def _check_host(host: Host, home: Path, is_expected: bool, capture: Json | None) -> list[Finding]:
+    run_setup = f"run `{' '.join(['agent-mem setup --host', host.name, *home_arguments(home)])}`"
+    subject = f"{host} settings"
+    try:
+        entry = host.registered_entry()
+        if entry is None:
+            detail = f"the bridge is not registered in {host.servers_file()}"
+            return [Finding("problem" if is_expected else "note", subject, detail, run_setup)]
+        findings = list(_check_entry(host, home, entry, run_setup))
+    except Refusal as error:
+        findings = [Finding("problem", subject, str(error), f"mend that file, then {run_setup}")]
+    if capture is not None:
+        findings.append(_check_capture(host, capture, run_setup))
+    return findings
+
+
+def _check_entry(host: Host, home: Path, entry: Entry, run_setup: str) -> Iterator[Finding]:
+    subject, path = f"{host} settings", host.servers_file()
+    outdated = host.pending_edits(partial(host.connect, home=home))
+    chosen_home = option_value(entry.arguments, "--home") or entry.variables.get("AGENT_MEM_HOME")
+    bridge_home = find_home(chosen_home or default_home())
+
+    for detail, fix in host.obstacles():
+        yield Finding("problem", subject, detail, fix)
+    if not shutil.which(entry.command):
+        yield Finding("problem", subject, f"{entry.command} cannot be run", run_setup)
+    elif bridge_home != str(home):
+        yield Finding("problem", subject, f"the bridge uses {bridge_home}, not {home}", run_setup)
+    else:
+        if outdated:
+            paths = " and ".join(str(file.path) for file in outdated)
+            detail = f"the bridge's path, options or approvals are out of date in {paths}"
+            yield Finding("problem", subject, detail, run_setup)
+        else:
+            yield Finding("ok", subject, str(path))
+        yield _shake_hands(host, entry)
+
+
+def _shake_hands(host: Host, entry: Entry) -> Finding:
+    subject = f"{host} handshake"
+    inherited = {name: value for name, value in os.environ.items() if name != "AGENT_MEM_HOME"}
+    command = [entry.command, *entry.arguments]
+    try:
+        with mcp_session(
+            "agent-mem-doctor", command, Path.home(), inherited | entry.variables
+        ) as client:
+            tools = client.request("tools/list")["tools"]
+    except (Refusal, OSError) as error:
+        fix = f"check the command and args in {host.servers_file()}, or reinstall agent-mem"
+        return Finding("problem", subject, str(error), fix)
+    return Finding("ok", subject, f"the bridge offers {len(tools)} tools")
+
+
+def _check_capture(host: Host, capture: Json, run_setup: str) -> Finding:
+    subject, root = f"{host} capture", host.transcript_root()
+    if not capture["enabled"]:
+        return Finding("problem", subject, "off, so its turns are not remembered", run_setup)
+    read = capture.get("roots") or [capture["root"]]
+    if all(Path(folder).expanduser().resolve() != root.resolve() for folder in read):
+        detail = f"reads {capture['root']}, but the host writes to {root}"
+        return Finding("problem", subject, detail, run_setup)
+    upgrade = "upgrade agent-mem, as the host's format may have changed"
+    if capture["last_error"]:
+        return Finding("problem", subject, str(capture["last_error"]), f"mend that, or {upgrade}")
+    if capture["unreadable_files"]:
+        named = ", ".join(capture.get("unreadable_paths", ()))  # An older daemon names none.
+        detail = f"transcripts that were not understood: {capture['unreadable_files']} ({named})"
+        return Finding("problem", subject, detail, upgrade)
+    last = capture["last_capture"]
+    detail = f"last turn stored at {last}" if last else f"watching {root}; no turn yet"
+    if capture["skipped"]:
+        return Finding("note", subject, f"{detail}; {capture['skipped']} records were skipped")
+    return Finding("ok", subject, detail)
