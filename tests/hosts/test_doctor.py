@@ -120,5 +120,5 @@ def test_smoke_hands_work_over_and_leaves_nothing_behind(user, tmp_path):
 
     shown = user.run("agent-mem", "smoke").stdout
 
-    assert "write the refund migration" in shown and "passed" in shown
+    assert "UNFINISHED" in shown and "the completion check agrees" in shown
     assert list(user.home.iterdir()) == list(tmp_path.iterdir()) == []

@@ -126,3 +126,12 @@ def test_without_a_service_manager_install_says_so_and_setup_succeeds(user):
 def test_the_suite_cannot_reach_a_real_service_manager(user, program):
     for path in (user.env["PATH"], os.environ["PATH"]):
         assert Path(shutil.which(program, path=path)).parent.name == "no_service_manager"
+
+
+@pytest.mark.skipif(not shutil.which("systemd-analyze"), reason="systemd-analyze is not installed")
+def test_systemd_accepts_a_program_whose_path_has_a_quote_or_a_backslash(tmp_path, monkeypatch):
+    monkeypatch.setattr(login_service, "launcher", lambda name: f'/opt/o\'neil \\ "x"/{name}')
+    unit = tmp_path / "agent-mem.service"
+    unit.write_text(SystemdUnit(Path("/data")).definition())
+    done = subprocess.run(["systemd-analyze", "verify", unit], capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")

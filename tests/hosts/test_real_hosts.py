@@ -1,4 +1,4 @@
-"""The main job in the real Codex, Claude Code, Gemini CLI and Qwen Code, with a scripted model."""
+"""The main job in the real hosts, with a scripted model."""
 
 import json
 import shlex
@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from agent_mem_daemon.hosts.settings.settings_file import SettingsFile
 from rig.gemini_qwen import GEMINI_SETTINGS
 from rig.play import PROGRAMS, SHELL, USAGE_LIMIT, play, why_unavailable
 
@@ -17,6 +18,9 @@ LEFT_BEHIND = {
     "claude-code": "translate the invoice footer",
     "gemini-cli": "rotate the warehouse certificate",
     "qwen-code": "benchmark the coupon parser",
+    "opencode": "shrink the product images",
+    "kimi-code": "renew the shipping contract",
+    "copilot-cli": "document the tax rounding",
 }
 FAILING_TEST = """\
 import unittest
@@ -42,7 +46,7 @@ def set_up(user, *hosts):
     user.run("agent-mem", "setup", "--yes", "--no-service", *(f"--host={h}" for h in hosts))
 
 
-def test_work_left_in_each_host_reaches_all_four(user, shop):
+def test_work_left_in_each_host_reaches_all_seven(user, shop):
     set_up(user, *PROGRAMS)
     for host, task in LEFT_BEHIND.items():
         play(host, user, shop, "Where do we stand?", reply=f"Pending: {task}")
@@ -53,7 +57,7 @@ def test_work_left_in_each_host_reaches_all_four(user, shop):
     assert user.json("doctor")["ok"]
 
 
-@pytest.mark.parametrize("host", PROGRAMS)
+@pytest.mark.parametrize("host", ["codex", "claude-code", "gemini-cli", "qwen-code"])
 def test_tools_load_up_front_and_only_harmless_ones_are_approved(user, shop, host):
     set_up(user, host)
     servers = {
@@ -145,6 +149,9 @@ def assert_hands_over(pack, stopped):
         ("codex", "claude-code"),
         ("codex", "gemini-cli"),
         ("claude-code", "qwen-code"),
+        ("claude-code", "opencode"),
+        ("codex", "kimi-code"),
+        ("codex", "copilot-cli"),
     ],
 )
 def test_carry_on_after_a_usage_limit_gets_the_work_and_is_held_to_it(user, shop, stopped, heir):
@@ -193,3 +200,33 @@ def test_a_session_gets_its_own_work_back_after_compaction(user, shop):
     pack = play("claude-code", user, shop, "Carry on.", [PACK], resume=session)["results"][-1]
     assert_hands_over(pack, "claude-code")
     assert "Refunds are half built" in pack
+
+
+@pytest.mark.parametrize(
+    ("host", "name", "keys", "value"),
+    [
+        ("codex", ".codex/config.toml", "mcp_servers agent-mem enabled_tools", ["mem_get"]),
+        ("claude-code", ".claude/.config.json", "numStartups", 3),
+        ("claude-code", ".claude/settings.json", "permissions deny", ["mcp__agent-mem"]),
+        ("claude-code", ".claude/settings.json", "deniedMcpServers", [{"serverName": "agent-mem"}]),
+        ("claude-code", ".claude/settings.json", "allowedMcpServers", [{"serverName": "docs"}]),
+        ("gemini-cli", ".gemini/settings.json", "mcp allowed", ["agent-*"]),
+        ("gemini-cli", ".gemini/settings.json", "mcp excluded", ["Agent-Mem"]),
+        ("gemini-cli", ".gemini/mcp-server-enablement.json", "agent-mem enabled", False),
+        ("qwen-code", ".qwen/settings.json", "mcp allowed", ["agent-*"]),
+        ("qwen-code", ".qwen/settings.json", "mcp excluded", ["agent-*"]),
+        ("opencode", ".config/opencode/opencode.json", "permission agent-mem_*", "deny"),
+        ("opencode", ".config/opencode/opencode.json", "mcp agent-mem enabled", False),
+        ("kimi-code", ".kimi-code/mcp.json", "mcpServers agent-mem enabledTools", ["mem_get"]),
+        ("copilot-cli", ".copilot/settings.json", "disabledMcpServers", ["agent-mem"]),
+        ("copilot-cli", ".copilot/mcp-config.json", "mcpServers agent-mem tools", ["mem_get"]),
+    ],
+)
+def test_doctor_is_content_only_if_the_host_offers_the_pack(user, shop, host, name, keys, value):
+    set_up(user, host)
+    file, (*tables, key) = SettingsFile(user.home / name), keys.split()
+    file.table(*tables)[key] = value
+    file.save()
+    checks = user.json("doctor")["checks"]
+    is_offered = "known_pack_hash" in play(host, user, shop, "Hello.")["first_request"]
+    assert is_offered == all(check["status"] != "problem" for check in checks)

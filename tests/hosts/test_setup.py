@@ -11,7 +11,6 @@ from pathlib import Path
 
 import pytest
 
-from agent_mem_daemon.hosts.registry import HOST_NAMES
 from agent_mem_daemon.hosts.settings import json_edit
 from agent_mem_daemon.hosts.wiring import APPROVED_TOOLS
 from support.user import SCRIPTS
@@ -43,6 +42,7 @@ model = "gpt-5.5"
 """,
     ".qwen/settings.json": '{"$version": 4}',
 }
+SET_UP = ["codex", "claude-code", "gemini-cli", "qwen-code"]  # The hosts of those files.
 SERVER_FILES = [name for name in SETTINGS if name != ".claude/settings.json"]
 
 
@@ -99,7 +99,7 @@ def test_second_run_changes_nothing_and_remove_restores_every_byte(user, encode)
     assert codex.startswith(original[user.home / ".codex/config.toml"])
     assert codex.count(b"\r\n") in (0, codex.count(b"\n"))
     assert b"// keep this" in first[user.home / ".gemini/settings.json"]
-    assert list(captured_hosts(user)) == list(HOST_NAMES)
+    assert list(captured_hosts(user)) == list(SET_UP)
 
     written = {path: path.stat().st_mtime_ns for path in [*first, user.data / "config.toml"]}
     setup(user)
@@ -131,7 +131,7 @@ def test_a_malformed_file_is_named_and_left_while_others_proceed(user, host, nam
     assert done.returncode == 1
     assert str(user.home / name) in done.stderr and "Traceback" not in done.stderr
     assert (user.home / name).read_bytes() == content
-    assert set(captured_hosts(user)) == set(HOST_NAMES) - {host}
+    assert set(captured_hosts(user)) == set(SET_UP) - {host}
     setup(user, "--remove", check=False)
     assert (user.home / name).read_bytes() == content
     assert captured_hosts(user) == {}
@@ -195,7 +195,7 @@ def test_moved_folders_are_followed_and_a_moved_home_is_an_argument(user):
     for name in [*variables, "QWEN_RUNTIME_DIR", "AGENT_MEM_HOME"]:
         user.env[name] = str(moved / name)
 
-    setup(user, *(f"--host={host}" for host in HOST_NAMES))
+    setup(user, *(f"--host={host}" for host in SET_UP))
 
     for name in [
         "CODEX_HOME/config.toml",
@@ -242,8 +242,8 @@ def test_on_a_terminal_it_asks_and_the_default_is_no(user, answer):
 def test_history_is_imported_once(user, shop):
     write_history(user, shop)
 
-    assert "History: 3 turns added" in setup(user, "--host", "claude-code").stdout
-    assert "History: 0 turns added" in setup(user, "--host", "claude-code").stdout
+    for _ in range(2):
+        assert "History: 3 turns are stored" in setup(user, "--host", "claude-code").stdout
 
 
 def test_an_excluded_folder_is_never_imported(user, shop):
@@ -252,7 +252,7 @@ def test_an_excluded_folder_is_never_imported(user, shop):
     done = setup(user, "--host", "claude-code", "--exclude", "code")
 
     assert read(user.data / "config.toml")["capture"]["exclude"] == [str(shop.parent)]
-    assert "History: 0 turns added" in done.stdout
+    assert "History: 0 turns are stored" in done.stdout
 
 
 def test_removing_one_host_leaves_the_others_and_a_dry_run_leaves_all(user):
@@ -264,7 +264,7 @@ def test_removing_one_host_leaves_the_others_and_a_dry_run_leaves_all(user):
     assert host_files(user) == before and len(captured_hosts(user)) == 4
 
     setup(user, "--remove", "--host", "codex")
-    assert set(captured_hosts(user)) == set(HOST_NAMES) - {"codex"}
+    assert set(captured_hosts(user)) == set(SET_UP) - {"codex"}
     assert entry(user.home / ".claude.json")
 
 

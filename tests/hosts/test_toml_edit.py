@@ -1,7 +1,13 @@
 import pytest
-from agent_mem_daemon.hosts.toml_edit import parse, update
+
+from agent_mem_daemon.hosts.settings.toml_edit import parse, update
 
 ENTRY = {"command": 'C:\\a "b"\\c', "args": ["x"]}
+
+
+def test_an_inline_table_over_several_lines_is_kept():
+    text = "[servers.docs]\nenv = {\n  LEVEL = 1,\n}\n"
+    assert update(text, with_entry(text)).startswith(text)
 
 
 def with_entry(text):

@@ -172,3 +172,13 @@ def test_a_sub_agents_narration_is_withdrawn():
     records = user("Look"), says("First the file."), uses("Read", file_path="a.py")
     (turn,) = transcript(*(record | {"isSidechain": True} for record in records)).turns
     assert (turn.reply, turn.ended) == ("", False)
+
+
+def test_two_terminals_on_one_session_lose_no_turn():
+    result = transcript(
+        *(user("One"), says("1", uuid="shared"), user("Two"), says("2", uuid="first")),
+        *(user("Aside", parentUuid="shared"), says("Grey.")),
+        *(user("Three", parentUuid="first"), says("3")),
+    )
+    assert sorted(result.talk) == [("Aside", "Grey."), ("One", "1"), ("Three", "3"), ("Two", "2")]
+    assert result.retracted == []

@@ -178,3 +178,18 @@ def test_plans_in_scripts(script, steps):
 )
 def test_what_is_not_a_literal_plan(script):
     assert not any(given.get("plan") for _, given in tool_calls(script, ("update_plan",)))
+
+
+def test_a_prompt_that_is_only_an_image_starts_a_turn():
+    image = item("message", role="user", content=[{"type": "input_image", "image_url": "data:"}])
+    result = rollout(
+        *(*prompt("Which cache?"), *reply("Redis.")),
+        *(image, event("user_message", message="", images=["data:"]), *reply("It overflows.")),
+    )
+    assert result.talk == [("Which cache?", "Redis."), ("[an image or a file]", "It overflows.")]
+
+
+def test_turns_imported_from_another_host_are_not_read_twice():
+    copied = event("task_started", turn_id="external-import-turn-1"), *prompt("Old"), *reply("1")
+    own = event("task_started", turn_id="t"), *prompt("New"), *reply("2")
+    assert rollout(*copied, *own).talk == [("New", "2")]

@@ -91,7 +91,7 @@ def test_the_newest_turn_is_given_only_at_the_end_and_only_once(path):
         reader.feed(line)
     earlier, (newest,) = reader.take(at_end=False).turns, reader.take(at_end=True).turns
     assert newest.turn not in [turn.turn for turn in earlier]
-    assert reader.take(at_end=True) == ([], [], 0)
+    assert reader.take(at_end=True)[:3] == ([], [], 0)
 
 
 @each_transcript
@@ -100,7 +100,7 @@ def test_a_file_is_known_by_its_content(path):
 
 
 def test_other_files_are_not_taken_for_transcripts():
-    for path in set(SAMPLES.glob("*/*")) - set(TRANSCRIPTS):
+    for path in set(SAMPLES.glob("*/*.*")) - set(TRANSCRIPTS):
         assert detect(path.read_bytes().splitlines()) is None, path
 
 

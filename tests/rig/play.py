@@ -1,4 +1,4 @@
-"""Play one scripted turn in any of the four real hosts, inside a loopback-only namespace.
+"""Play one scripted turn in any of the real hosts, inside a loopback-only namespace.
 
 `play` runs this module under isolate.sh, so that a test's own process stays outside.
 """
@@ -10,10 +10,18 @@ import subprocess
 import sys
 from pathlib import Path
 
-from rig import codex_claude, gemini_qwen
+from rig import codex_claude, gemini_qwen, more_hosts
 
 ISOLATE = Path(__file__).with_name("isolate.sh")
-PROGRAMS = {"codex": "codex", "claude-code": "claude", "gemini-cli": "gemini", "qwen-code": "qwen"}
+PROGRAMS = {
+    "codex": "codex",
+    "claude-code": "claude",
+    "gemini-cli": "gemini",
+    "qwen-code": "qwen",
+    "opencode": "opencode",
+    "kimi-code": "kimi",
+    "copilot-cli": "copilot",
+}
 SHELL = "shell"  # Stands for each host's own shell tool.
 USAGE_LIMIT = None
 
@@ -85,6 +93,22 @@ def _play_gemini_or_qwen(host, home, project, prompt, calls, reply, resume):
     return {"results": turn.last.tool_results, "first_request": json.dumps(first.body)}
 
 
+def _play_another(host, home, project, prompt, calls, reply, resume):
+    run = getattr(more_hosts, f"run_{PROGRAMS[host]}")
+    shell = "Bash" if host == "kimi-code" else "bash"
+    more = {"description": "Run it"} if host == "copilot-cli" else {}
+    steps = [
+        more_hosts.Call(shell, {"command": given, **more}, *remark)
+        if tool == SHELL
+        else more_hosts.Call(tool, given, *remark)
+        for tool, given, *remark in calls
+    ]
+    flags = ["--allow-all-tools"] if host == "copilot-cli" and _uses_shell(calls) else []
+    turn = run(home, project, prompt, [*steps, more_hosts.Say(reply)], args=flags).check()
+    first = next(request for request in turn.requests if request.tools)
+    return {"results": turn.last.tool_results, "first_request": json.dumps(first.body)}
+
+
 def _uses_shell(calls):
     """Any other turn runs with the host's default approvals."""
     return any(tool == SHELL for tool, *_ in calls)
@@ -92,7 +116,10 @@ def _uses_shell(calls):
 
 def _main():
     host, home, project, *script = json.loads(sys.argv[1])
-    player = _play_codex_or_claude if host in ("codex", "claude-code") else _play_gemini_or_qwen
+    player = {
+        **dict.fromkeys(("codex", "claude-code"), _play_codex_or_claude),
+        **dict.fromkeys(("gemini-cli", "qwen-code"), _play_gemini_or_qwen),
+    }.get(host, _play_another)
     print(json.dumps(player(host, Path(home), Path(project), *script)))
 
 

@@ -28,7 +28,11 @@ class Host(Wiring):
 
     def is_installed(self) -> bool:
         """No host is run to find out."""
-        return bool(shutil.which(self.program)) or self.folder().is_dir()
+        return (
+            bool(shutil.which(self.program))
+            or self.folder().is_dir()
+            or self.transcript_root().exists()
+        )
 
     def transcript_root(self) -> Path:
         return self.folder() / self.transcripts
