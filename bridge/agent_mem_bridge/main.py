@@ -9,8 +9,9 @@ from agent_mem_protocol.endpoint import find_home
 USAGE = """\
 Usage: agent-mem-bridge [OPTIONS]
        agent-mem-bridge notify [--sync-project-doc] [--home DIR] [JSON]
+       agent-mem-bridge hook start|stop HOST [--home DIR]
 
-  The MCP server that a host launches, or Codex's notify command.
+  The MCP server that a host launches, Codex's notify command, or a hook.
 
 Options:
   --profile [core|minimal|standard|full]  The tools to offer (default: core).
@@ -41,7 +42,7 @@ def _parse(arguments: list[str]) -> tuple[dict[str, str], list[str]]:
             flags[name] = value = value if equals else next(remaining, "")
             if not value or (_CHOICES[name] and value not in _CHOICES[name]):
                 raise ValueError(f"{name} takes {' | '.join(_CHOICES[name]) or 'a folder'}")
-        elif (words or argument == "notify") and not argument.startswith("--"):
+        elif (words or argument in ("notify", "hook")) and not argument.startswith("--"):
             words.append(argument)
         else:
             raise ValueError(f"unknown argument {argument!r}")
@@ -53,11 +54,15 @@ def main() -> int:
         flags, words = _parse(sys.argv[1:])
     except ValueError as error:
         print(f"agent-mem-bridge: {error}\n\n{USAGE}", file=sys.stderr)
-        return 2
+        return 0 if sys.argv[1:2] == ["hook"] else 2  # To a host, 2 means "block".
     if flags.keys() & {"--help", "-h", "--version"}:
         print(VERSION if "--version" in flags else USAGE)
         return 0
     home = find_home(flags.get("--home"))
+    if words[:1] == ["hook"]:
+        from agent_mem_bridge.hook import hook
+
+        os._exit(hook(home, *words[1:]) if len(words) == 3 else 0)
     if words:
         from agent_mem_bridge.notify import notify
 

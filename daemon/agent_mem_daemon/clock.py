@@ -1,5 +1,6 @@
 """Milliseconds since the epoch inside, ISO 8601 in UTC outside."""
 
+import re
 import time
 from datetime import UTC, datetime
 
@@ -30,3 +31,10 @@ def parse(text: str) -> int:
     if moment is None or not 1970 < moment.year < 3000:
         raise Refusal(f"{text[:40]!r} is not a time like 2026-03-01 or 2026-03-01T09:30:00Z")
     return round(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() * 1000)
+
+
+def parse_since(text: str) -> int:
+    """Also takes an age, such as 3d, 12h or "2 weeks ago"."""
+    age = re.fullmatch(r"(\d{1,5}) ?(h|d|w)(?:ours?|ays?|eeks?)?(?: ago)?", text.strip().lower())
+    units = {"h": 60 * MINUTE, "d": DAY, "w": 7 * DAY}
+    return now() - int(age[1]) * units[age[2]] if age else parse(text.replace("/", "-"))

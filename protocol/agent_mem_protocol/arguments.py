@@ -77,12 +77,30 @@ class Search(Recent, kw_only=True):
     all_projects: bool = False
     types: Annotated[list[str], RARE] = []
     statuses: Annotated[list[str], RARE] = []
+    since: Annotated[str, Meta(max_length=40, description="A date, or an age like 3d")] = ""
+    host: Annotated[str, Meta(max_length=200)] = ""
     runtime: Annotated[str, RARE] = ""
     offset: Annotated[int, RARE, Meta(ge=0, le=450)] = 0
 
 
 class Get(Struct, kw_only=True):
     observation_id: Id
+
+
+class Open(Get, kw_only=True):
+    offset: Annotated[int, Meta(ge=0, description="A long turn's next_offset")] | None = None
+
+
+Statements = Annotated[list[Annotated[str, Meta(max_length=4000)]], Meta(max_length=50)]
+
+
+class Checkpoint(InProject, kw_only=True):
+    summary: Annotated[str, Meta(max_length=4000, description="Where things stand")] = ""
+    done: Annotated[list[Id], Meta(max_length=1000)] = []
+    dropped: Annotated[list[Id], Meta(max_length=1000)] = []
+    open: Annotated[Statements, Meta(description="Work that is left")] = []
+    decisions: Statements = []
+    rules: Annotated[Statements, Meta(description="The user's lasting rules, quoted exactly")] = []
 
 
 class Note(InSession, kw_only=True):

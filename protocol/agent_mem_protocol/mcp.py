@@ -6,7 +6,7 @@ request's `_meta`. Both are served on one connection.
 
 from agent_mem_protocol import VERSION
 from agent_mem_protocol.rpc import INVALID_PARAMS, UNSUPPORTED_VERSION, Json, Request, RpcError
-from agent_mem_protocol.tools import INSTRUCTIONS
+from agent_mem_protocol.tools import CONTINUE_PROMPT, INSTRUCTIONS
 
 LEGACY_VERSIONS = ("2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05")
 MODERN_VERSION = "2026-07-28"
@@ -15,7 +15,8 @@ MAX_BATCH = 1000
 
 _META = "io.modelcontextprotocol/"
 _SERVER = {"name": "agent-mem", "version": VERSION}
-_OFFER = {"capabilities": {"tools": {}}, "instructions": INSTRUCTIONS}
+_OFFER = {"capabilities": {"tools": {}, "prompts": {}}, "instructions": INSTRUCTIONS}
+PROMPTS = [{"name": "continue", "description": "Carry on where any agent stopped."}]
 CACHING = {"ttlMs": 0, "cacheScope": "private"}
 
 
@@ -53,6 +54,12 @@ def initialize(params: Json) -> Json:
 
 def discover() -> Json:
     return {"supportedVersions": [MODERN_VERSION, *LEGACY_VERSIONS], **_OFFER, **CACHING}
+
+
+def prompt(name: object) -> Json:
+    if name != PROMPTS[0]["name"]:
+        raise RpcError(INVALID_PARAMS, f"unknown prompt: {str(name)[:100]}")
+    return {"messages": [{"role": "user", "content": {"type": "text", "text": CONTINUE_PROMPT}}]}
 
 
 def modern_result(result: Json) -> Json:

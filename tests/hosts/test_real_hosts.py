@@ -230,3 +230,14 @@ def test_doctor_is_content_only_if_the_host_offers_the_pack(user, shop, host, na
     checks = user.json("doctor")["checks"]
     is_offered = "known_pack_hash" in play(host, user, shop, "Hello.")["first_request"]
     assert is_offered == all(check["status"] != "problem" for check in checks)
+
+
+@pytest.mark.parametrize("host", PROGRAMS)
+def test_the_hooks_give_the_pack_and_send_the_agent_back_once(user, shop, host):
+    user.run("agent-mem", "setup", "--yes", "--no-service", "--host", host, "--hooks=start,stop")
+    user.say(shop, "Sell desks.", "Pending: order the hinges", runtime="another")
+    # Headless, OpenCode ends before a plugin's prompt is sent.
+    replies = ["All done."] + ["The hinges are still open."] * (host != "opencode")
+    assert "order the hinges" in play(host, user, shop, "Tidy up.", reply=replies)["first_request"]
+    [turn] = user.json("show", cwd=shop)["turns"]
+    assert (turn["input_messages"], turn["assistant_message"]) == (["Tidy up."], replies[-1])

@@ -69,9 +69,14 @@ def _play_codex_or_claude(host, home, project, prompt, calls, reply, resume):
         codex_claude.Call(*((shell, {key: given}) if tool == SHELL else (tool, given)), *remark)
         for tool, given, *remark in calls
     ]
-    last = codex_claude.UsageLimit() if reply is USAGE_LIMIT else codex_claude.Say(reply)
+    last = [codex_claude.UsageLimit()] if reply is USAGE_LIMIT else _said(codex_claude, reply)
     flags = shell_flags if _uses_shell(calls) else []
-    turn = run(home, project, prompt, [*steps, last], args=flags, resume=resume)
+    flags += (
+        ["--dangerously-bypass-hook-trust"]
+        * (home / ".codex/hooks.json").exists()
+        * (host == "codex")
+    )
+    turn = run(home, project, prompt, [*steps, *last], args=flags, resume=resume)
     assert not turn.script_errors, (turn.script_errors, turn.stderr)
     assert bool(turn.returncode) == (reply is USAGE_LIMIT), turn.stderr
     first = json.dumps(turn.sent[0])
@@ -87,7 +92,9 @@ def _play_gemini_or_qwen(host, home, project, prompt, calls, reply, resume):
         for tool, given, *remark in calls
     ]
     approval = "yolo" if _uses_shell(calls) else "default"
-    turn = run(home, project, prompt, [*steps, gemini_qwen.Say(reply)], approval=approval).check()
+    turn = run(
+        home, project, prompt, [*steps, *_said(gemini_qwen, reply)], approval=approval
+    ).check()
     first = next(request for request in turn.requests if not request.is_side_job)
     assert "Policy file" not in turn.stderr, turn.stderr
     return {"results": turn.last.tool_results, "first_request": json.dumps(first.body)}
@@ -104,9 +111,14 @@ def _play_another(host, home, project, prompt, calls, reply, resume):
         for tool, given, *remark in calls
     ]
     flags = ["--allow-all-tools"] if host == "copilot-cli" and _uses_shell(calls) else []
-    turn = run(home, project, prompt, [*steps, more_hosts.Say(reply)], args=flags).check()
+    turn = run(home, project, prompt, [*steps, *_said(more_hosts, reply)], args=flags).check()
     first = next(request for request in turn.requests if request.tools)
     return {"results": turn.last.tool_results, "first_request": json.dumps(first.body)}
+
+
+def _said(rig, reply):
+    """Several replies are for a host that is sent back after each but the last."""
+    return [rig.Say(text) for text in (reply if isinstance(reply, list) else [reply])]
 
 
 def _uses_shell(calls):

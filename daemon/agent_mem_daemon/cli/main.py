@@ -8,7 +8,9 @@ from agent_mem_daemon.cli.common import Commands, with_home
 from agent_mem_daemon.cli.daemon import main as daemon_main
 from agent_mem_daemon.cli.doctor import doctor
 from agent_mem_daemon.cli.setup import setup
+from agent_mem_daemon.cli.show import show
 from agent_mem_daemon.cli.smoke import smoke
+from agent_mem_daemon.cli.switch import continue_
 from agent_mem_daemon.cli.ui import ui
 from agent_mem_protocol import VERSION
 
@@ -38,6 +40,8 @@ for _command in (
     doctor,
     smoke,
     ui,
+    continue_,
+    show,
     *memory.COMMANDS,
     *governance.COMMANDS,
     *control.COMMANDS,

@@ -48,6 +48,8 @@ def check(as_json: bool, **arguments: Any) -> None:
 @click.argument("words", nargs=-1, required=True)
 @click.option("--all-projects", is_flag=True, help="Search every project.")
 @click.option("--type", "types", multiple=True, help="Only items of this type, or `turn`.")
+@click.option("--since", metavar="WHEN", help="A date, or an age such as 3d.")
+@click.option("--host", help="Only this host's turns.")
 @limit_option
 @session_option
 @project_option
@@ -128,6 +130,12 @@ COMMANDS = [
     view("open", "mem_open_work", "List open work, blockers and your rules.", *_in_session),
     view("get", "mem_get", "Show an item or a turn in full.", _item_argument),
     view("why", "mem_provenance", "Show where an item came from, and its history.", _item_argument),
+    view(
+        "undo",
+        "undo",
+        "Take back a mark, a note or a checkpoint.",
+        click.argument("act_id", type=ITEM_ID, metavar="ID"),
+    ),
     view("recent", "mem_recent", "List the latest items.", limit_option, *_in_session),
     view("brief", "mem_project_brief", "Show an overview of the project.", *_in_session),
     view("guard", "mem_scope_guard", "Show what must not be dropped.", *_in_session),

@@ -3,8 +3,16 @@
 import click
 
 from agent_mem_daemon.cli.common import home
+from agent_mem_daemon.hosts.hooks import MOMENTS, Moment
 from agent_mem_daemon.hosts.registry import HOST_NAMES, HOSTS, installed_hosts
 from agent_mem_daemon.setup.snippets import EDITORS, snippets
+
+
+def _moments(_: click.Context, __: click.Parameter, value: str | None) -> list[Moment] | None:
+    words = set((value or "").lower().replace(",", " ").split())
+    if value is not None and words != {"none"} and not (words and words <= set(MOMENTS)):
+        raise click.BadParameter("give start, stop, start,stop or none")
+    return None if value is None else [moment for moment in MOMENTS if moment in words]
 
 
 @click.command()
@@ -23,6 +31,12 @@ from agent_mem_daemon.setup.snippets import EDITORS, snippets
     metavar="DIR",
     help="Never remember work in this folder or below it. Repeatable.",
 )
+@click.option(
+    "--hooks",
+    metavar="start,stop|none",
+    callback=_moments,
+    help="Give the pack unasked, and send an agent back once. Off until asked for.",
+)
 @click.option("--no-service", is_flag=True, help="Leave the login service alone.")
 @click.option("--dry-run", is_flag=True, help="Say what would happen; change nothing.")
 @click.option("--remove", is_flag=True, help="Undo the set-up. Memory is kept.")
@@ -36,6 +50,7 @@ def setup(
     yes: bool,
     hosts: tuple[str, ...],
     excluded: tuple[str, ...],
+    hooks: list[Moment] | None,
     no_service: bool,
     dry_run: bool,
     remove: bool,
@@ -57,7 +72,7 @@ def setup(
     from agent_mem_daemon.cli.setup_steps import Setup
 
     chosen = [HOSTS[name] for name in dict.fromkeys(hosts)]
-    steps = Setup(home(), with_service=not no_service, dry_run=dry_run)
+    steps = Setup(home(), with_service=not no_service, dry_run=dry_run, hooks=hooks)
     if remove:
         steps.remove(chosen or list(HOSTS.values()))
     else:

@@ -4,13 +4,13 @@ import os
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import partial
 from pathlib import Path
 
 import click
 
 from agent_mem_daemon.cli.common import Failure
 from agent_mem_daemon.config import editing_config, load_config
+from agent_mem_daemon.hosts.hooks import Moment
 from agent_mem_daemon.hosts.host import Host
 from agent_mem_daemon.hosts.registry import HOST_NAMES
 from agent_mem_daemon.hosts.settings.settings_file import SettingsFile
@@ -32,7 +32,10 @@ Keep a project out with --exclude DIR.
 class Setup:
     """One run. A step that fails is reported and sets `incomplete`; the others go on."""
 
-    def __init__(self, home: Path, *, with_service: bool, dry_run: bool) -> None:
+    def __init__(
+        self, home: Path, *, with_service: bool, dry_run: bool, hooks: list[Moment] | None
+    ) -> None:
+        self._hooks = hooks
         self.incomplete = False
         self._home = home
         self._service = login_service(home) if with_service else None
@@ -61,7 +64,7 @@ class Setup:
 
     def remove(self, hosts: list[Host]) -> None:
         for host in hosts:
-            for path in host.settings_paths():
+            for path in host.edited_paths():
                 with self._step(f"{host}: left alone"):
                     self._disconnect(host, path)
         captured, names = load_config(self._home).capture.hosts, [host.name for host in hosts]
@@ -82,15 +85,17 @@ class Setup:
         usable = []
         for host in hosts:
             with self._editing(host):
-                edits = host.pending_edits(partial(host.connect, home=self._home))
+                edits = host.pending_edits(self._home, self._hooks)
                 click.echo(host.name if edits else f"{host} (its settings are already right)")
                 for file in edits:
                     click.echo(f"  {'change' if file.path.exists() else 'create'}  {file.path}")
                 for root in map(Path, self._roots(host)):
                     for place in [p for p in host.places(root) if p == root or p.exists()]:
                         click.echo(f"  read    {place} (all history, then each new turn)")
-                if host.approval_advice:
-                    click.echo(f"  note    {host.approval_advice}")
+                if self._hooks:
+                    click.echo(f"  hooks   {', '.join(self._hooks)}")
+                for note in filter(None, [host.approval_advice, self._hooks and host.hooks.advice]):
+                    click.echo(f"  note    {note}")
                 for obstacle, fix in host.obstacles():
                     click.echo(f"  warning {obstacle}: {fix}")
                 usable.append(host)
@@ -108,7 +113,7 @@ class Setup:
         for host in hosts:
             with self._editing(host):
                 # Read afresh: a running host may have saved its settings during the question.
-                for file in host.pending_edits(partial(host.connect, home=self._home)):
+                for file in host.pending_edits(self._home, self._hooks):
                     file.save()
                 registered.append(host)
         return registered
@@ -156,7 +161,7 @@ class Setup:
 
     def _disconnect(self, host: Host, path: Path) -> None:
         file = SettingsFile(path)
-        host.disconnect(file)
+        host.unwire(file, self._home)
         if file.changed:
             click.echo(f"{host}: take agent-mem out of {path}")
             if not self._dry_run:

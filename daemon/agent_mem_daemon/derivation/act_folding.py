@@ -125,7 +125,7 @@ class ActFolder:
             text,
             span,
             author="user" if span.part == "user" else "agent",
-            basis="inferred",
+            basis="stated" if getattr(self._act.body, "is_quote", False) else "inferred",
             rule="named_by_act",
             terms=words.telling(text),
             origin=Event(source.id, 0, 0, turn.started_at, source.session_id, turn.branch),

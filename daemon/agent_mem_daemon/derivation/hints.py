@@ -69,21 +69,26 @@ def _ends(lines: list[Line]) -> list[Line]:
     return lines[:_LINES_AT_EACH_END] + lines[_LINES_AT_EACH_END:][-_LINES_AT_EACH_END:]
 
 
-def _track_claim(folding: Folding) -> None:
-    lines = [line for line in _ends(folding.prose["agent"]) if not heading_kind(line, "agent")]
-    for sentence in sentences(lines):
+def claim_in(reply: list[Line]) -> Sentence | None:
+    """The sentence in which a reply says that the work is done."""
+    for sentence in sentences([line for line in _ends(reply) if not heading_kind(line, "agent")]):
         text = folded(sentence.text)
         is_label = text.partition(":")[0] in cue_tables.labels("labels")
         if is_label or sentence.is_question or ERASED in text:
             continue
         if cue_tables.has(text, "claim") and not cue_tables.has(text, "hedge"):
-            folding.ledger.add(
-                "completion_claim",
-                plain(sentence.text),
-                folding.span("agent", sentence.start, sentence.end),
-                author="agent",
-                basis="inferred",
-                rule="claim",
-                status="done",
-            )
-            return
+            return sentence
+    return None
+
+
+def _track_claim(folding: Folding) -> None:
+    if claim := claim_in(folding.prose["agent"]):
+        folding.ledger.add(
+            "completion_claim",
+            plain(claim.text),
+            folding.span("agent", claim.start, claim.end),
+            author="agent",
+            basis="inferred",
+            rule="claim",
+            status="done",
+        )

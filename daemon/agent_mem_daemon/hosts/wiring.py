@@ -2,7 +2,7 @@
 
 import os
 from abc import ABC
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -25,6 +25,7 @@ APPROVED_TOOLS = (
     "mem_completion_check",
     "mem_note_create",
     "mem_item_update",
+    "mem_checkpoint",
 )
 _ALLOW_RULES = [f"mcp__{SERVER}__{tool}" for tool in APPROVED_TOOLS]
 
@@ -105,16 +106,6 @@ class Wiring(ABC):
 
     def registered_entry(self) -> Entry | None:
         return self.entry_in(SettingsFile(self.servers_file()))
-
-    def pending_edits(self, edit: Callable[[SettingsFile], None]) -> list[SettingsFile]:
-        """The files that `edit` changes, unsaved. Raises unless all of them can be saved."""
-        files = [SettingsFile(path) for path in self.settings_paths()]
-        for file in files:
-            edit(file)
-        changed = [file for file in files if file.changed]
-        for file in changed:
-            file.content()
-        return changed
 
     def snippets(self, home: Path) -> Iterator[tuple[str, str]]:
         """Where to paste what, for someone who would rather do it by hand."""

@@ -30,6 +30,7 @@ class Mark(Body, kw_only=True):
     ids: list[int]
     status: Status
     reason: str = ""
+    is_quote: bool = False  # An agent has pointed these words of the user's out as a rule.
 
 
 class Repair(Body, kw_only=True):

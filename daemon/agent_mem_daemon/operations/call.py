@@ -209,7 +209,12 @@ class Call:
         return [] if view.session_id else inheritance.inherited_items(self.sources(view))
 
     def act(
-        self, project: Project, body: AnyBody, session_id: int | None = None, at: int | None = None
+        self,
+        project: Project,
+        body: AnyBody,
+        session_id: int | None = None,
+        at: int | None = None,
+        rank: int = 0,
     ) -> Act:
         branch = self.branch(project)
         act = Act(
@@ -217,6 +222,7 @@ class Call:
             project_id=project.id,
             key=os.urandom(16),
             at=at or acts.next_time(self.store, project.id),
+            rank=rank,
             author=self.caller.author,
             session_id=session_id,
             branch=branch,

@@ -3,6 +3,7 @@
 import codecs
 import time
 from collections.abc import Iterator
+from pathlib import Path
 
 from msgspec import Struct
 
@@ -52,6 +53,8 @@ async def _import(
         file.seek(len(codecs.BOM_UTF8) * has_mark)
         first_lines = [] if host else [read_line(file)[0] or b"" for _ in range(_LINES_SNIFFED)]
     found = HOSTS.get(host or "") or detect(first_lines)
+    if start.startswith(b"SQLite format 3"):  # Its tables may be described anywhere in it.
+        found = next((each for each in HOSTS.values() if each.is_transcript(Path(path))), None)
     if exchange.FORMAT.encode() in start:
         await _take_steps(service, exchange.steps(path, folder), tally)
     elif found:

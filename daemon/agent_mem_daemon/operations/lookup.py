@@ -4,13 +4,14 @@ from itertools import islice
 from typing import Annotated, get_args
 
 from msgspec import Meta
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from agent_mem_daemon import clock
 from agent_mem_daemon.derivation.text import prompts
+from agent_mem_daemon.hosts.registry import HOSTS
 from agent_mem_daemon.model.acts import Mark
 from agent_mem_daemon.model.items import HIDDEN, TYPES, Item, Status, clip
-from agent_mem_daemon.operations import shapes
+from agent_mem_daemon.operations import long_turns, shapes
 from agent_mem_daemon.operations.call import Call, Json
 from agent_mem_daemon.operations.table import operation
 from agent_mem_daemon.store import acts, anchors, items, projects, search_index, sessions, turns
@@ -53,9 +54,13 @@ def _check_filters(arguments: tool.Search) -> None:
 @operation(is_urgent=True)
 def mem_search(call: Call, arguments: tool.Search) -> Json:
     _check_filters(arguments)
+    since = clock.parse_since(arguments.since) if arguments.since else 0
+    if host := arguments.host.strip():
+        known = next((h for h in HOSTS.values() if host.lower() in (h.name, h.program)), None)
+        arguments = replace(arguments, runtime=known.name if known else host)
     store, searched = call.store, {project.id: project for project in _searched(call, arguments)}
     if not arguments.query.strip() and len(searched) == 1:
-        return _recent(call, arguments)
+        return _recent(call, arguments, since)
     scopes = [search_index.runtime_term(arguments.runtime)] if arguments.runtime else []
     if arguments.session_id:
         call.session(call.project(arguments.project_key), arguments.session_id)
@@ -63,17 +68,19 @@ def mem_search(call: Call, arguments: tool.Search) -> Json:
     policies = {project.id: call.view(project).policies for project in searched.values()}
     is_governed = any(each.exist for each in policies.values())
     filters, end = {*arguments.types, *arguments.statuses}, arguments.offset + arguments.limit
-    wanted = max(end, _CANDIDATES_WHEN_FILTERING) if filters or is_governed else end
+    wanted = max(end, _CANDIDATES_WHEN_FILTERING) if filters or is_governed or since else end
     query, now = read_query(arguments.query), clock.now()
     ranked = [
         found for id_ in searched for found in ranking.rank(store, id_, query, scopes, wanted)
     ]
-    ranked.sort(key=lambda found: -found.score)
+    # A word weighs more in a larger project, so across projects the words matched come first.
+    ranked.sort(key=lambda found: (-found.matched * (len(searched) > 1), -found.score))
     hits = (
         hit
         for hit in find_hits(store, ranked, filters)
         if hit.item.type in (arguments.types or [hit.item.type])
         and _status(hit.item) in (arguments.statuses or [_status(hit.item)])
+        and (hit.source.turn.active_at if hit.source else hit.item.created_at) >= since
         and not policies[hit.project_id].hides(hit.item, "retrieval", now)
     )
     if is_governed:
@@ -101,7 +108,7 @@ def mem_recent(call: Call, arguments: tool.Recent) -> Json:
     return _recent(call, tool.Search(query="", **asdict(arguments)))
 
 
-def _recent(call: Call, arguments: tool.Search) -> Json:
+def _recent(call: Call, arguments: tool.Search, since: int = 0) -> Json:
     project = call.project(arguments.project_key)
     view = call.view(project, arguments.session_id)
     end = arguments.offset + arguments.limit
@@ -115,6 +122,7 @@ def _recent(call: Call, arguments: tool.Search) -> Json:
         runtime=arguments.runtime,
     )
     shown = [item for item in found if not view.policies.hides(item, "retrieval", view.now)]
+    shown = [item for item in shown if item.state.at >= since]
     return shapes.listing(
         shapes.whole_item(call.store, item, project.key, view.policies.tags(item), context=0)
         for item in shown[arguments.offset : end]
@@ -154,7 +162,7 @@ def shown_item(call: Call, item_id: int) -> Item:
 
 
 @operation()
-def mem_get(call: Call, arguments: tool.Get) -> Json:
+def mem_get(call: Call, arguments: tool.Open) -> Json:
     store, project = call.store, owner_of(call, arguments.observation_id)
     if stored := turns.get(store, arguments.observation_id):
         derived = items.of_source(store, stored.id)
@@ -163,7 +171,12 @@ def mem_get(call: Call, arguments: tool.Get) -> Json:
             for i in derived
             if i.type not in HIDDEN
         ]
-        return {**shapes.whole_turn(stored), "project_key": project.key, "items": spans}
+        before, after = turns.beside(store, stored)
+        around = {"project_key": project.key, "previous_id": before, "next_id": after}
+        if arguments.offset is not None:
+            return {**long_turns.page(stored, arguments.offset), **around}
+        whole = {**shapes.whole_turn(stored), **around, "items": spans}
+        return long_turns.abridged(stored, whole) if call.caller.author == "agent" else whole
     item = shown_item(call, arguments.observation_id)
     if not call.may_reach(project):  # The item is inherited; the conversation around it is not.
         return {**shapes.brief(item), "inherited_from_project_key": project.key}

@@ -88,12 +88,17 @@ class UndoAct(Struct):
 
 @operation(writes=True)
 def undo(call: Call, arguments: UndoAct) -> Json:
-    """Take back a status change or a repair. Both stay in the record."""
+    """Take back a status change, a repair, a note or a checkpoint. Both stay in the record."""
     project, act = (
         owner_of(call, arguments.act_id, to_write=True),
         acts.get(call.store, arguments.act_id),
     )
-    if not act or not isinstance(act.body, Mark | Repair):
-        raise Refusal(f"{arguments.act_id} is not a status change or a repair")
-    call.act(project, Undo(act_id=act.id))
-    return {"project_key": project.key, "undone": act.id, "ids": act.body.ids}
+    if not act or not isinstance(act.body, Mark | Repair | Note):
+        raise Refusal(f"{arguments.act_id} is no status change, repair, note or checkpoint")
+    # Open work that was kept from pruned turns has their times, and was no one call.
+    is_kept = isinstance(act.body, Note) and act.body.basis != "stated"
+    parts = [act] if is_kept else acts.made_with(call.store, act)
+    for part in reversed(parts):
+        call.act(project, Undo(act_id=part.id))
+    named = ([p.id] if isinstance(p.body, Note) else acts.named_items(p.body) for p in parts)
+    return {"project_key": project.key, "undone": act.id, "ids": [n for ids in named for n in ids]}

@@ -13,6 +13,7 @@ from agent_mem_daemon.operations.results import NotModified, PackResult, PackSta
 from agent_mem_daemon.operations.table import operation
 from agent_mem_daemon.store import timeline, turns
 from agent_mem_daemon.views.handoff.pack import Pack, Request, build_pack
+from agent_mem_daemon.views.presence import Presence
 from agent_mem_daemon.views.view import View
 from agent_mem_protocol import arguments as tool
 from agent_mem_protocol.errors import Refusal
@@ -33,7 +34,9 @@ def _tokens(characters: int) -> int:
     return -(-characters // 4)
 
 
-def build(call: Call, arguments: tool.Pack, standing_only: bool = False) -> Built:
+def build(
+    call: Call, arguments: tool.Pack, standing_only: bool = False, presence: Presence | None = None
+) -> Built:
     """Cached on the view, which every host shares and any change replaces."""
     view, state = call.open(arguments)
     # A passing fault does not belong in a file that may be committed.
@@ -44,7 +47,7 @@ def build(call: Call, arguments: tool.Pack, standing_only: bool = False) -> Buil
     request = Request(
         arguments.budget, arguments.max_chars, arguments.focus, tuple(notices), standing_only
     )
-    presence = call.presence(view.project)
+    presence = presence or call.presence(view.project)
     sources = [(s.view.project, s.view.revision, s.link.mode) for s in call.sources(view)]
     key = (state.checkout, request, presence.key, *sources)
     call.cache_hit = key in view.packs

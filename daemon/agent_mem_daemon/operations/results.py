@@ -61,6 +61,16 @@ class CompletionCheck(VerdictSummary, _Listed):
     completion_claims: list[Brief]
 
 
+class Checkpointed(CompletionCheck):
+    act_id: int | None  # What `undo` takes. None if there was nothing new.
+    ids: list[int]  # All that follow.
+    summary_id: int | None
+    open_ids: list[int]
+    decision_ids: list[int]
+    rule_ids: list[int]
+    note_ids: list[int]  # Of rules that the user was not found to have typed.
+
+
 class Work(_Listed):
     project_key: str
     objective: Brief | None

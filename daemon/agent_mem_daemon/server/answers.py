@@ -10,7 +10,7 @@ from agent_mem_protocol import mcp
 from agent_mem_protocol.hello import ResponseMode
 from agent_mem_protocol.rpc import Json
 
-MAX_ANSWER_CHARS = 24_000
+MAX_ANSWER_CHARS = 20_000  # Beyond 20,480 bytes, one host shows only a preview.
 _CUT = "[… cut]"
 
 

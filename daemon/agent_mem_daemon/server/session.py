@@ -104,11 +104,15 @@ class Session:
                 result = mcp.discover()
             case "ping" if not is_modern:
                 result = {}
-            case "tools/list" if request.params.get("cursor") is not None:
+            case "tools/list" | "prompts/list" if request.params.get("cursor") is not None:
                 raise RpcError(rpc.INVALID_PARAMS, "unknown cursor: the list has only one page")
             case "tools/list":
                 result = {"tools": tools.listing(hello.profile, hello.read_only)}
                 result |= mcp.CACHING if is_modern else {}
+            case "prompts/list":
+                result = {"prompts": mcp.PROMPTS} | (mcp.CACHING if is_modern else {})
+            case "prompts/get":
+                result = mcp.prompt(request.params.get("name"))
             case "tools/call":
                 result = await self._call_tool(request, request_key)
             case _:

@@ -3,7 +3,6 @@
 import os
 import shutil
 from collections.abc import Callable, Iterator
-from functools import partial
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -11,6 +10,7 @@ from agent_mem_daemon.config import load_config
 from agent_mem_daemon.hosts.host import Host
 from agent_mem_daemon.hosts.registry import HOSTS
 from agent_mem_daemon.hosts.settings.launcher import home_arguments, option_value
+from agent_mem_daemon.hosts.settings.settings_file import SettingsFile
 from agent_mem_daemon.hosts.wiring import Entry
 from agent_mem_daemon.setup.login_service import login_service
 from agent_mem_daemon.setup.mcp_client import mcp_session
@@ -113,7 +113,7 @@ def _check_host(host: Host, home: Path, is_expected: bool, capture: Json | None)
 
 def _check_entry(host: Host, home: Path, entry: Entry, run_setup: str) -> Iterator[Finding]:
     subject, path = f"{host} settings", host.servers_file()
-    outdated = host.pending_edits(partial(host.connect, home=home))
+    outdated = host.pending_edits(home)
     chosen_home = option_value(entry.arguments, "--home") or entry.variables.get("AGENT_MEM_HOME")
     bridge_home = find_home(chosen_home or default_home())
 
@@ -126,11 +126,24 @@ def _check_entry(host: Host, home: Path, entry: Entry, run_setup: str) -> Iterat
     else:
         if outdated:
             paths = " and ".join(str(file.path) for file in outdated)
-            detail = f"the bridge's path, options or approvals are out of date in {paths}"
+            detail = f"the bridge's path, options, approvals or hooks are out of date in {paths}"
             yield Finding("problem", subject, detail, run_setup)
         else:
             yield Finding("ok", subject, str(path))
+        if host.hooks_file() in host.edited_paths():
+            yield from _check_hooks(host)
         yield _shake_hands(host, entry)
+
+
+def _check_hooks(host: Host) -> Iterator[Finding]:
+    file = SettingsFile(host.hooks_file())
+    if entered := host.hooks.entered(file):
+        if file.get("disableAllHooks") or file.get("hooksConfig", "enabled") is False:
+            detail = f"all hooks are turned off in {file.path}"
+            yield Finding("problem", f"{host} hooks", detail, "turn them on, or use `--hooks none`")
+        else:
+            detail = ". ".join(filter(None, [", ".join(entered), host.hooks.advice]))
+            yield Finding("ok", f"{host} hooks", detail)
 
 
 def _shake_hands(host: Host, entry: Entry) -> Finding:

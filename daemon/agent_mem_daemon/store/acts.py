@@ -62,6 +62,12 @@ def latest(store: Store, project_id: int, kind: str, limit: int, offset: int = 0
     return select(store, condition, project_id, kind, limit, offset)
 
 
+def made_with(store: Store, act: Act) -> list[Act]:
+    """The acts of one call, which share a time, in their order."""
+    condition = "project_id = ? AND at = ? AND author = ? ORDER BY rank"
+    return select(store, condition, act.project_id, act.at, act.author)
+
+
 def same_notes(store: Store, project_id: int, note: Note) -> list[Act]:
     return select(
         store, "project_id = ? AND kind = 'note' AND digest = ?", project_id, _digest(note)

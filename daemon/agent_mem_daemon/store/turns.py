@@ -144,6 +144,20 @@ def delegated_since(store: Store, session_id: int, at: int, limit: int) -> list[
     return list(select(store, condition, session_id, at, limit))
 
 
+def whose_prompt_holds(store: Store, project_id: int, words: list[str]) -> Iterator[StoredTurn]:
+    """Latest first. The words stand in this order, with anything between them."""
+    condition = "t.project_id = ? AND user LIKE ? ORDER BY at DESC LIMIT 20"
+    return select(store, condition, project_id, f"%{'%'.join(words[:12])}%")
+
+
+def beside(store: Store, stored: StoredTurn) -> tuple[int | None, int | None]:
+    """The ids of the turns before and after it in its session."""
+    query = f"SELECT t.id FROM turns AS t WHERE session_id = ? {_IN_ORDER}"
+    ids = [None, *store.column(query, stored.session_id), None]
+    place = ids.index(stored.id)
+    return ids[place - 1], ids[place + 1]
+
+
 def of_host_session(store: Store, runtime: str, session: str) -> list[StoredTurn]:
     """Its own turns, by the host's id."""
     condition = (

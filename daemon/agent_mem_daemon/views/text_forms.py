@@ -20,6 +20,13 @@ _WORK_LISTS = {
     "passed_checks": "Passing",
     "constraints": "User's rules",
 }
+_RECORDED = {
+    "summary_id": "Summary",
+    "open_ids": "Open",
+    "decision_ids": "Decisions",
+    "rule_ids": "User's rules",
+    "note_ids": "Kept as your notes, since the user was not found to have typed them",
+}
 
 
 def text_form(method: str, result: Json) -> str:
@@ -38,7 +45,7 @@ def _item(item: Json, *remarks: str) -> str:
     line = f"{label(item['id'], item['author'], item.get('basis', ''), *remarks)} {item['summary']}"
     if newer := item.get("superseded_by"):
         line += f" (superseded by #{newer})"
-    if ending := item.get("cut_off_by"):
+    if (ending := item.get("cut_off_by", "silence")) != "silence":  # That one may be running.
         line += f" (cut off: {ending})"
     if result := item.get("result"):
         line += f": {result}"
@@ -84,6 +91,14 @@ def _check(result: Json) -> Iterator[str]:
         yield "This work was called done while something was open."
     yield from _work(result)
     yield from (f"Next: {step}" for step in result["next_steps"])
+
+
+def _checkpoint(result: Json) -> Iterator[str]:
+    for key, title in _RECORDED.items():
+        if ids := result[key]:
+            listed = ids if isinstance(ids, list) else [ids]
+            yield f"{title}: {', '.join(f'#{number}' for number in listed)}"
+    yield from _check(result)
 
 
 def _hits(result: Json) -> Iterator[str]:
@@ -163,6 +178,7 @@ _FORMS: dict[str, Callable[[Json], Iterator[str]]] = {
     "mem_open_work": _open_work,
     "mem_scope_guard": _open_work,
     "mem_completion_check": _check,
+    "mem_checkpoint": _checkpoint,
     "mem_project_brief": _brief,
     "mem_search": _hits,
     "mem_recent": _hits,

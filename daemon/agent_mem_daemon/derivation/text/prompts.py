@@ -6,14 +6,24 @@ from agent_mem_daemon.derivation.text import cue_tables
 from agent_mem_daemon.derivation.text.cue_tables import Cue
 from agent_mem_daemon.derivation.text.layout import prose_lines
 from agent_mem_daemon.derivation.text.wording import folded, plain
+from agent_mem_protocol.tools import CONTINUE_PROMPT
 
 _LONGEST_NUDGE = 120
 _SHORTEST_DOCUMENT = 1200
 _LONGEST_TYPED = 6000
+_OUR_PROMPT = re.compile(
+    rf"{re.escape(CONTINUE_PROMPT)}(?: Pass session_id \d+\.)?|/\S{{0,40}}agent-mem\S{{1,3}}continue"
+)
 _HEADING = re.compile(r"^(?:#{1,6} |<[a-z][\w-]*>$)", re.MULTILINE)
 
 
+def _in_plain_words(prompt: str) -> str:
+    """Our own prompt, sent by `agent-mem continue` or as a slash command, says "carry on"."""
+    return "carry on" if _OUR_PROMPT.fullmatch(prompt.strip()) else prompt
+
+
 def _is_made_of(prompt: str, *cues: Cue) -> bool:
+    prompt = _in_plain_words(prompt)
     if len(prompt) > _LONGEST_NUDGE:
         return False
     rest = cue_tables.pattern(*cues, "filler").sub("", folded(prompt))
@@ -26,11 +36,12 @@ def is_nudge(prompt: str) -> bool:
 
 
 def is_carry_on(prompt: str) -> bool:
-    return is_nudge(prompt) and cue_tables.has(folded(prompt), "carry_on")
+    return is_nudge(prompt) and takes_over(prompt)
 
 
 def takes_over(prompt: str) -> bool:
     """Whether it says to go on with earlier work, in whatever further words."""
+    prompt = _in_plain_words(prompt)
     return len(prompt) <= 2 * _LONGEST_NUDGE and cue_tables.has(folded(prompt), "carry_on")
 
 

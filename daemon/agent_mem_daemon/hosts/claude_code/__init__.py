@@ -7,6 +7,7 @@ from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
 from agent_mem_daemon.hosts import wiring
+from agent_mem_daemon.hosts.hooks import Hooks
 from agent_mem_daemon.hosts.host import Host
 from agent_mem_daemon.hosts.settings.launcher import BRIDGE
 from agent_mem_daemon.hosts.settings.settings_file import SettingsFile
@@ -23,6 +24,7 @@ class ClaudeCode(Host):
     # A workflow's journal and the summarising sub-agent lie among the transcripts.
     transcript_names = re.compile(r"/(?!journal\.|agent-acompact-|agent-aprompt_)[^/]+\.jsonl$")
     reader_version = 3
+    hooks = Hooks("settings.json", advice="Claude Code runs them in folders that you trust")
     writes_late = True
     entry_extras = MappingProxyType({"type": "stdio", "alwaysLoad": True})
 

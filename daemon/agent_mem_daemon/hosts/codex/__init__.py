@@ -6,6 +6,7 @@ from pathlib import Path
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
+from agent_mem_daemon.hosts.hooks import Hooks
 from agent_mem_daemon.hosts.host import Host
 from agent_mem_daemon.hosts.settings.launcher import BRIDGE, home_arguments, is_bridge, launcher
 from agent_mem_daemon.hosts.settings.settings_file import SettingsFile
@@ -21,6 +22,7 @@ class Codex(Host):
     transcripts = "sessions"
     transcript_names = re.compile(r"/rollout-[^/]*\.jsonl(\.zst)?$")
     reader_version = 3
+    hooks = Hooks("hooks.json", advice="Codex runs them once you approve them, at its next start")
     notes_first_branch_only = True
     # It needs no list of approvals: it approves the tools that are annotated as not destructive.
     servers_name, servers_key = "config.toml", "mcp_servers"

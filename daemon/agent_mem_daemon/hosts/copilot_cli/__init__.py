@@ -1,10 +1,13 @@
 """GitHub Copilot CLI."""
 
+import json
 import re
-from collections.abc import Iterator
+import sys
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from agent_mem_daemon.hosts.hooks import Hooks, Moment
 from agent_mem_daemon.hosts.host import Host
 from agent_mem_daemon.hosts.settings.settings_file import SettingsFile
 from agent_mem_daemon.hosts.wiring import SERVER, Obstacle
@@ -13,12 +16,29 @@ if TYPE_CHECKING:
     from agent_mem_daemon.hosts.reading.base import Reader
 
 
+class _Hooks(Hooks):
+    def enter(self, file: SettingsFile, wanted: Collection[Moment], host: str, home: Path) -> None:
+        super().enter(file, wanted, host, home)
+        file.data = {"version": 1, **file.data} if "hooks" in file.data else {}
+
+    def entry(self, moment: Moment, command: str) -> dict[str, Any]:
+        shell = "powershell" if sys.platform == "win32" else "bash"
+        return {"type": "command", shell: command, "timeoutSec": self.timeout}
+
+    def answer(self, moment: Moment, text: str) -> tuple[str, str, int]:
+        if moment == "start":
+            return json.dumps({"additionalContext": text}), "", 0
+        return super().answer(moment, text)
+
+
 class CopilotCli(Host):
     name, program = "copilot-cli", "copilot"
     default_folder, folder_variable = ".copilot", "COPILOT_HOME"
     transcripts = "session-state"
     transcript_names = re.compile(r"/events\.jsonl$")
     reader_version = 1
+    hooks = _Hooks(f"hooks/{SERVER}.json", "sessionStart", "agentStop")
+    writes_late = True
     prompt_option = ("-i",)
     servers_name = "mcp-config.json"
     approval_advice = (

@@ -52,3 +52,4 @@ def _run_confined(database: sqlite3.Connection, query: str) -> None:
     with suppress(sqlite3.Error, ValueError):
         database.executescript(query)
     database.set_progress_handler(None, 0)
+    database.set_authorizer(None)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from agent_mem_daemon.hosts.hooks import Hooks
 from agent_mem_daemon.hosts.host import Host
 from agent_mem_daemon.hosts.settings.settings_file import SettingsFile
 from agent_mem_daemon.hosts.wiring import APPROVED_TOOLS, SERVER, Obstacle, folder_from
@@ -26,6 +27,14 @@ class GeminiCli(Host):
     transcripts = "tmp"
     transcript_names = re.compile(r"/chats/(session-[^/]*|[^/]+/[^/]+)\.jsonl?$")
     reader_version = 3
+    hooks = Hooks(
+        "settings.json",
+        "BeforeAgent",
+        "AfterAgent",
+        timeout=10_000,
+        each_prompt=True,
+        advice="Gemini CLI runs them in folders that you trust",
+    )
     prompt_option = ("-i",)
     servers_name = "settings.json"
 

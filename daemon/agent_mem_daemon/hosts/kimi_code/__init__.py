@@ -5,11 +5,23 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from agent_mem_daemon.hosts.hooks import Hooks, Moment
 from agent_mem_daemon.hosts.host import Host
 from agent_mem_daemon.hosts.wiring import Obstacle
 
 if TYPE_CHECKING:
     from agent_mem_daemon.hosts.reading.base import Reader
+
+
+class _Hooks(Hooks):
+    def list_keys(self, moment: Moment) -> tuple[str, ...]:
+        return ("hooks",)
+
+    def entry(self, moment: Moment, command: str) -> dict[str, Any]:
+        return {"event": self.event(moment), "command": command, "timeout": self.timeout}
+
+    def answer(self, moment: Moment, text: str) -> tuple[str, str, int]:
+        return (text, "", 0) if moment == "start" else ("", text, 2)
 
 
 class KimiCode(Host):
@@ -18,6 +30,8 @@ class KimiCode(Host):
     transcripts = "sessions"
     transcript_names = re.compile(r"/agents/[^/]+/wire\.jsonl$")
     reader_version = 1
+    hooks = _Hooks("config.toml", "UserPromptSubmit", each_prompt=True)
+    writes_late = True
     prompt_option = None
     servers_name = "mcp.json"
     approval_advice = "Kimi asks about each tool once a session; no setting approves them"

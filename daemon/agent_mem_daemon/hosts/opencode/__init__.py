@@ -1,12 +1,14 @@
 """OpenCode, which keeps all sessions in one live SQLite database."""
 
+import json
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from fnmatch import fnmatchcase
 from pathlib import Path
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
+from agent_mem_daemon.hosts.hooks import MOMENTS, Hooks, Moment, words_of
 from agent_mem_daemon.hosts.host import Host
 from agent_mem_daemon.hosts.settings.settings_file import SettingsFile
 from agent_mem_daemon.hosts.wiring import APPROVED_TOOLS, SERVER, Obstacle, folder_from
@@ -15,10 +17,27 @@ if TYPE_CHECKING:
     from agent_mem_daemon.hosts.reading.base import Reader, Source
 
 
+class _Plugin(Hooks):
+    """Its hooks are JavaScript, in a file that is all ours."""
+
+    def enter(self, file: SettingsFile, wanted: Collection[Moment], host: str, home: Path) -> None:
+        commands = {moment: words_of(moment, host, home) for moment in MOMENTS if moment in wanted}
+        script = Path(__file__).with_name("plugin.js").read_text("utf-8")
+        file.data = (
+            {"text": f"const COMMANDS = {json.dumps(commands)};\n{script}"} if wanted else {}
+        )
+
+    def answer(self, moment: Moment, text: str) -> tuple[str, str, int]:
+        return text, "", 0
+
+
 class OpenCode(Host):
     name = program = "opencode"
     transcript_names = re.compile(r"/opencode[^/]*\.db$")
     reader_version = 1
+    hooks = _Plugin(
+        f"plugins/{SERVER}.js", advice="OpenCode sends an agent back only in a terminal"
+    )
     prompt_option = ("--prompt",)
     servers_key, variables_key = "mcp", "environment"
     entry_extras = MappingProxyType({"type": "local"})
@@ -41,9 +60,6 @@ class OpenCode(Host):
 
     def recognises(self, record: dict[str, Any]) -> bool:
         return False
-
-    def recognises_start(self, start: bytes) -> bool:
-        return start.startswith(b"SQLite format 3") and b"`time_updated`" in start
 
     def reader(self, path: Path) -> "Reader":
         from agent_mem_daemon.hosts.opencode.reader import OpenCodeReader

@@ -9,6 +9,7 @@ from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
 from agent_mem_daemon.hosts import wiring
+from agent_mem_daemon.hosts.hooks import Hooks
 from agent_mem_daemon.hosts.host import Host
 from agent_mem_daemon.hosts.settings.settings_file import SettingsFile
 from agent_mem_daemon.hosts.wiring import SERVER, Obstacle, folder_from
@@ -24,6 +25,7 @@ class QwenCode(Host):
     transcripts = "projects"
     transcript_names = re.compile(r"/(chats/(archive/)?[^/.]+|subagents/[^/]+/agent-[^/]+)\.jsonl$")
     reader_version = 3
+    hooks = Hooks("settings.json")
     prompt_option = ("-i",)
     writes_late = True
     servers_name = "settings.json"

@@ -13,6 +13,7 @@ from agent_mem_daemon import clock
 from agent_mem_daemon.hosts.reading.base import Batch, Reader
 from agent_mem_daemon.hosts.reading.calls import Output, text_of
 from agent_mem_daemon.hosts.reading.open_turn import OpenTurn
+from agent_mem_daemon.model.markup import is_from_hook
 from agent_mem_daemon.model.turns import Command, Ending, ToolEvent, Turn
 from agent_mem_protocol.errors import Refusal
 
@@ -82,6 +83,9 @@ class Conversation:
         text = "" if self.delegated else text.strip()
         earlier = self._open
         if earlier and earlier.head.turn == turn_id:
+            return
+        if earlier and is_from_hook(text):
+            self.confirm()
             return
         head = Turn(
             runtime=self._host,

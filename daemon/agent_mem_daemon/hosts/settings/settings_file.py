@@ -10,6 +10,8 @@ from agent_mem_daemon.files import replace_file
 from agent_mem_daemon.hosts.settings import json_edit
 from agent_mem_protocol.errors import Refusal
 
+_FORMATS = {".toml": "toml", ".js": "js"}
+
 
 class UnusableSettings(Refusal):
     """A file that agent-mem will not edit."""
@@ -21,7 +23,7 @@ class SettingsFile:
     def __init__(self, path: Path, *, blank: bool = False) -> None:
         """`blank` ignores what is on disk."""
         self.path = path
-        self._format = import_module(f"{__package__}.{'toml' if self._is_toml else 'json'}_edit")
+        self._format = import_module(f"{__package__}.{_FORMATS.get(path.suffix, 'json')}_edit")
         try:
             self._stored = path.read_bytes() if not blank and path.exists() else b""
             self._text = self._stored.decode("utf-8-sig")
@@ -34,10 +36,6 @@ class SettingsFile:
             raise self.unusable(f"is malformed ({error})") from None
         if not isinstance(self.data, dict):
             raise self.unusable("is malformed (it does not hold an object)")
-
-    @property
-    def _is_toml(self) -> bool:
-        return self.path.suffix == ".toml"
 
     def as_new(self) -> str:
         """Its settings as a file of their own."""
@@ -105,7 +103,8 @@ class SettingsFile:
 
     def save(self) -> None:
         content = self.content()
-        if not content and not self.path.is_symlink():
+        is_spent = not content or (not self.data and self.path.stem == "agent-mem")
+        if is_spent and not self.path.is_symlink():
             self.path.unlink()
             return
         self.path.resolve().parent.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from agent_mem_daemon.derivation.unfinished import CUT_OFF_RULE
 from agent_mem_daemon.model.items import Item, clip
-from agent_mem_daemon.model.turns import Ending
+from agent_mem_daemon.model.turns import Ending, Turn
 from agent_mem_daemon.views.handoff.story import Standing, Story, standing_of
 from agent_mem_daemon.views.presence import Presence
 from agent_mem_daemon.views.state import WorkState
@@ -20,6 +20,10 @@ _ENDINGS: dict[Ending, str] = {
 }
 
 
+def how_it_stopped(turn: Turn) -> str:
+    return _ENDINGS[turn.how_it_ended].format(turn.runtime)
+
+
 class Headline(NamedTuple):
     standing: Standing
     text: str
@@ -31,7 +35,7 @@ def headline(story: Story, derived: list[Item], state: WorkState, presence: Pres
     last = story.last
     turn, where = last.turn, f"session {last.session_id}"
     standing = standing_of(turn)
-    what = _ENDINGS[turn.how_it_ended].format(turn.runtime)
+    what = how_it_stopped(turn)
     if standing == "unfinished":
         requests = [item for item in derived if item.rule == CUT_OFF_RULE]
         request = next((i for i in reversed(requests) if i.state.status != "superseded"), None)

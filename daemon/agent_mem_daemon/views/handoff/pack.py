@@ -16,8 +16,10 @@ from agent_mem_daemon.views.handoff.fitting import Line, fit
 from agent_mem_daemon.views.handoff.headline import headline
 from agent_mem_daemon.views.handoff.item_lines import SECTIONS, ItemLines
 from agent_mem_daemon.views.handoff.masking import Mask
+from agent_mem_daemon.views.handoff.quoting import pieces
 from agent_mem_daemon.views.handoff.story import Standing, Story, Teller
 from agent_mem_daemon.views.handoff.story_lines import StoryLines
+from agent_mem_daemon.views.handoff.summary import latest_summary
 from agent_mem_daemon.views.inheritance import Inherited
 from agent_mem_daemon.views.presence import Presence
 from agent_mem_daemon.views.state import WorkState
@@ -37,7 +39,7 @@ class Request(NamedTuple):
 class Pack(Struct, kw_only=True):
     text: str
     standing: Standing | None
-    session_id: int | None
+    story: Story | None
     budget: str
     budget_reason: str
     max_chars: int
@@ -45,6 +47,10 @@ class Pack(Struct, kw_only=True):
     omitted: dict[str, int]
     left_out: list[Item]
     excluded: list[Item]  # By a policy.
+
+    @property
+    def session_id(self) -> int | None:
+        return self.story.last.session_id if self.story else None
 
     @property
     def hash(self) -> str:
@@ -98,7 +104,7 @@ def build_pack(
     return Pack(
         text=text,
         standing=draft.standing,
-        session_id=story.last.session_id if story else None,
+        story=story,
         budget=budget,
         budget_reason=reason,
         max_chars=limit,
@@ -200,6 +206,10 @@ def _draft(
         sessions = list(telling.sessions())
     by_section = listed.lines(told)
     draft.lines[:0] = [by_section.pop("objective")] if "objective" in by_section else []
+    summary = None if view.session_id else latest_summary(view, state.checkout)
+    if summary and not (story and summary.is_outdated_by(story)):
+        said = mask.applied(pieces(summary.text, "reply"), summary.id)
+        draft.lines.insert(0, Line(f"Checkpoint, agent #{summary.id}:", said, 8, True))
     draft.lines += fact_lines.checks_line(state.checks, failing, story, mask)
     draft.lines += fact_lines.git_line(state.checkout, mask) if story else []
     draft.lines += by_section.values()

@@ -30,6 +30,7 @@ class Ranked(NamedTuple):
     score: float
     event_id: int
     weights: dict[str, float]  # Of the terms that were looked for, in this project.
+    matched: int  # How many of them it holds.
 
 
 class _Term(NamedTuple):
@@ -78,7 +79,10 @@ def rank(
         if term.stand_in_holders
         for stand_in in query.stand_ins[term.text]
     } | {term.text: term.weight for term in terms if term.holders}
-    return [Ranked(score, event_id, weights) for score, _, event_id in sorted(scored, reverse=True)]
+    return [
+        Ranked(score, event_id, weights, sum(number in term.holders for term in terms))
+        for score, number, event_id in sorted(scored, reverse=True)
+    ]
 
 
 def _patterns(text: str) -> list[str]:
