@@ -96,7 +96,7 @@ def test_opencode_rows_are_followed_as_they_change_and_credentials_stay_unread(u
         database.executescript(f"""
             UPDATE session SET time_updated = {now}, revert = json_object('messageID', (
                 SELECT max(id) FROM message WHERE data LIKE '%"role":"user"%'));
-            UPDATE part SET time_updated = {now}, data = replace(data, 'The test fails', 'It fails');
+            UPDATE part SET time_updated = {now}, data = replace(data, 'The test', 'It');
         """)
         [turn] = stored_turns(user, shop)
         assert turn["assistant_message"].startswith("It fails")

@@ -2,6 +2,7 @@
 
 import json
 import shlex
+import shutil
 import sys
 import time
 import tomllib
@@ -12,6 +13,7 @@ import pytest
 from agent_mem_daemon.hosts.settings.settings_file import SettingsFile
 from rig.gemini_qwen import GEMINI_SETTINGS
 from rig.play import PROGRAMS, SHELL, USAGE_LIMIT, play, why_unavailable
+from rig.terminal import continue_in_a_terminal
 
 LEFT_BEHIND = {
     "codex": "write the refund migration",
@@ -241,3 +243,11 @@ def test_the_hooks_give_the_pack_and_send_the_agent_back_once(user, shop, host):
     assert "order the hinges" in play(host, user, shop, "Tidy up.", reply=replies)["first_request"]
     [turn] = user.json("show", cwd=shop)["turns"]
     assert (turn["input_messages"], turn["assistant_message"]) == (["Tidy up."], replies[-1])
+
+
+@pytest.mark.skipif(not shutil.which("tmux"), reason="needs tmux")
+@pytest.mark.parametrize("host", ["codex", "claude-code"])
+def test_continue_becomes_the_host_in_a_terminal(user, shop, host):
+    set_up(user, host)
+    user.say(shop, REQUEST, "", runtime="another", tool_events=[{"type": "edit", "path": "a.py"}])
+    assert REQUEST in continue_in_a_terminal(host, user, shop)

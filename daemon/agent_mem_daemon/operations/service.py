@@ -36,7 +36,7 @@ _MEASURING_SECONDS = 0.02
 # These write a command's result to their transcript about 0.1 s after the model has it. A verdict
 # that missed a failing run would be wrong, so it waits.
 _LATE_WRITERS = [host.name for host in HOSTS.values() if host.writes_late]
-_WRITE_DELAY_SECONDS = 0.3
+WRITE_DELAY_SECONDS = 0.3
 
 
 class Service:
@@ -78,7 +78,7 @@ class Service:
             raise Refusal(f"{name} writes, and this connection is read-only")
         arguments = operation.read_arguments(given)
         if name == "mem_completion_check" and caller.host in _LATE_WRITERS:
-            await anyio.sleep(_WRITE_DELAY_SECONDS)
+            await anyio.sleep(WRITE_DELAY_SECONDS)
         if inspect.iscoroutinefunction(operation.function):
             result: Json = await operation.function(self, caller, arguments, request_key)
             return result

@@ -4,6 +4,7 @@ from collections import deque
 from itertools import islice
 from typing import Any
 
+import anyio
 import msgspec
 from msgspec import Struct
 
@@ -15,7 +16,7 @@ from agent_mem_daemon.model import markup
 from agent_mem_daemon.model.items import clip
 from agent_mem_daemon.operations import packs
 from agent_mem_daemon.operations.call import Call, Caller, Json
-from agent_mem_daemon.operations.service import Service
+from agent_mem_daemon.operations.service import WRITE_DELAY_SECONDS, Service
 from agent_mem_daemon.operations.table import operation
 from agent_mem_daemon.store import sessions, turns
 from agent_mem_daemon.store.turns import StoredTurn
@@ -103,6 +104,8 @@ async def hook(service: Service, caller: Caller, arguments: Hook, _: str | None)
             return {"text": _stop(call, given, own[0]) if own else ""}
         return {"text": _start(call, (host.name, session), given, own, host.hooks.each_prompt)}
 
+    if arguments.moment == "stop" and host.writes_late and _reply_in(given) is None:
+        await anyio.sleep(WRITE_DELAY_SECONDS)  # The reply has to come from the transcript.
     agent = Caller("agent", folder, host=host.name)
     text = (await service.read(agent, text_for, is_urgent=True))["text"]
     out, err, code = host.hooks.answer(arguments.moment, text) if text else ("", "", 0)
@@ -131,11 +134,15 @@ def _start(
     return built.pack.text if is_due else ""
 
 
+def _reply_in(given: Json) -> str | None:
+    said = given.get("last_assistant_message") or given.get("prompt_response")
+    return said if isinstance(said, str) else None
+
+
 def _stop(call: Call, given: Json, own: StoredTurn) -> str:
     if given.get("stop_hook_active"):
         return ""
-    said = given.get("last_assistant_message") or given.get("prompt_response")
-    reply = said if isinstance(said, str) else own.turn.reply
+    reply = _reply_in(given) or own.turn.reply
     view, state = call.open(tool.InSession())
     verdict = judge(state, call.presence(view.project)._replace(own=own), True, is_behind=False)
     reason = "" if view.is_behind else reason_to_go_on(own.turn, reply, verdict)

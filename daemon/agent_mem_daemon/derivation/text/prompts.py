@@ -12,7 +12,8 @@ _LONGEST_NUDGE = 120
 _SHORTEST_DOCUMENT = 1200
 _LONGEST_TYPED = 6000
 _OUR_PROMPT = re.compile(
-    rf"{re.escape(CONTINUE_PROMPT)}(?: Pass session_id \d+\.)?|/\S{{0,40}}agent-mem\S{{1,3}}continue"
+    rf"{re.escape(CONTINUE_PROMPT)}(?: Pass session_id \d+\.)?"
+    r"|/\S{0,40}agent-mem\S{1,3}continue"
 )
 _HEADING = re.compile(r"^(?:#{1,6} |<[a-z][\w-]*>$)", re.MULTILINE)
 
