@@ -53,7 +53,7 @@ def where_stopped(call: Call, arguments: tool.InSession) -> Json:
     last = story.last.turn if story else None
     threads = [*story.later, *story.earlier] if story else []
     latest = [*filter(None, [last]), *(thread.last.turn for thread in threads)]
-    runs = ((item, item.state.run) for item in state.failed_checks[:3])
+    runs = ((item.summary, item.state.run.summary if item.state.run else "") for item in state.failed_checks[:3])
     return {
         "project_key": view.project.key,
         "has_work": _has_work(built),
@@ -64,7 +64,7 @@ def where_stopped(call: Call, arguments: tool.InSession) -> Json:
         "at": last and clock.iso(last.active_at),
         "why": last and how_it_stopped(last),
         "request": story and _request(story),
-        "failing": [clip(f"{i.summary} {run.summary if run else ''}", 120) for i, run in runs],
+        "failing": [clip(": ".join(filter(None, parts)), 120) for parts in runs],
         "open_count": len(state.work) - len(state.failed_checks),
         "limited_hosts": [
             turn.runtime
