@@ -2,6 +2,11 @@
 
 import re
 
+from agent_mem_protocol.secret_names import named_secrets
+from agent_mem_protocol.secret_values import is_generated, is_reference
+
+# Raised whenever it finds more. What is stored is then redacted again.
+REDACTION_VERSION = 2
 REDACTED = "[redacted]"
 _MOST_PASSES = 8
 
@@ -20,61 +25,57 @@ _TOKENS = [
     (("akia", "asia"), r"A[KS]IA[A-Z0-9]{16,}"),
     (("aiza", "ya29.", "gocspx-"), r"(?:AIza|ya29\.|GOCSPX-)[\w-]{20,}"),
     (("npm_", "hf_", "gsk_", "xai-"), r"(?:npm_|hf_|gsk_|xai-)[A-Za-z0-9]{28,}"),
-    (("dop_v1_", "shpat_"), r"(?:dop_v1|shpat)_[a-f0-9]{30,}"),
+    (("dop_v1_", "shpat_", "sbp_", "dapi"), r"(?:dop_v1_|shpat_|sbp_|dapi)[a-f0-9]{30,}"),
+    (("lin_api_", "ntn_", "pplx-", "r8_"), r"(?:lin_api_|ntn_|pplx-|r8_)[A-Za-z0-9]{30,}"),
+    (("dckr_pat_", "hvs.", "figd_", "glsa_"), r"(?:dckr_pat_|hvs\.|figd_|glsa_)[\w-]{20,}"),
+    (("age-secret-key-",), r"AGE-SECRET-KEY-1[A-Z0-9]{50,}"),
     (("sg.",), r"SG\.[\w-]{16,64}\.[\w-]{16,}"),
     (("eyj",), r"eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w-]*"),
     (("hooks.slack.com",), r"hooks\.slack\.com/services/[\w/]+"),
 ]
-_VALUE = r"""(?P<secret>"(?:\\.|[^"\\\n]){1,4000}+"|'[^'\n]{1,4000}+'|[^\s`]\S*+)"""
-_NAME = (
-    r"pass(?:word|wd|phrase)|(?<=_)pass|(?<=_)pwd|secret(?:[_-]?key(?:_base)?)?|token|credentials?"
-    r"|(?:api|access|private|auth|signing|encryption|account|master)[_ -]?key"
-    r"|contraseña|パスワード|密码"
-)
-_NAME_HINTS = (
-    "passw",
-    "passphrase",
-    "_pass",
-    "pwd",
-    "secret",
-    "token",
-    "credential",
-    "key",
-    "contraseña",
-    "パスワード",
-    "密码",
-)
-_ASSIGNMENT = re.compile(
-    rf"""(?P<name>{_NAME})\\?["'`*]{{0,3}}[ \t]{{0,40}}"""
-    rf"(?P<sign>:=|=>|=(?!=)|[:：]|(?<=\s)(?:is|es)\s|は|是)[ \t*]{{0,40}}`?{_VALUE}",
-    re.IGNORECASE,
-)
+_WORD = r"""["']?(?P<secret>(?<=")[^"\n]{1,200}+|(?<=')[^'\n]{1,200}+|[^\s"'`-][^\s"'`]{0,200}+)"""
+# Places where a password stands without a name.
 _IN_CONTEXT = [
-    (("://",), r"://[^\s/:@]{0,200}+:(?P<secret>[^\s/]{1,400})@"),
-    (("bearer",), r"(?i:bearer) +(?P<secret>(?=[\w.~+/=-]{0,200}\d)[\w.~+/=-]{12,})"),
     (
-        ("authorization",),
-        r"(?i:authorization\W{1,4}(?:basic|bearer|token)) +(?P<secret>[\w.~+/=-]+)",
+        ("://",),
+        r"://[^\s/:@]{0,200}+:(?!\d+[/?])(?P<secret>[^\s@\"']{1,200}+(?:@[^\s/@]{1,200}+(?=@))*)@",
+    ),
+    (("@tcp(",), r":(?P<secret>[^\s:@]{1,200}+)@tcp\("),
+    (("curl",), r"""(?<!\S)(?:-[a-zA-Z]{0,5}u|--user) ["']?[^\s:]{1,200}+:(?P<secret>[^\s"']+)"""),
+    (("mysql", "sshpass"), rf"(?:mysql\w{{0,8}} [^\n]{{0,200}}?(?<= )-p|sshpass -p ?){_WORD}"),
+    (
+        (" login ", "mongo"),
+        rf"(?:(?:docker|podman|az) login|mongo\w{{0,8}}) [^\n]{{0,200}}?(?<= )-p {_WORD}",
+    ),
+    (("redis-cli",), rf"redis-cli [^\n]{{0,200}}?(?<= )-a {_WORD}"),
+    (("identified by", "securestring"), rf"(?i:identified by|-SecureString) (?=[\"']){_WORD}"),
+    (
+        ("-stdin", "--with-token"),
+        rf"echo (?:-n )?{_WORD}[\"']? \| [^\n]{{0,200}}?(?:-stdin|--with-token)",
     ),
     (
-        ("--pass", "--token", "--api-key", "--secret"),
-        rf"--(?:password|token|api-key|secret) {_VALUE}",
+        ("auth=(", "auth(", ".login("),
+        rf"(?:auth=|Auth|\.login)\([\"'][^\"'\n]{{1,200}}+[\"'], ?(?=[\"']){_WORD}",
     ),
-    (("curl",), r"""(?<!\S)(?:-u|--user) ["']?[^\s:]{1,200}+:(?P<secret>[^\s"']+)"""),
-    (("mysql", "sshpass"), rf"(?:mysql\w{{0,8}} [^\n]{{0,200}}?(?<= )-p|sshpass -p ?){_VALUE}"),
+    (("/webhooks/",), r"/api/webhooks/\d{10,30}/(?P<secret>[\w-]{30,})"),
+    ((":aa",), r"(?<!\d)(?P<secret>\d{8,12}:AA[\w-]{30,})"),
+]
+# Here only a generated value is one.
+_IF_GENERATED = [
+    (("://",), r"://(?P<secret>[\w-]{16,200}+)@"),
+    (("bearer",), r"(?i:bearer) +(?P<secret>[\w.~+/=-]{12,})"),
+    (("[redacted],",), r"\[redacted\],(?P<secret>[A-Za-z0-9+/]{40})\b"),  # AWS's pair of keys.
+    (("",), r"(?<![^\s\"'`])(?P<secret>[A-Za-z0-9]{32,64}+)(?![^\s\"'`,.])"),
 ]
 _PATTERNS = [
-    *((hints, re.compile(rf"(?<![\w-])(?P<secret>{body})", re.ASCII)) for hints, body in _TOKENS),
-    *((hints, re.compile(body)) for hints, body in _IN_CONTEXT),
+    *(
+        (hints, re.compile(rf"(?<![\w-])(?P<secret>{body})", re.ASCII), False)
+        for hints, body in _TOKENS
+    ),
+    *((hints, re.compile(body), False) for hints, body in _IN_CONTEXT),
+    *((hints, re.compile(body), True) for hints, body in _IF_GENERATED),
 ]
-_HINTS = (*_NAME_HINTS, *(hint for hints, _ in _PATTERNS for hint in hints))
-# A variable, a call, a placeholder or a type: it names a secret without being one.
-_REFERENCE = re.compile(
-    r"""["']?(?:\$[{(]|\$[A-Z_]+\W*$|<[\w -]+>|\{|\[redacted|[A-Za-z_][\w.]*+[(\[](?:["'a-z_)]|$)"""
-    r"""|(?:process\.env|os\.environ|self|this|settings|config)\.|"""
-    r"""(?:None|null|nil|[Tt]rue|[Ff]alse|str|[Ss]tring)\W*$|["']\W*$)"""
-)
-_WORD = re.compile(r"[^\W\d_]+(?:['-][^\W\d_]+)*\W*|\W+")
+_HINTS = {hint for hints, _, _ in _PATTERNS for hint in hints}
 
 
 def redact(text: str) -> str:
@@ -93,12 +94,29 @@ def _redact_once(text: str) -> str:
     if "-----begin" in lowered:
         text = _KEY_BLOCK.sub(REDACTED, text)
     found = {hint for hint in _HINTS if hint in lowered}
-    for hints, pattern in _PATTERNS if found else ():
+    for hints, pattern, needs_generated in _PATTERNS:
         if not found.isdisjoint(hints):
-            text = pattern.sub(_hide, text)
-    if not found.isdisjoint(_NAME_HINTS):
-        text = _without_assignments(text)
-    return text
+            matches = (m for m in pattern.finditer(text) if _is_secret(m, needs_generated))
+            text = _without(text, [match.span("secret") for match in matches])
+    return _without(text, sorted(named_secrets(text)))
+
+
+def _is_secret(match: re.Match[str], needs_generated: bool) -> bool:
+    value = match["secret"]
+    if not needs_generated:
+        looks_real = is_generated(value) and not re.search(r"xxxx|^\$|\.\.\.", value)
+        return looks_real or not is_reference(value)
+    is_hash = match[0] == value and (value.islower() or value.isupper() or value.isalpha())
+    return not is_hash and is_generated(value)
+
+
+def _without(text: str, spans: list[tuple[int, int]]) -> str:
+    kept, position = [], 0
+    for start, end in spans:
+        if start >= position:
+            kept += [text[position:start], REDACTED]
+        position = max(position, end)
+    return "".join(kept) + text[position:] if kept else text
 
 
 def _without_private(text: str) -> str:
@@ -113,35 +131,3 @@ def _without_private(text: str) -> str:
             depth -= 1
             start = tag.end()
     return "".join(kept) + ("" if depth else text[start:])
-
-
-def _hide(match: re.Match[str]) -> str:
-    text = match.string
-    return (
-        text[match.start() : match.start("secret")]
-        + REDACTED
-        + text[match.end("secret") : match.end()]
-    )
-
-
-def _without_assignments(text: str) -> str:
-    return _ASSIGNMENT.sub(lambda match: _hide(match) if _is_secret(match) else match[0], text)
-
-
-def _is_secret(match: re.Match[str]) -> bool:
-    """Tells `token: 9f8e7d` from "Rotate the token: it expired"."""
-    value, sign, name = match["secret"], match["sign"], match["name"].lower()
-    if _ASSIGNMENT.search(value):
-        return True  # The value runs into another assignment, which would be passed over.
-    if _REFERENCE.match(value):
-        return False
-    if "=" in sign or value[0] in "\"'":
-        return True
-    if sign not in (":", "："):
-        return bool(re.match(r"(?=[!-~]{6})[!-~]*?\d", value))
-    if not _WORD.fullmatch(value):
-        return value[0].isascii()
-    before = match.string[max(0, match.start() - 1) : match.start()]
-    ends_line = match.string[match.end() : match.end() + 1] in ("", "\n", "\r")
-    in_identifier = before == "_" or "_" in name or match["name"].isupper()
-    return value.isascii() and (in_identifier or (ends_line and value[-1].isalpha()))

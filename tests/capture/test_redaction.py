@@ -1,3 +1,9 @@
+import random
+import re
+import string
+import uuid
+from pathlib import Path
+
 import pytest
 
 from agent_mem_protocol.redaction import redact
@@ -76,3 +82,51 @@ def test_no_secret_reaches_any_file(user, shop):
         )
         assert "Rotate the token" in agent.open_summaries()
     assert b"zq8" not in user.stored_bytes().lower()
+
+
+_B62 = string.ascii_letters + string.digits
+ALPHABETS = {
+    "b62": _B62,
+    "b64": _B62 + "+/",
+    "url": _B62 + "-_",
+    "pass": _B62 + "!@#%^*",
+    "hex": "0123456789abcdef",
+    "digits": string.digits,
+    "lower": string.ascii_lowercase + string.digits,
+    "upper": string.ascii_uppercase + string.digits,
+}
+
+
+def samples(name, seeds=10):
+    """In the files, «» marks a secret, <hex:32> stands for random characters and ⏎ for a newline."""
+    lines = (
+        (Path(__file__).parents[1] / "data" / "redaction" / name).read_text("utf-8").splitlines()
+    )
+    for chance in map(random.Random, range(seeds)):
+
+        def filled(part, chance=chance):
+            if part[1] == "uuid":
+                return str(uuid.UUID(int=chance.getrandbits(128)))
+            return "".join(chance.choices(ALPHABETS[part[1]], k=int(part[2])))
+
+        for line in lines:
+            text = re.sub(r"<(\w+):(\d+)>", filled, line).replace("⏎", "\n")
+            yield re.sub("[«»]", "", text), re.findall("«(.*?)»", text, re.DOTALL)
+
+
+def leaks(text, secrets):
+    """Six characters of a secret in a row are a leak."""
+    left = redact(text)
+    around = re.sub("|".join(map(re.escape, secrets)), " ", text)
+    pieces = (s[n : n + 6] for s in secrets for n in range(max(len(s) - 5, 1)))
+    return any(piece in left and piece not in around for piece in pieces)
+
+
+def test_nearly_all_pasted_secrets_are_caught():
+    cases = [*samples("secrets.txt"), *samples("blind_secrets.txt")]
+    assert sum(leaks(*case) for case in cases) <= len(cases) * 0.05
+
+
+def test_hardly_any_look_alike_is_damaged():
+    cases = [*samples("lookalikes.txt"), *samples("blind_lookalikes.txt")]
+    assert sum(redact(text) != text for text, _ in cases) < len(cases) * 0.02

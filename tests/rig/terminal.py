@@ -13,7 +13,7 @@ from rig.play import ISOLATE, hosts_path
 
 
 def continue_in_a_terminal(host, user, project):
-    """The result of the model's call for the pack."""
+    """All that the model was sent."""
     done = subprocess.run(
         [ISOLATE, sys.executable, "-m", __name__, host, user.home, project],
         cwd=Path(__file__).parents[1],
@@ -40,10 +40,17 @@ def _past_first_run(host, home, project):
     (home / ".claude.json").write_text(json.dumps(state))
 
 
+def _step(request):
+    """In a terminal, a host also asks for a title, at any moment."""
+    if "UNFINISHED" in json.dumps(request) or "mem_checkpoint" not in json.dumps(request):
+        return Say("Carrying on.")
+    return Call("mem_context_pack")
+
+
 def _main(host, home, project):
     hosts.require_loopback_only()
     _past_first_run(host, home, project)
-    with MockModel([Call("mem_context_pack"), Say("Carrying on.")]) as model:
+    with MockModel([_step] * 10) as model:
         keys = {"MOCK_API_KEY": hosts.DUMMY_KEY, **hosts.claude_env(model.url)}
         env = hosts.base_env(home) | keys | {"TERM": "xterm"}
 
@@ -66,7 +73,7 @@ def _main(host, home, project):
             wait_for("Carrying on.")
         finally:
             tmux("kill-server")
-    print(json.dumps([request.body for request in model.requests if request.scripted][-1]))
+    print(json.dumps([request.body for request in model.requests]))
 
 
 if __name__ == "__main__":

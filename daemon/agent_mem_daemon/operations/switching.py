@@ -53,7 +53,10 @@ def where_stopped(call: Call, arguments: tool.InSession) -> Json:
     last = story.last.turn if story else None
     threads = [*story.later, *story.earlier] if story else []
     latest = [*filter(None, [last]), *(thread.last.turn for thread in threads)]
-    runs = ((item.summary, item.state.run.summary if item.state.run else "") for item in state.failed_checks[:3])
+    runs = (
+        (item.summary, item.state.run.summary if item.state.run else "")
+        for item in state.failed_checks[:3]
+    )
     return {
         "project_key": view.project.key,
         "has_work": _has_work(built),
