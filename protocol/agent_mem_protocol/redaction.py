@@ -60,12 +60,14 @@ _IN_CONTEXT = [
     (("/webhooks/",), r"/api/webhooks/\d{10,30}/(?P<secret>[\w-]{30,})"),
     ((":aa",), r"(?<!\d)(?P<secret>\d{8,12}:AA[\w-]{30,})"),
 ]
+_LONG_RUN = "0" * 32
+_AS_ZEROS = bytes(48 if chr(byte).isalnum() else 32 for byte in range(256))
 # Here only a generated value is one.
 _IF_GENERATED = [
     (("://",), r"://(?P<secret>[\w-]{16,200}+)@"),
     (("bearer",), r"(?i:bearer) +(?P<secret>[\w.~+/=-]{12,})"),
     (("[redacted],",), r"\[redacted\],(?P<secret>[A-Za-z0-9+/]{40})\b"),  # AWS's pair of keys.
-    (("",), r"(?<![^\s\"'`])(?P<secret>[A-Za-z0-9]{32,64}+)(?![^\s\"'`,.])"),
+    ((_LONG_RUN,), r"(?<![^\s\"'`])(?P<secret>[A-Za-z0-9]{32,64}+)(?![^\s\"'`,.])"),
 ]
 _PATTERNS = [
     *(
@@ -94,6 +96,8 @@ def _redact_once(text: str) -> str:
     if "-----begin" in lowered:
         text = _KEY_BLOCK.sub(REDACTED, text)
     found = {hint for hint in _HINTS if hint in lowered}
+    if _LONG_RUN.encode() in text.encode("ascii", "replace").translate(_AS_ZEROS):
+        found.add(_LONG_RUN)
     for hints, pattern, needs_generated in _PATTERNS:
         if not found.isdisjoint(hints):
             matches = (m for m in pattern.finditer(text) if _is_secret(m, needs_generated))

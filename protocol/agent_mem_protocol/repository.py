@@ -1,6 +1,7 @@
 """Which repository a folder belongs to, read from the file system without running git."""
 
 import os
+import sys
 from typing import NamedTuple
 
 
@@ -17,6 +18,8 @@ class Place(NamedTuple):
 
 
 def canonical(path: str) -> str:
+    if sys.platform == "win32":
+        path = path.replace("\\\\?\\UNC\\", "\\\\").removeprefix("\\\\?\\")
     return os.path.normcase(os.path.realpath(path))
 
 
@@ -36,7 +39,7 @@ def locate(cwd: str) -> Place:
     folder = canonical(cwd)
     for top in ancestors(folder):
         git_dir = os.path.join(top, ".git")
-        if not os.path.exists(git_dir):
+        if not (os.path.isfile(git_dir) or os.path.exists(os.path.join(git_dir, "HEAD"))):
             continue
         if top != folder and top == canonical(os.path.expanduser("~")):
             break  # A repository of dotfiles does not own everything in the home folder.
@@ -54,9 +57,10 @@ def locate(cwd: str) -> Place:
 
 def is_excluded(cwd: str, folders: list[str]) -> bool:
     """Whether `cwd`, or the repository that it is a worktree of, lies in one of the folders."""
+    spelled = str.casefold if sys.platform == "darwin" else str  # There, case seldom matters.
     places = [canonical(cwd), locate(cwd).root] if folders else []
-    excluded = [canonical(os.path.expanduser(folder)) for folder in folders]
-    return any(is_within(place, folder) for place in places for folder in excluded)
+    excluded = [spelled(canonical(os.path.expanduser(folder))) for folder in folders]
+    return any(is_within(spelled(place), folder) for place in places for folder in excluded)
 
 
 def read_line(path: str) -> str:

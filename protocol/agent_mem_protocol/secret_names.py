@@ -1,7 +1,9 @@
 """Secrets that a name gives away. The name, what links it to a value, and the value all count."""
 
 import re
+import string
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Literal
 
 from agent_mem_protocol.secret_values import is_generated, is_made_up, is_reference
@@ -11,7 +13,8 @@ Kind = Literal["password", "token", "hint"]
 
 _STEM = re.compile(rb"pass|pw|psk|secret|token|key|cred|auth|salt|cookie|session|sid|mnemonic|sig")
 _FOREIGN = re.compile("contraseña|パスワード|密码|密钥", re.IGNORECASE)
-_NAME_START, _NAME_END = re.compile(r"[A-Za-z0-9_-]*\Z"), re.compile(r"[A-Za-z0-9_-]{0,60}")
+_IN_NAME = string.ascii_letters + string.digits + "_-"
+_NAME_END = re.compile(r"[A-Za-z0-9_-]{0,60}")
 _PART = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _PASSWORD = re.compile(
     r".*(?:pass(?:word|wd|wort|phrase)|secret(?: key(?: base)?)?|(?<!by)(?<!com)(?<=[a-z ])pass)"
@@ -45,7 +48,6 @@ _LINK = re.compile(
     re.VERBOSE,
 )
 _BARE_END = re.compile(r"[&;,](?=[A-Za-z_ ]+=)|</|\\n|[.,;:)}\]]*\Z")
-_BEFORE_A_LITERAL = re.compile(r"(?:--?[\w-]*|#define \w*|ENV \w*|WITH |setx \w*)\Z")
 
 
 def named_secrets(text: str) -> Iterator[tuple[int, int]]:
@@ -55,18 +57,17 @@ def named_secrets(text: str) -> Iterator[tuple[int, int]]:
         if stem.start() < end:
             continue
         reach = max(stem.start() - 60, 0)
-        before, after = (
-            _NAME_START.search(text, reach, stem.start()),
-            _NAME_END.match(text, stem.end()),
-        )
-        assert before and after  # Both may be empty.
-        start, end = before.start(), after.end()
-        if kind := _kind(text[start:end]):
-            yield from _value(text, start, end, kind)
+        after = _NAME_END.match(text, stem.end())
+        assert after  # It may be empty.
+        start, end = reach + len(text[reach : stem.start()].rstrip(_IN_NAME)), after.end()
+        if text[start - 1 : start] != "$" or text[end : end + 2].strip() == "=":
+            kind = _kind(text[start:end])
+            yield from _value(text, start, end, kind) if kind else ()
     for name in () if text.isascii() else _FOREIGN.finditer(text):
         yield from _value(text, *name.span(), "password")
 
 
+@lru_cache(maxsize=1024)
 def _kind(name: str) -> Kind | None:
     parts = [part.lower() for part in _PART.findall(name)]
     while parts[1:] and parts[-1] in _STAGES:
@@ -89,16 +90,14 @@ def _value(text: str, start: int, end: int, kind: Kind) -> Iterator[tuple[int, i
     span = link.start(group), link.start(group) + len(value)
     # A generated value may happen to look like a call, as in `a8Xq2Lp9(abc`.
     pieces = re.split(r"[(\[<$]", value)[0].split(".")
-    if any(map(is_generated, pieces[:2])) and not re.match(r"~?/[a-z]+/", value):
+    if any(map(is_generated, pieces[:2])) and not re.match(r"~?/[a-z]+/|\w+://|&", value):
         if "..." not in value and "xxxx" not in value and not re.search(r"\.[a-z]{2,4}$", value):
             yield span
     elif kind != "hint" and not is_reference(value):
-        lead = text[max(start - 12, 0) : start]
-        if _is_literal(link, value, kind, text[start:end], lead):
-            yield span
+        yield from [span] * _is_literal(link, value, kind, text[start:end])
 
 
-def _is_literal(link: re.Match[str], value: str, kind: Kind, name: str, lead: str) -> bool:
+def _is_literal(link: re.Match[str], value: str, kind: Kind, name: str) -> bool:
     """Whether a value that is not plainly generated is the secret itself."""
     is_quoted, following = not link["bare"], link.string[link.end() : link.end() + 2]
     if is_generated(value) or (is_made_up(value) and (kind == "password" or not link["beside"])):
@@ -123,6 +122,6 @@ def _is_literal(link: re.Match[str], value: str, kind: Kind, name: str, lead: st
     if link["labelled"]:
         ends_line = following[:1] in ("", "\n") and link["bare"] == value
         return (is_quoted and " " not in value) or (is_word and ends_line and name.islower())
-    if link["beside"] and _BEFORE_A_LITERAL.search(lead + name[:2] * name.startswith("-")):
+    if link["beside"] and (name.isupper() or name.startswith("--")):  # SQL, a macro, an option.
         return is_quoted or (is_word and name.startswith("--") and following == " -")
     return False

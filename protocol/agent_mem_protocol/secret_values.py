@@ -8,7 +8,7 @@ _HEX = re.compile(r"[0-9a-f-]{16,}", re.IGNORECASE)
 # A variable, a call, a template, a path or a placeholder names a secret without being one.
 _REFERENCE = re.compile(
     r"""\$[{(]|\$[A-Za-z_]\w*$|%\w+%|%s|<[%\w -]|\{|\[|!\w+$|~?\.{0,2}/\w+/|\w+://
-    | [A-Za-z_][\w.?]*+[(\[<](?:["'a-zA-Z_)\]]|$) | [A-Za-z_]\w*(?:\??\.[A-Za-z_]\w*)+$
+    | &?[A-Za-z_][\w.?]*+[(\[<{](?:["'a-zA-Z_)\]]|$) | [A-Za-z_]\w*(?:\??\.[A-Za-z_]\w*)+$
     | [\w./-]+\.[a-z]{1,5}(?::\d+)*$ | [A-Z][A-Z\d]*(?:_[A-Z\d]+)+$ | \W*$
     | .*(?:\.\.\.|…|\*\*\*|(?i:xxxx|your[_ -]|redacted|placeholder))""",
     re.VERBOSE,

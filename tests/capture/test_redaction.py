@@ -98,7 +98,7 @@ ALPHABETS = {
 
 
 def samples(name, seeds=10):
-    """In the files, «» marks a secret, <hex:32> stands for random characters and ⏎ for a newline."""
+    """«» marks a secret, <hex:32> stands for random characters, and ⏎ for a newline."""
     lines = (
         (Path(__file__).parents[1] / "data" / "redaction" / name).read_text("utf-8").splitlines()
     )

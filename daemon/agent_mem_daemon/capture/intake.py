@@ -7,12 +7,13 @@ from msgspec.structs import replace
 
 from agent_mem_daemon import clock
 from agent_mem_daemon.capture.cleaning import clean_act, clean_turn
+from agent_mem_daemon.capture.exclusion import was_excluded_worktree
 from agent_mem_daemon.config import CaptureConfig
 from agent_mem_daemon.git.checkout import branch_of
 from agent_mem_daemon.hosts.reading.base import Batch
 from agent_mem_daemon.hosts.registry import HOSTS
 from agent_mem_daemon.model.acts import Act
-from agent_mem_daemon.model.turns import Turn
+from agent_mem_daemon.model.turns import Turn, texts
 from agent_mem_daemon.store import acts, erasures, projects, turns
 from agent_mem_daemon.store.connection import Store
 from agent_mem_daemon.store.projects import Project
@@ -32,6 +33,7 @@ class Intake:
         self._config = config
         self._held = held
         self._places: dict[str, Place | None] = {}
+        self._gone: dict[str, bool] = {}
         self._projects: dict[Place, Project] = {}
         self.outcomes = Counter[turns.Outcome]()
         self.project_ids: set[int] = set()
@@ -88,6 +90,8 @@ class Intake:
         place = self._place(folder) if folder else None
         if not self._is_wanted(turn) or not (place or (key and not folder)):
             return "refused", None
+        if turn.cwd and self._was_excluded(turn.cwd, remote):
+            return "refused", None
         turn = clean_turn(turn)
         if not (turn.user or turn.reply or turn.events or turn.remarks or turn.proposal):
             return "unchanged", None
@@ -105,6 +109,10 @@ class Intake:
         if not self._is_wanted(turn) or (project.root and not self._place(project.root)):
             self.outcomes["refused"] += 1
             return None
+        known = turns.find(self.store, turn, project.id if origin == "event" else None)
+        if known and _blanks(turn) > _blanks(known.turn):  # An import never erases.
+            self.outcomes["unchanged"] += 1
+            return known.id
         outcome, stored = turns.put(
             self.store, project, clean_turn(turn), origin, self._held, wanted_id
         )
@@ -139,6 +147,11 @@ class Intake:
         if stored and stored.turn.session == turn.session:
             turns.delete(self.store, stored)
             self.project_ids.add(stored.project_id)
+
+    def _was_excluded(self, folder: str, remote: str | None) -> bool:
+        if folder not in self._gone:
+            self._gone[folder] = was_excluded_worktree(folder, remote, self._config.exclude)
+        return self._gone[folder]
 
     def _place(self, folder: str) -> Place | None:
         """None if it is excluded."""
@@ -176,6 +189,10 @@ class Intake:
 
 # One piece of a long import, so that it can be spread over many short transactions.
 Step = Callable[[Intake], None]
+
+
+def _blanks(turn: Turn) -> int:
+    return sum(text.count(erasures.BLANK) for text in texts(turn))
 
 
 def _branch(turn: Turn, origin: turns.Origin, place: Place) -> str | None:

@@ -158,6 +158,11 @@ def forget(ids: tuple[int, ...], yes: bool, as_json: bool, **scope: Any) -> None
     if not yes:
         if not sys.stdin.isatty():
             raise click.UsageError(f"this erases {what} for good; add --yes")
+        if ids or session:
+            click.echo(
+                "A turn's items go with it, reworded too. Work it finished stays finished.",
+                err=True,
+            )
         click.confirm(f"Erase {what} for good?", abort=True, err=True)
     if ids:
         run("mem_forget", as_json, ids=ids)

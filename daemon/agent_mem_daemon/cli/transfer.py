@@ -13,6 +13,7 @@ import click
 
 from agent_mem_daemon.cli.common import Failure, Json, daemon, home, json_option, show
 from agent_mem_daemon.config import load_config
+from agent_mem_daemon.files import replacing
 from agent_mem_daemon.hosts.registry import HOST_NAMES, HOSTS
 
 _BATCH_BYTES = 1 << 20
@@ -213,10 +214,9 @@ def ingest(file: BinaryIO, as_json: bool) -> None:
 @json_option
 def export(path: str, project_key: str | None, as_json: bool) -> None:
     """Write all memory as JSON Lines, to PATH or to stdout. `import` reads it back."""
-    if sys.platform != "win32":
-        os.umask(0o077)
+    is_stream = path == "-" or (os.path.exists(path) and not os.path.isfile(path))
     page, count = daemon().call("export", project_key=project_key), 0
-    with click.open_file(path, "wb") as file:
+    with click.open_file(path, "wb") if is_stream else replacing(Path(path)) as file:
         while True:
             file.write("".join(f"{line}\n" for line in page["lines"]).encode())
             count += len(page["lines"])

@@ -30,3 +30,10 @@ def birthmark(place: Place) -> str | None:
         made_once = os.stat(os.path.join(place.common_dir or place.root, "description"))
         return f"{made_once.st_ino}:{made_once.st_mtime_ns}"
     return None
+
+
+def worktrees(root: str | None) -> list[str]:
+    """The linked ones."""
+    if not (root and os.path.isdir(os.path.join(root, ".git", "worktrees"))):
+        return []
+    return re.findall(r"^worktree (.+)", answer(root, "worktree", "list", "--porcelain"), re.M)[1:]

@@ -3,21 +3,29 @@
 from collections.abc import Callable
 from contextlib import suppress
 
+import anyio
+
 from agent_mem_daemon import clock
+from agent_mem_daemon.git import identity
 from agent_mem_daemon.operations.call import PERSON, Call, Caller, Json
 from agent_mem_daemon.operations.lookup import owner_of, shown_item
 from agent_mem_daemon.operations.service import Service
 from agent_mem_daemon.operations.table import operation
-from agent_mem_daemon.store import erasures, metrics, projects, scrubbing, sessions, timeline, turns
+from agent_mem_daemon.store import erasures, projects, scrubbing, sessions, timeline, turns
+from agent_mem_daemon.store.connection import Store
 from agent_mem_daemon.store.forgetting import Eraser
 from agent_mem_protocol import arguments as tool
-from agent_mem_protocol.errors import NotFound, Refusal
+from agent_mem_protocol.errors import NotFound, Refusal, Unavailable
 
 _REMAINS = "The hosts' own transcripts, and any export that you made, still hold this text."
 
 
 async def _forget(
-    service: Service, caller: Caller, erase: Callable[[Call, Eraser], Json], request_key: str | None
+    service: Service,
+    caller: Caller,
+    erase: Callable[[Call, Eraser], Json],
+    request_key: str | None,
+    is_whole: bool = False,
 ) -> Json:
     def job(call: Call) -> Json:
         in_reach = [p.id for p in projects.every(call.store) if call.may_reach(p, to_write=True)]
@@ -33,14 +41,31 @@ async def _forget(
         }
 
     result = await service.transact(caller, job, request_key)
+    try:
+        await _clear_traces(service, result.get("project_keys", []) if is_whole else [])
+    except Unavailable as error:
+        result["warning"] = (
+            f"The text is forgotten, but copies may remain in free space and logs: {error}. "
+            "That is tried again, and needs twice the database's size in free space"
+        )
+    return result
+
+
+async def _clear_traces(service: Service, emptied_keys: list[str]) -> None:
+    def remove_emptied(store: Store) -> None:
+        for project in filter(None, (projects.by_key(store, key) for key in emptied_keys)):
+            if not timeline.latest_time(store, project.id):
+                projects.erase(store, project)
+
     for project in await service.database.run(projects.every):
         await service.settle(project.id)
-        with suppress(Refusal):
-            await service.call(
-                "sync_doc", {"project_key": project.key, "existing_only": True}, PERSON
-            )
+        trees = await anyio.to_thread.run_sync(identity.worktrees, project.root)
+        for folder in (None, *trees):
+            with suppress(Refusal):
+                asked = {"project_key": project.key, "existing_only": True}
+                await service.call("sync_doc", asked, PERSON._replace(cwd=folder))
+    await service.database.run(remove_emptied)
     await service.database.run_bare(scrubbing.scrub)
-    return result
 
 
 @operation()
@@ -53,7 +78,7 @@ async def mem_forget(
             owner_of(call, any_id, to_write=True)
         turn_ids = [any_id for any_id in ids if turns.get(call.store, any_id)]
         eraser.items([shown_item(call, any_id) for any_id in ids if any_id not in turn_ids])
-        eraser.turns(turn_ids)
+        eraser.turns_alone(turn_ids)
         return {"forgotten": ids}
 
     return await _forget(service, caller, erase, request_key)
@@ -75,6 +100,7 @@ async def forget_history(
 ) -> Json:
     def erase_session(call: Call, eraser: Eraser) -> Json:
         project = call.project(arguments.project_key)
+        call.view(project)
         if arguments.session_id:
             call.session(project, arguments.session_id)
             eraser.session(arguments.session_id)
@@ -113,10 +139,11 @@ async def forget_history(
             )
             projects.update(store, project, erased_before=max(project.erased_before, cutoff))
             if before is None:
-                metrics.clear(store, project.id)
+                eraser.links_to([project.uid, *projects.aliases(store, project)])
         if arguments.all_projects:
             erasures.raise_cutoff(store, cutoff)
         return {"project_keys": [project.key for project in chosen], "open_work_kept": kept}
 
     erase = erase_session if arguments.session or arguments.session_id else erase_history
-    return await _forget(service, caller, erase, request_key)
+    is_whole = erase is erase_history and not arguments.before
+    return await _forget(service, caller, erase, request_key, is_whole)

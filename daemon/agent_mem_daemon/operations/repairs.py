@@ -3,13 +3,13 @@
 from typing import NamedTuple
 
 from agent_mem_daemon import clock
-from agent_mem_daemon.model.acts import Act, Repair, Undo
+from agent_mem_daemon.model.acts import Act, AnyBody, Repair
 from agent_mem_daemon.model.items import DOD, Item
 from agent_mem_daemon.operations import shapes
 from agent_mem_daemon.operations.call import Call, Json
 from agent_mem_daemon.operations.table import operation
 from agent_mem_daemon.operations.work import is_mismatch, verdict_of
-from agent_mem_daemon.store import acts
+from agent_mem_daemon.store import acts, items
 from agent_mem_daemon.views import health
 from agent_mem_daemon.views.state import WorkState
 from agent_mem_daemon.views.view import View
@@ -165,7 +165,13 @@ def mem_repair_apply(call: Call, arguments: tool.RepairApply) -> Json:
 @operation()
 def list_repairs(call: Call, arguments: tool.InProject) -> Json:
     project = call.project(arguments.project_key)
-    undos = acts.latest(call.store, project.id, "undo", 1000)
-    undone = {act.body.act_id for act in undos if isinstance(act.body, Undo)}
+    call.view(project)
+
+    def is_undone(repair: AnyBody) -> bool:
+        """By an undo, a restore or by hand."""
+        assert isinstance(repair, Repair)
+        found = filter(None, (items.get(call.store, item_id) for item_id in repair.ids))
+        return all(each.item.state.status != repair.status for each in found)
+
     applied = acts.latest(call.store, project.id, "repair", 50)
-    return shapes.listing({**_shape(act), "undone": act.id in undone} for act in applied)
+    return shapes.listing({**_shape(act), "undone": is_undone(act.body)} for act in applied)

@@ -11,6 +11,7 @@ from typing import Any
 
 import anyio
 
+from agent_mem_daemon.capture import redacting_again
 from agent_mem_daemon.capture.transcripts import Transcripts
 from agent_mem_daemon.config import Config, load_config
 from agent_mem_daemon.derivation import fold
@@ -55,6 +56,7 @@ class Service:
 
     def _on_open(self, store: Store) -> None:
         self.transcripts.start_over()
+        redacting_again.note_if_empty(store)
 
     def config(self) -> Config:
         """Always the file's present content. While it is invalid, calls are refused."""

@@ -101,8 +101,7 @@ def snapshot_diff(call: Call, arguments: tool.SnapshotRestore) -> Json:
         {**shapes.brief(item), "restored_status": status}
         for item, then in items.states_at(call.store, project.id, seq)
         if (status := then.status if then else "dropped") != item.state.status
-        and "open" in (status, item.state.status)
-        and item.type in (*TYPES, "policy", "inheritance")
+        and item.type in (*TYPES, "policy", "inheritance", "unverified_edit")
     ]
     return shapes.listing(changes, snapshot=_shape(project, act))
 

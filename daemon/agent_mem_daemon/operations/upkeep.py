@@ -10,6 +10,7 @@ from typing import Protocol
 
 import anyio
 
+from agent_mem_daemon.capture import redacting_again
 from agent_mem_daemon.capture.transcripts import Transcripts
 from agent_mem_daemon.capture.watching import Watcher
 from agent_mem_daemon.config import Config
@@ -21,11 +22,12 @@ from agent_mem_daemon.store.database import Database
 from agent_mem_protocol import VERSION, jsontext
 from agent_mem_protocol.errors import Refusal, Unavailable
 from agent_mem_protocol.notify import SPOOL
+from agent_mem_protocol.redaction import REDACTION_VERSION
 
 _GATHER_SECONDS = 0.5
 _IMPORT_OVER_SECONDS = 5  # An import that has stored nothing for this long was abandoned.
 _REST_SECONDS = 2
-_BUILD = f"{VERSION} {RULES_VERSION}".encode()
+_BUILD = f"{VERSION} {RULES_VERSION} {REDACTION_VERSION}".encode()
 
 log = logging.getLogger(__name__)
 
@@ -112,6 +114,8 @@ class Upkeep:
             return
         if time.monotonic() - self._held_at < _IMPORT_OVER_SECONDS:
             self._wake.set()
+        while await database.run(redacting_again.is_due):
+            await database.run(redacting_again.advance)
         for project in await database.run(self._changed_projects):
             if time.monotonic() - self._held_at >= _IMPORT_OVER_SECONDS:
                 await self.release(project.id)

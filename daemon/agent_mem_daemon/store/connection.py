@@ -120,7 +120,7 @@ class Store:
         return cursor.lastrowid or 0
 
     def setting(self, name: str) -> int:
-        return int(self.value("SELECT value FROM settings WHERE name = ?", name))
+        return int(self.value("SELECT value FROM settings WHERE name = ?", name) or 0)
 
     def put_setting(self, name: str, value: int) -> None:
         self.insert("settings", (name, value), "REPLACE")

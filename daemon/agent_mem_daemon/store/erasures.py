@@ -1,5 +1,7 @@
 """Remembering that something was forgotten, without keeping it, so that it cannot come back."""
 
+from itertools import product
+
 from msgspec.structs import replace
 
 from agent_mem_daemon.model.turns import Turn, map_text
@@ -11,7 +13,14 @@ BLANK = "█"
 
 def record(store: Store, key: bytes, project_id: int, passage: str = "") -> None:
     """With no passage, the whole turn or act is gone."""
-    store.insert("erasures", (key, project_id, len(passage), digest(key.hex(), passage)), "REPLACE")
+    for form in {passage, _loose(passage)}:
+        store.insert("erasures", (key, project_id, len(form), digest(key.hex(), form)), "REPLACE")
+
+
+def _loose(text: str) -> str:
+    """An echo may differ in case and line breaks. The length stays."""
+    lowered = text.lower()
+    return (lowered if len(lowered) == len(text) else text).replace("\n", " ")
 
 
 def refuse_summaries(store: Store, turn: Turn, project_id: int = 0) -> None:
@@ -29,7 +38,25 @@ def every(store: Store) -> list[tuple[bytes, int, int, bytes]]:
 
 
 def adopt(store: Store, key: bytes, project_id: int, length: int, passage_digest: bytes) -> None:
-    store.insert("erasures", (key, project_id, length, passage_digest), "REPLACE")
+    """Another memory's erasure keeps text out, but does not touch what this one still holds."""
+    is_held = store.row(
+        "SELECT 1 FROM turns WHERE key = ?1 AND NOT (?2 AND instr(user || reply || events || more, ?3))"
+        " UNION SELECT 1 FROM acts WHERE key = ?1",
+        *(key, length, BLANK),
+    )
+    if not is_held:
+        store.insert("erasures", (key, project_id, length, passage_digest), "REPLACE")
+
+
+def close_off(store: Store, name: str, before: int) -> None:
+    """A forgotten project leaves only this: a hash of each of its names, with the time."""
+    store.insert("erasures", (digest("project", name), 0, before, b""), "REPLACE")
+
+
+def closed_off(store: Store, name: str) -> int:
+    return (
+        store.value("SELECT max(length) FROM erasures WHERE key = ?", digest("project", name)) or 0
+    )
 
 
 def cutoff(store: Store) -> int:
@@ -62,9 +89,9 @@ def scrub(store: Store, key: bytes, project_id: int | None, turn: Turn) -> Turn 
 
     def blanked(text: str) -> str:
         characters = list(text)
-        for length in lengths:
+        for length, form in product(lengths, {text, _loose(text)}):
             for start in range(len(text) - length + 1):
-                if (length, digest(salt, text[start : start + length])) in passages:
+                if (length, digest(salt, form[start : start + length])) in passages:
                     characters[start : start + length] = BLANK * length
         return "".join(characters)
 

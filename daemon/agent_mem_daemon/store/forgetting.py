@@ -1,14 +1,15 @@
 """Erasing from the record."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import msgspec
 from msgspec.structs import replace
 
-from agent_mem_daemon.model.acts import Act, Mark, Note
-from agent_mem_daemon.model.items import ORDERS_PER_EVENT, WORK, Item
+from agent_mem_daemon import words
+from agent_mem_daemon.model.acts import Act, Link, Mark, Note
+from agent_mem_daemon.model.items import ORDERS_PER_EVENT, WORK, Item, Status
 from agent_mem_daemon.model.turns import map_text, texts
 from agent_mem_daemon.store import acts, erasures, items, timeline, turns
 from agent_mem_daemon.store.connection import Store, as_json, digest
@@ -95,6 +96,50 @@ class Eraser:
         turns.rewrite(self._store, stored, stored._replace(turn=blanked))
         self.turns_changed.add(turn_id)
 
+    def turns_alone(self, turn_ids: list[int]) -> None:
+        """Out of a history that stays: their rewordings go too, and what they finished stays so."""
+        chosen = [stored for turn_id in turn_ids if (stored := turns.get(self._store, turn_id))]
+        marks = [mark for stored in chosen for mark in self._settled_by(stored, set(turn_ids))]
+        for stored in chosen:
+            for item in items.of_source(self._store, stored.id):
+                self._rewordings(item.id, words.telling(item.summary))
+        self.turns(turn_ids)
+        for mark in marks:
+            acts.insert(self._store, replace(mark, id=self._store.new_id()))
+
+    def _settled_by(self, stored: StoredTurn, going: set[int]) -> Iterator[Act]:
+        seq = timeline.seq_of(self._store, stored.position)
+        closed: dict[Status, list[int]] = {}
+        for entry in items.journal(self._store, stored.project_id, seq - 1, seq) if seq else ():
+            found = items.get(self._store, entry.item_id)
+            was_open = entry.before and entry.before.status == "open"
+            if found and was_open and entry.status not in ("open", "dormant"):
+                stays = found.item.type in WORK and found.item.span.source_id not in going
+                closed.setdefault(entry.status, []).extend([entry.item_id] * stays)
+        for status, ids in closed.items():
+            key, at = (
+                digest("settled", turns.key_of(stored.turn).hex(), status),
+                stored.turn.started_at,
+            )
+            mark = Mark(ids=ids, status=status, reason="by a turn that was forgotten")
+            if ids and not acts.id_of(self._store, key):
+                yield Act(
+                    id=0, project_id=stored.project_id, key=key, at=at, author="agent", body=mark
+                )
+
+    def _rewordings(self, item_id: int, own: frozenset[str]) -> None:
+        for act in self._acts("kind = 'note' AND json_extract(body, '$.supersedes') = ?", item_id):
+            if isinstance(act.body, Note) and 2 * len(own & words.telling(act.body.text)) >= len(
+                own
+            ):
+                self._rewordings(act.id, own)
+                self.act(act)
+
+    def links_to(self, uids: list[str]) -> None:
+        for act in self._acts("kind = 'link'"):
+            if isinstance(act.body, Link) and act.body.source_uid in uids:
+                self.act(act)
+
     def turns(self, turn_ids: Iterable[int]) -> None:
         sessions = {}
         for turn_id in turn_ids:
@@ -123,7 +168,9 @@ class Eraser:
     def session(self, session_id: int) -> None:
         for act in acts.select(self._store, "session_id = ?", session_id):
             self.act(act)
-        self.turns(self._store.column("SELECT id FROM turns WHERE session_id = ?", session_id))
+        self.turns_alone(
+            self._store.column("SELECT id FROM turns WHERE session_id = ?", session_id)
+        )
 
     def history(self, project_id: int, before: int, keep_open: bool) -> int:
         """Returns how many items of open work were kept, as notes under their old ids."""

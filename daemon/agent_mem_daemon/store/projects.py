@@ -9,10 +9,17 @@ from typing import Any
 from msgspec import Struct
 
 from agent_mem_daemon.git import identity
+from agent_mem_daemon.store import erasures
 from agent_mem_daemon.store.connection import Store
 from agent_mem_protocol.errors import NotFound, Refusal
 from agent_mem_protocol.repository import Place, ancestors, canonical, is_within
 
+# Folders in which people keep unrelated things side by side.
+_SHELVES = re.compile(
+    r"(my )?documents|desktop|downloads|dropbox|onedrive.*|my drive|code|coding|dev|develop(er|ment)"
+    r"|projects?|repos?|src|git|github|work|workspaces?|clients|customers|sites|te?mp|scratch",
+    re.IGNORECASE,
+)
 _NOT_IN_KEY = re.compile(r"[^\w.-]+")
 
 
@@ -96,7 +103,8 @@ def free_key(store: Store, name: str, parent: str = "") -> str:
 def create(store: Store, key: str, uid: str | None = None, **columns: Any) -> Project:
     project_id = store.insert("projects (uid, key)", (uid or os.urandom(12).hex(), key))
     store.insert("progress (project_id)", (project_id,))
-    return update(store, by_id(store, project_id), **columns)
+    project = update(store, by_id(store, project_id), **columns)
+    return _not_before(store, _not_before(store, project, uid), project.remote)
 
 
 def update(store: Store, project: Project, **columns: Any) -> Project:
@@ -119,12 +127,16 @@ def holds_projects(store: Store, place: Place) -> bool:
     """Whether this is a folder above projects, such as the home folder, and not one itself."""
     if is_within(canonical(os.path.expanduser("~")), place.root) or place.root == canonical("/tmp"):
         return True
-    if place.git_dir:
-        return False
+    if place.git_dir or (_at(store, place.root) and not _is_shelf(place.root)):
+        return False  # A project stays one, whatever is cloned into it.
     below = place.root + os.sep
     if store.row("SELECT 1 FROM projects WHERE substr(root, 1, ?) = ?", len(below), below):
         return not _at(store, place.root) or _has_repository(place.root)
     return _has_repository(place.root)
+
+
+def _is_shelf(folder: str) -> bool:
+    return bool(_SHELVES.fullmatch(os.path.basename(folder)))
 
 
 def _has_repository(folder: str, depth: int = 2) -> bool:
@@ -145,20 +157,29 @@ def find(store: Store, place: Place) -> Project | None:
     if not place.git_dir:
         return _enclosing(store, place.root) or _awaiting_folder(store, place)
     known, mark = _at(store, place.root), identity.birthmark(place)
-    if known and (known.birthmark == mark or known.root != place.root):
+    if known and ((mark and known.birthmark == mark) or known.root != place.root):
         return known
     commit = identity.root_commit(place)
-    if known and (not commit or known.root_commit in (None, commit)):
+    if known and _is_made_anew(known, place, commit):
         return known
     moved = _moved(store, place, mark, commit)
     return moved or _known_by_remote(store, place) or _awaiting_folder(store, place)
+
+
+def _is_made_anew(known: Project, place: Place, commit: str | None) -> bool:
+    """Whether a repository that was not here before is still that of the folder's project."""
+    if not (known.birthmark or known.root_commit):
+        return True  # A plain folder has become one.
+    is_cloned_again = known.remote and known.remote == identity.remote(place)  # Perhaps shallow.
+    return bool(is_cloned_again or (commit and known.root_commit == commit))
 
 
 def _enclosing(store: Store, folder: str) -> Project | None:
     """The project of a plain folder, or of one that is gone, such as a deleted worktree."""
     for path in ancestors(folder):
         if project := _at(store, path):
-            return None if path != folder and holds_projects(store, Place(path, path)) else project
+            is_above = _is_shelf(path) or holds_projects(store, Place(path, path))
+            return None if path != folder and is_above else project
     return None
 
 
@@ -217,15 +238,51 @@ def settle_at(store: Store, project: Project, place: Place) -> Project:
     for folder in {place.root, place.top}:
         if _at(store, folder) != project:
             store.insert("project_folders", (folder, project.id), "REPLACE")
-    if project.root not in (None, place.root) and os.path.exists(project.root):
+    if (
+        project.root not in (None, place.root)
+        and os.path.exists(project.root)
+        and not _has_moved(project, place)
+    ):
         return project  # A second folder, merged into it.
+    if project.root not in (None, place.root):  # It has moved, and another may take its place.
+        stale = (project.root, project.id)
+        store.execute("DELETE FROM project_folders WHERE path = ? AND project_id = ?", stale)
     mark = identity.birthmark(place) if place.git_dir else None
-    project = update(store, project, root=place.root, birthmark=mark)
+    project = update(
+        store, _not_before(store, project, place.root), root=place.root, birthmark=mark
+    )
     if place.common_dir and not project.root_commit and _has_commits(place.common_dir):
         return update(
             store, project, root_commit=identity.root_commit(place), remote=identity.remote(place)
         )
     return project
+
+
+def _has_moved(project: Project, place: Place) -> bool:
+    return bool(place.git_dir and project.birthmark) and project.birthmark == identity.birthmark(
+        place
+    )
+
+
+def _not_before(store: Store, project: Project, name: str | None) -> Project:
+    """History that was forgotten with an earlier project of this name stays out."""
+    cutoff = erasures.closed_off(store, name) if name else 0
+    return (
+        update(store, project, erased_before=cutoff) if cutoff > project.erased_before else project
+    )
+
+
+def erase(store: Store, project: Project) -> None:
+    """Take away an emptied project, with all that names it."""
+    folders = store.column("SELECT path FROM project_folders WHERE project_id = ?", project.id)
+    key = f"key {project.key}"
+    for name in filter(
+        None, (*folders, project.uid, *aliases(store, project), project.remote, key)
+    ):
+        erasures.close_off(store, name, project.erased_before)
+    for table in ("project_folders", "project_aliases", "metrics", "items", "changes", "progress"):
+        store.execute(f"DELETE FROM {table} WHERE project_id = ?", (project.id,))
+    store.execute("DELETE FROM projects WHERE id = ?", (project.id,))
 
 
 def _has_commits(common_dir: str) -> bool:
@@ -237,4 +294,4 @@ def _has_commits(common_dir: str) -> bool:
 
 
 def ensure_key(store: Store, key: str) -> Project:
-    return by_key(store, key) or create(store, slug(key))
+    return by_key(store, key) or _not_before(store, create(store, slug(key)), f"key {slug(key)}")

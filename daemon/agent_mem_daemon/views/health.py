@@ -55,12 +55,21 @@ def _alike_pairs(items: list[Item], others: list[Item]) -> list[tuple[Item, Item
 
 
 def _standing(item: Item) -> tuple[bool, bool, int]:
-    """Of two duplicates, the user's is kept, then the stated one, then the first."""
-    return item.author == "user", item.basis == "stated", -item.order
+    """Of two duplicates, the user's is kept, then the stated one, then the newer."""
+    return item.author == "user", item.basis == "stated", item.order
 
 
 def _denies(item: Item) -> bool:
     return bool(_NEGATION.search(item.summary))
+
+
+def _is_reordered(one: Item, other: Item) -> bool:
+    """As "tabs instead of spaces" is of "spaces instead of tabs"."""
+    shared = _subject(one) & _subject(other)
+    own, its = (
+        [*dict.fromkeys(t for t in words.terms(i.summary) if t in shared)] for i in (one, other)
+    )
+    return own != its
 
 
 def duplicates_and_opposites(open_items: list[Item]) -> tuple[list[Pair], list[Pair]]:
@@ -72,7 +81,7 @@ def duplicates_and_opposites(open_items: list[Item]) -> tuple[list[Pair], list[P
         same_branch = item.type in LASTING or item.branch == other.branch
         if not (same_type and same_branch and _standing(item) < _standing(other)):
             continue
-        if _denies(item) != _denies(other):
+        if _denies(item) != _denies(other) or _is_reordered(item, other):
             opposites.append(Pair("opposite_statements", item, other))
         else:
             duplicates.setdefault(item.id, Pair("duplicate", item, other))

@@ -44,6 +44,7 @@ _CITATIONS = re.compile("oai-mem-citation")
 _APP_DIRECTIVE = re.compile(r"^::(git-[a-z-]+|archive[a-z-]*|inbox-item)\{.*\}$", re.MULTILINE)
 _TIME_ORDERED_ID = re.compile(r"[0-9a-f]{8}-[0-9a-f]{4}-7")
 _ID = re.compile(r"[\w-]+")
+_MIGRATED_TURN = "rollout-"
 _IMPORTED_TURN = "external-import-turn-"
 
 
@@ -94,6 +95,10 @@ class CodexReader(ConversationReader):
         self.conversation.set_time(record.timestamp)
         if record.type == "session_meta":
             self._read_header(payload)
+        elif payload.type.startswith("task_") and text_of(payload.turn_id).startswith(
+            _MIGRATED_TURN
+        ):
+            return  # It keeps the id that it had before, under which it may have been forgotten.
         elif payload.type in ("task_started", "turn_started"):
             self._start_task(text_of(payload.turn_id))
         elif not self._inherited and not (record.metadata and record.metadata.compaction_output):
