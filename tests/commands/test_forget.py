@@ -143,3 +143,65 @@ def test_an_outside_reader_is_reported_rather_than_ignored(user, shop):
         done = user.run("agent-mem", "forget", note, "--yes", "--json", check=False)
         assert "another program" in done.stderr
     assert "zanzibar" not in json.dumps(user.json("search", "zanzibar", cwd=shop))
+
+
+def test_a_later_reply_cannot_bring_it_back_in_another_case_or_over_two_lines(user, shop):
+    turn = user.say(shop, "Pending: call the zanzibar office", "")
+    user.json("forget", str(user.json("open", cwd=shop)["pending_items"][0]["id"]), "--yes")
+    user.ingest({**turn, "assistant_message": "Call the\nZanzibar office? Yes, after lunch."})
+    assert not is_stored(user, "zanzibar") and is_stored(user, "after lunch")
+
+
+def test_a_worktrees_document_is_refreshed_too(user, shop):
+    user.git(shop, "commit", "-qm", "first", "--allow-empty")
+    user.git(shop, "worktree", "add", "-q", "-b", "fix", tree := user.home / "tree")
+    note = user.json("note", "Never call the zanzibar office", "--type", "constraint", cwd=tree)
+    user.json("sync-doc", cwd=tree)
+    assert "zanzibar" in (tree / "AGENTS.md").read_text()
+    user.json("forget", str(note["id"]), "--yes")
+    assert "zanzibar" not in (tree / "AGENTS.md").read_text()
+
+
+def test_a_forgotten_project_leaves_no_name_and_its_history_stays_out(user, shop):
+    secret = user.project("zanzibar")
+    user.git(secret, "commit", "-qm", "first", "--allow-empty")
+    commit = user.git(secret, "rev-parse", "HEAD").strip()
+    turns = [user.say(secret, "plan the merger"), user.event(secret, "an older turn")]
+    user.say(shop, "oil the gate")
+    with user.agent(user.home, "--profile", "full") as agent:
+        agent.call(
+            "mem_inheritance_add",
+            project_key="shop",
+            source_project_key="zanzibar",
+            mode="combined",
+        )
+    user.json("forget", "--project", "zanzibar", "--yes")
+    exported = user.run("agent-mem", "export").stdout
+    for name in ("zanzibar", commit):
+        assert not is_stored(user, name) and name not in exported
+    user.ingest(*turns)
+    assert not is_stored(user, "merger") and not is_stored(user, "older turn")
+    user.say(secret, "a fresh start")
+    assert user.json("search", "fresh", cwd=secret)["count"] == 1
+
+
+def turn_with(user, folder, word):
+    hits = user.json("search", word, cwd=folder)["items"]
+    return str(next(hit["id"] for hit in hits if hit["type"] == "turn"))
+
+
+def test_a_rewording_goes_with_its_turn(user, shop):
+    user.say(shop, "about the quokka", "Pending: call the zanzibar office")
+    [item] = user.json("open", cwd=shop)["pending_items"]
+    with user.agent(shop) as agent:
+        agent.call("mem_note_create", text="phone the zanzibar office", supersedes=item["id"])
+    user.json("forget", turn_with(user, shop, "quokka"), "--yes")
+    assert not is_stored(user, "zanzibar")
+
+
+def test_work_that_a_forgotten_turn_finished_stays_finished(user, shop):
+    user.say(shop, reply="Pending: paint the fence\nPending: oil the gate")
+    user.say(shop, "about the quokka", "Done: paint the fence")
+    user.json("forget", turn_with(user, shop, "quokka"), "--yes")
+    user.json("rebuild")
+    assert [i["summary"] for i in user.json("open", cwd=shop)["pending_items"]] == ["oil the gate"]

@@ -140,3 +140,25 @@ def test_a_codex_agent_mem_database_is_read_and_left_unchanged(user, shop):
         ["ops", "infra"],
         4,
     )
+
+
+def test_a_failed_export_leaves_the_earlier_file(user, shop):
+    user.say(shop, "word " * 9000)
+    (path := user.home / "memory.jsonl").write_text("the earlier export")
+    limited = f"ulimit -f 4; agent-mem export {path}"
+    assert user.run("sh", "-c", limited, check=False).returncode
+    assert path.read_text() == "the earlier export"
+    assert not list(user.home.glob(".memory*"))
+
+
+def test_an_import_does_not_erase_what_the_other_machine_forgot(user, shop):
+    turn = user.say(shop, reply="Pending: call the zanzibar office")
+    user.run("agent-mem", "export", there := user.home / "there.jsonl")
+    with User.new() as other:
+        other.json("import", there)
+        other.json("forget", str(other.json("open", cwd=shop)["pending_items"][0]["id"]), "--yes")
+        other.run("agent-mem", "export", back := user.home / "back.jsonl")
+    user.json("import", back)
+    user.ingest({**turn, "assistant_message": turn["assistant_message"] + "\nThat is all."})
+    user.json("rebuild")
+    assert open_work(user, shop) == ["call the zanzibar office"]

@@ -39,7 +39,7 @@ time.sleep(150)
 
 def test_with_no_daemon_tools_are_listed_and_sqlite_stays_unopened(user, shop):
     with user.agent(shop) as agent:
-        assert len(agent.request("tools/list")["result"]["tools"]) == 7
+        assert len(agent.request("tools/list")["result"]["tools"]) == 8
         assert health(user)["lazy_initialized"] is False
         assert not (user.data / "memory.db").exists()
         agent.call("mem_note_create", text="Now there is something to open")

@@ -48,9 +48,9 @@ class SmallDisk:
     def run(self, *argv, **options):
         return self._user.run(*self._enter, *argv, **options)
 
-    def agent(self, folder, **options):
+    def agent(self, folder, *flags, **options):
         return Agent(
-            [*self._enter, "env", "-C", folder, "agent-mem-bridge"],
+            [*self._enter, "env", "-C", folder, "agent-mem-bridge", *flags],
             folder,
             self._user.env,
             **options,
@@ -128,6 +128,20 @@ def test_a_full_disk_is_named_and_nothing_is_lost(user, shop, disk):
         assert "Keep cents" in pack and "free the disk" in pack and "failing" not in pack
         assert agent.call("mem_search", query="refused")["count"] == 0
         assert "disk is full" not in disk.run("agent-mem-daemon", "status").stdout
+
+
+@linux_only
+def test_forgetting_without_room_to_rewrite_says_what_was_done(shop, disk):
+    with disk.agent(shop, "--profile", "full") as agent:
+        for number in range(12):
+            agent.call("mem_note_create", text=" ".join(f"w{number}x{n}" for n in range(4000)))
+        note = agent.call("mem_note_create", text="call the zanzibar office")["id"]
+        wait_for(lambda: not (disk.filler.parent / "memory.db-wal").stat().st_size)
+        disk.fill()
+        os.truncate(disk.filler, disk.filler.stat().st_size - 300_000)
+        result = agent.call("mem_forget", ids=[note])
+        assert "is forgotten" in result["warning"] and "disk is full" in result["warning"]
+        assert agent.call("mem_search", query="zanzibar")["count"] == 0
 
 
 @linux_only

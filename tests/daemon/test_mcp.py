@@ -61,7 +61,7 @@ def test_initialize_echoes_a_known_version_or_offers_the_newest(user, shop, aske
     assert result["protocolVersion"] == (asked if asked in LEGACY_VERSIONS else "2025-11-25")
     assert "tools" in result["capabilities"] and result["serverInfo"]["name"] == "agent-mem"
     opening = result["instructions"][:250]
-    assert "mem_context_pack" in opening and "mem_completion_check" in opening
+    assert "mem_context_pack" in opening and "mem_checkpoint" in opening
 
 
 def test_modern_requests_need_no_handshake_and_initialize_may_follow(user, shop):

@@ -33,7 +33,7 @@ def test_a_sound_set_up_passes_though_another_host_was_left_out(user, settings):
 
     report = user.run("agent-mem", "doctor").stdout
 
-    assert "qwen-code handshake: the bridge offers 7 tools" in report
+    assert "qwen-code handshake: the bridge offers 8 tools" in report
     assert "codex settings: the bridge is not registered" in report
 
 

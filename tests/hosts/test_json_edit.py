@@ -2,9 +2,10 @@ import json
 import re
 
 import pytest
-from agent_mem_daemon.hosts.json_edit import parse, update
 from hypothesis import given
 from hypothesis import strategies as st
+
+from agent_mem_daemon.hosts.settings.json_edit import parse, update
 
 KEYS = st.sampled_from(["a", "b", "c", "//", '"', "/*", "é"])
 VALUES = st.recursive(

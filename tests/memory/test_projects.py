@@ -156,3 +156,72 @@ def test_rename_and_merge(user, shop):
         ]
         assert agent.call("mem_get", observation_id=roof)["status"] == "dropped"
         assert agent.call("mem_search", query="gate")["items"][0]["project_key"] == "store"
+
+
+def pending(user, folder):
+    with user.agent(folder) as agent:
+        return agent.open_summaries()
+
+
+@pytest.mark.parametrize("shelf", ["Documents", "Desktop", "code", "OneDrive - Acme"])
+def test_a_session_in_a_shelf_folder_does_not_take_what_is_below(user, shelf):
+    for name in ("", "taxes", "novel"):
+        (user.home / shelf / name).mkdir()
+        user.say(user.home / shelf / name, reply=f"Pending: sort the {name} papers")
+    assert pending(user, user.home / shelf / "novel") == ["sort the novel papers"]
+    assert len(keys(user)) == 3
+
+
+def test_a_plain_project_stays_one_when_a_repository_is_cloned_into_it(user, shop):
+    commit(user, shop)
+    user.say(shop, reply="Pending: oil the gate")
+    (thesis := user.home / "thesis").mkdir()
+    user.say(thesis, reply="Pending: write the abstract")
+    user.git(thesis, "clone", "-q", shop, "vendor")
+    with user.agent(thesis) as agent:
+        assert agent.open_summaries() == ["write the abstract"]
+        assert "oil the gate" not in agent.refusal("mem_open_work", project_key="shop")
+
+
+@pytest.mark.parametrize("template", [(), ("--template=",)], ids=["usual", "bare template"])
+def test_a_new_repository_does_not_take_the_memory_of_one_that_moved_away(user, template):
+    (app := user.home / "app").mkdir()
+    user.git(app, "init", "-q", *template)
+    commit(user, app)
+    user.say(app, reply="Pending: oil the gate")
+    old = app.rename(user.home / "app-old")
+    user.git(user.home, "init", "-q", *template, "app")
+    user.say(app, reply="Pending: paint the fence")
+    assert (pending(user, app), pending(user, old)) == (["paint the fence"], ["oil the gate"])
+
+
+def test_a_shallow_clone_keeps_its_memory_when_it_is_cloned_again(user, shop):
+    clone = user.home / "shallow"
+    for name in ("first", "second"):
+        commit(user, shop, name)
+        shutil.rmtree(clone, ignore_errors=True)
+        user.git(user.home, "clone", "-q", "--depth=1", shop.as_uri(), clone)
+        user.say(clone, reply=f"Pending: paint the {name} room")
+    assert len(pending(user, clone)) == 2
+
+
+def test_an_empty_git_folder_splits_nothing(user, shop):
+    (shop / "sub" / ".git").mkdir(parents=True)
+    user.say(shop / "sub", reply="Pending: oil the gate")
+    assert pending(user, shop) == ["oil the gate"]
+
+
+@pytest.mark.parametrize(
+    ("path", "is_pruned"),
+    [("trees/fix", False), (".codex/worktrees/a1b2/shop", True), ("shop.worktrees/fix", True)],
+)
+def test_an_excluded_repositorys_worktree_stays_out_once_it_is_gone(user, shop, path, is_pruned):
+    commit(user, shop)
+    user.git(shop, "worktree", "add", "-q", "-b", "fix", user.home / path)
+    user.run("agent-mem", "capture", "exclude", shop)
+    shutil.rmtree(user.home / path)
+    if is_pruned:
+        user.git(shop, "worktree", "prune")
+    user.say(user.home / path, "the zanzibar merger")
+    user.say(user.home / "gone", "another folder")
+    assert keys(user) == ["gone"] and b"zanzibar" not in user.stored_bytes()

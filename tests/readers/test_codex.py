@@ -61,6 +61,13 @@ def test_an_old_file_without_turn_ids():
     assert {(turn.session, turn.cwd) for turn in result.turns} == {("thread", CWD)}
 
 
+def test_a_migrated_turn_keeps_the_id_under_which_it_may_have_been_forgotten():
+    talk = (*prompt("Go"), *reply("Done"))
+    started = event("task_started", turn_id="rollout-2")
+    migrated = rollout(started, *talk, event("task_complete", turn_id="rollout-2"))
+    assert [turn.id for turn in migrated.turns] == [turn.id for turn in rollout(*talk).turns]
+
+
 def test_queued_input_ide_context_and_a_proposed_plan():
     result = rollout(
         event("task_started", turn_id="t"),

@@ -40,7 +40,10 @@ class Memory:
                 raise failure
 
     def call(self, method, /, **arguments):
-        return self._portal.call(self._service.call, method, arguments, PERSON)
+        return self.call_as(PERSON, method, **arguments)
+
+    def call_as(self, caller, method, /, **arguments):
+        return self._portal.call(self._service.call, method, arguments, caller)
 
     def with_store(self, job):
         return self._portal.call(self._service.database.run, job)

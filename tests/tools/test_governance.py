@@ -208,3 +208,32 @@ def test_a_changed_snapshot_is_refused(user, agent, field, value, message):
     with closing(sqlite3.connect(user.data / "memory.db")) as database, database:
         database.execute("UPDATE acts SET body = json_set(body, ?, ?)", (f"$.{field}", value))
     assert message in agent.refusal("mem_snapshot_restore", snapshot_id=snapshot)
+
+
+def test_word_order_tells_opposites_from_duplicates_and_the_newer_is_kept(user, shop, agent):
+    rules = [
+        "Always use tabs instead of spaces",
+        "Always use spaces instead of tabs",
+        "Always run the linter before each commit to main",
+        "Always run the linter before each commit to main please",
+    ]
+    ids = [agent.call("mem_note_create", text=rule, type="constraint")["id"] for rule in rules]
+    agent.call("mem_repair_apply", repair_kind="archive_duplicate_observations")
+    statuses = [agent.call("mem_get", id=each)["status"] for each in ids]
+    assert statuses == ["open", "open", "superseded", "open"]
+
+    user.json("mark", "open", str(ids[2]))
+    assert [r["undone"] for r in user.json("repair", "list", cwd=shop)["items"]] == [True]
+
+
+def test_the_preview_names_finished_items_that_a_restore_drops(user, shop, agent):
+    user.say(shop, reply="Pending: oil the gate")
+    snapshot = agent.call("mem_snapshot_create", label="start")["id"]
+    user.say(shop, reply="Pending: paint the fence")
+    user.say(shop, reply="Done: paint the fence")
+    preview = user.json("snapshot", "diff", str(snapshot), cwd=shop)["items"]
+    assert "paint the fence" in [item["summary"] for item in preview]
+    agent.call("mem_snapshot_restore", snapshot_id=snapshot)
+    for item in preview:
+        assert agent.call("mem_get", id=item["id"])["status"] == item["restored_status"]
+    assert user.json("snapshot", "diff", str(snapshot), cwd=shop)["items"] == []

@@ -128,6 +128,7 @@ CASES = {
         "id project_id health_report_id repair_kind approved before_ref after_ref created_at",
         {"repair_kind": "review_dod_gaps"},
     ),
+    "mem_checkpoint": ({"summary": "Half-way"}, "project_key done", {"done": [999]}),
     "mem_forget": ({"ids": ["item"]}, "forgotten note", {"ids": []}),
 }
 
@@ -230,7 +231,7 @@ def test_no_tool_reaches_another_project(user, shop, calls):
 
 
 @pytest.mark.parametrize(
-    ("profile", "count"), [("core", 7), ("minimal", 4), ("standard", 17), ("full", 28)]
+    ("profile", "count"), [("core", 8), ("minimal", 4), ("standard", 17), ("full", 29)]
 )
 def test_profiles(user, shop, profile, count):
     with user.agent(shop, "--profile", profile) as agent:

@@ -74,17 +74,21 @@ def _require_confirmation(form: Form, expected: str) -> None:
         raise Refusal(f"nothing was forgotten: confirm with “{expected}”")
 
 
+def _caveats(result: Json) -> str:
+    return f"{result['note']} {result.get('warning', '')}".strip()
+
+
 async def _forget_entry(request: Request, form: Form) -> Notice:
     _require_confirmation(form, "yes")
     result = await write(request, "mem_forget", ids=[request.path_params["entry_id"]])
-    return Notice(f"Forgotten. {result['note']}")
+    return Notice(f"Forgotten. {_caveats(result)}")
 
 
 async def _forget_history(request: Request, form: Form) -> Notice:
     is_session = "session_id" in request.path_params
     _require_confirmation(form, "yes" if is_session else request.path_params["project_key"])
     result = await write(request, "forget_history")
-    return Notice(f"Forgot {counted(result['turns_deleted'], 'turn')}. {result['note']}")
+    return Notice(f"Forgot {counted(result['turns_deleted'], 'turn')}. {_caveats(result)}")
 
 
 async def _repair(request: Request, form: Form) -> Notice:

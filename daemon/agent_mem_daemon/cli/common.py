@@ -91,6 +91,8 @@ def run(method: str, as_json: bool, **arguments: Any) -> Json:
     """Call one operation and print its result."""
     result = call(method, **arguments)
     show(result, as_json, partial(text_form, method))
+    if warning := result.get("warning"):
+        click.echo(warning, err=True)
     return result
 
 

@@ -46,7 +46,7 @@ async def _forget(
     except Unavailable as error:
         result["warning"] = (
             f"The text is forgotten, but copies may remain in free space and logs: {error}. "
-            "That is tried again, and needs twice the database's size in free space"
+            "Clearing them is tried again, and needs twice the database's size in free space."
         )
     return result
 

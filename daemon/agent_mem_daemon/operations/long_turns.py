@@ -1,6 +1,7 @@
 """A turn that is too long for one answer: abridged with its ending kept, or page by page."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import msgspec
 
@@ -36,7 +37,15 @@ def abridged(stored: StoredTurn, whole: Json) -> Json:
             "next_offset": min(len(prompt), head),
         }
         share *= 0.7
-    return shown
+    lost = {key: _length(key, value) - _length(key, shown[key]) for key, value in whole.items()}
+    omitted = {key: count for key, count in lost.items() if count > 0}
+    return {**shown, "omitted": omitted} if omitted else shown
+
+
+def _length(key: str, value: Any) -> int:
+    if key == "input_messages":
+        return sum(map(len, value))
+    return len(value) if isinstance(value, str | list) else 0
 
 
 def _ends(text: str, head: int, tail: int) -> str:

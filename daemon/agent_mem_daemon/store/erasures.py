@@ -40,7 +40,8 @@ def every(store: Store) -> list[tuple[bytes, int, int, bytes]]:
 def adopt(store: Store, key: bytes, project_id: int, length: int, passage_digest: bytes) -> None:
     """Another memory's erasure keeps text out, but does not touch what this one still holds."""
     is_held = store.row(
-        "SELECT 1 FROM turns WHERE key = ?1 AND NOT (?2 AND instr(user || reply || events || more, ?3))"
+        "SELECT 1 FROM turns WHERE key = ?1"
+        " AND NOT (?2 AND instr(user || reply || events || more, ?3))"
         " UNION SELECT 1 FROM acts WHERE key = ?1",
         *(key, length, BLANK),
     )

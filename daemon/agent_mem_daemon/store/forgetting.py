@@ -117,10 +117,8 @@ class Eraser:
                 stays = found.item.type in WORK and found.item.span.source_id not in going
                 closed.setdefault(entry.status, []).extend([entry.item_id] * stays)
         for status, ids in closed.items():
-            key, at = (
-                digest("settled", turns.key_of(stored.turn).hex(), status),
-                stored.turn.started_at,
-            )
+            key = digest("settled", turns.key_of(stored.turn).hex(), status)
+            at = stored.turn.started_at
             mark = Mark(ids=ids, status=status, reason="by a turn that was forgotten")
             if ids and not acts.id_of(self._store, key):
                 yield Act(
@@ -129,9 +127,8 @@ class Eraser:
 
     def _rewordings(self, item_id: int, own: frozenset[str]) -> None:
         for act in self._acts("kind = 'note' AND json_extract(body, '$.supersedes') = ?", item_id):
-            if isinstance(act.body, Note) and 2 * len(own & words.telling(act.body.text)) >= len(
-                own
-            ):
+            shared = own & words.telling(act.body.text) if isinstance(act.body, Note) else ()
+            if 2 * len(shared) >= len(own):  # With fewer, it is a new statement.
                 self._rewordings(act.id, own)
                 self.act(act)
 

@@ -42,7 +42,3 @@ def pack_baseline(store: Store, project_id: int, pack_hash: str) -> int | None:
         *(project_id, pack_hash),
     )
     return baseline
-
-
-def clear(store: Store, project_id: int) -> None:
-    store.execute("DELETE FROM metrics WHERE project_id = ?", (project_id,))

@@ -16,8 +16,9 @@ from agent_mem_protocol.repository import Place, ancestors, canonical, is_within
 
 # Folders in which people keep unrelated things side by side.
 _SHELVES = re.compile(
-    r"(my )?documents|desktop|downloads|dropbox|onedrive.*|my drive|code|coding|dev|develop(er|ment)"
-    r"|projects?|repos?|src|git|github|work|workspaces?|clients|customers|sites|te?mp|scratch",
+    r"(my )?documents|desktop|downloads|dropbox|onedrive.*|my drive|code|coding|dev"
+    r"|develop(er|ment)|projects?|repos?|src|git|github|work|workspaces?|clients|customers|sites"
+    r"|te?mp|scratch",
     re.IGNORECASE,
 )
 _NOT_IN_KEY = re.compile(r"[^\w.-]+")
@@ -259,9 +260,8 @@ def settle_at(store: Store, project: Project, place: Place) -> Project:
 
 
 def _has_moved(project: Project, place: Place) -> bool:
-    return bool(place.git_dir and project.birthmark) and project.birthmark == identity.birthmark(
-        place
-    )
+    mark = identity.birthmark(place) if place.git_dir else None
+    return mark is not None and mark == project.birthmark
 
 
 def _not_before(store: Store, project: Project, name: str | None) -> Project:

@@ -26,8 +26,5 @@ def scrub(store: Store) -> None:
     store.execute("INSERT INTO search (search) VALUES ('optimize')")
     store.execute("VACUUM")
     if store.value("PRAGMA wal_checkpoint(TRUNCATE)"):
-        raise Unavailable(
-            "the text is forgotten, but another program has the database open, so its log still "
-            "holds a copy. That is cleared once the program closes it"
-        )
+        raise Unavailable("another program has the database open")
     store.put_setting("scrub_due", 0)
