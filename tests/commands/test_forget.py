@@ -156,6 +156,7 @@ def test_a_worktrees_document_is_refreshed_too(user, shop):
     user.git(shop, "commit", "-qm", "first", "--allow-empty")
     user.git(shop, "worktree", "add", "-q", "-b", "fix", tree := user.home / "tree")
     note = user.json("note", "Never call the zanzibar office", "--type", "constraint", cwd=tree)
+    user.say(tree, "word " * 500)
     user.json("sync-doc", cwd=tree)
     assert "zanzibar" in (tree / "AGENTS.md").read_text()
     user.json("forget", str(note["id"]), "--yes")

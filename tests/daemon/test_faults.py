@@ -1,5 +1,6 @@
 """Crashes, and storage that fails: a clear message, nothing lost, and recovery once mended."""
 
+import json
 import os
 import shutil
 import subprocess
@@ -131,14 +132,14 @@ def test_a_full_disk_is_named_and_nothing_is_lost(user, shop, disk):
 
 
 @linux_only
-def test_forgetting_without_room_to_rewrite_says_what_was_done(shop, disk):
+def test_forgetting_without_room_to_rewrite_says_what_was_done(user, shop, disk):
     with disk.agent(shop, "--profile", "full") as agent:
-        for number in range(12):
-            agent.call("mem_note_create", text=" ".join(f"w{number}x{n}" for n in range(4000)))
+        talk = (user.event(shop, f"topic {n} " * 6000) for n in range(20))
+        disk.run("agent-mem", "ingest", "-", stdin="\n".join(map(json.dumps, talk)))
         note = agent.call("mem_note_create", text="call the zanzibar office")["id"]
         wait_for(lambda: not (disk.filler.parent / "memory.db-wal").stat().st_size)
         disk.fill()
-        os.truncate(disk.filler, disk.filler.stat().st_size - 300_000)
+        os.truncate(disk.filler, disk.filler.stat().st_size - 600_000)
         result = agent.call("mem_forget", ids=[note])
         assert "is forgotten" in result["warning"] and "disk is full" in result["warning"]
         assert agent.call("mem_search", query="zanzibar")["count"] == 0

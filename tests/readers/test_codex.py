@@ -65,7 +65,8 @@ def test_a_migrated_turn_keeps_the_id_under_which_it_may_have_been_forgotten():
     talk = (*prompt("Go"), *reply("Done"))
     started = event("task_started", turn_id="rollout-2")
     migrated = rollout(started, *talk, event("task_complete", turn_id="rollout-2"))
-    assert [turn.id for turn in migrated.turns] == [turn.id for turn in rollout(*talk).turns]
+    original = rollout(event("token_count"), *talk)  # Its prompt has the same time.
+    assert [turn.turn for turn in migrated.turns] == [turn.turn for turn in original.turns]
 
 
 def test_queued_input_ide_context_and_a_proposed_plan():

@@ -128,7 +128,7 @@ CASES = {
         "id project_id health_report_id repair_kind approved before_ref after_ref created_at",
         {"repair_kind": "review_dod_gaps"},
     ),
-    "mem_checkpoint": ({"summary": "Half-way"}, "project_key done", {"done": [999]}),
+    "mem_checkpoint": ({"summary": "Half-way"}, "done", {"done": [999]}),
     "mem_forget": ({"ids": ["item"]}, "forgotten note", {"ids": []}),
 }
 

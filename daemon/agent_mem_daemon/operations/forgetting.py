@@ -56,6 +56,7 @@ async def _clear_traces(service: Service, emptied_keys: list[str]) -> None:
         for project in filter(None, (projects.by_key(store, key) for key in emptied_keys)):
             if not timeline.latest_time(store, project.id):
                 projects.erase(store, project)
+                scrubbing.schedule(store)  # This request's remembered result names it too.
 
     for project in await service.database.run(projects.every):
         await service.settle(project.id)
