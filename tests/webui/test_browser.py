@@ -9,32 +9,12 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 from playwright.sync_api import expect
 
-from support.browser import EXECUTABLE, chromium
+from support.browser import EXECUTABLE
 
 pytestmark = pytest.mark.skipif(not EXECUTABLE, reason="chromium is not on PATH")
-expect.set_options(timeout=30_000)
 
 SHOP = "/ui/projects/shop"
 WORK = "Pending: Migrate the invoices.\nPending: Rotate the keys.\nPending: Update the docs."
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as running:
-        yield running
-
-
-@pytest.fixture
-def page(browser, site):
-    """Signed in. A script error or a breach of the content security policy fails the test."""
-    faults = []
-    with browser.new_context(base_url=site.origin) as context:
-        tab = context.new_page()
-        tab.on("pageerror", lambda error: faults.append(error))
-        tab.on("console", lambda line: "Security Policy" in line.text and faults.append(line.text))
-        tab.goto(site.url)
-        yield tab
-    assert not faults
 
 
 def row(page, text):
@@ -55,7 +35,10 @@ def every_page(site):
         *("/ui", "/ui/runtime", "/ui/search?q=invoices", f"/ui/turns/{origin['turn_id']}"),
         *(f"/ui/observations/{item}", f"/ui/observations/{item}/forget"),
         *(SHOP, session, f"{session}/forget", f"{SHOP}/snapshots/{snapshot}"),
-        *(f"{SHOP}/{name}" for name in ("items", "sessions", "health", "snapshots", "policies")),
+        *(
+            f"{SHOP}/{name}"
+            for name in ("items", "timeline", "sessions", "health", "snapshots", "policies")
+        ),
     ]
 
 
@@ -135,7 +118,7 @@ def test_the_keyboard_alone_settles_undoes_and_searches(user, shop, page):
     expect(row(page, second)).to_be_visible()
 
     page.keyboard.type("gt")
-    page.wait_for_url(f"**{SHOP}/sessions")
+    page.wait_for_url(f"**{SHOP}/timeline")
     page.keyboard.press("?")
     expect(page.get_by_role("heading", name="Keyboard")).to_be_visible()
     page.keyboard.press("Escape")
@@ -162,6 +145,7 @@ def test_an_item_leads_to_its_span_and_is_forgotten_only_once_confirmed(user, sh
     page.goto(SHOP)
     row(page, "zebrafish").get_by_role("link").click()
     page.get_by_role("link", name="Turn #").first.click()
+    page.get_by_text("The text as stored").click()
     page.locator("mark", has_text=re.compile(r"^Call the zebrafish vendor\.?$")).click()
     page.wait_for_url("**/ui/observations/*")
     page.get_by_role("link", name="Forget").click()
@@ -179,7 +163,7 @@ def test_a_policy_is_refused_then_added_explained_and_edited(user, shop, site, p
     form.get_by_text("New policy").click()
     form.get_by_label("Why").fill("Ops owns it")
     press(form, "Add policy")
-    expect(page.get_by_role("alert")).to_contain_text("selector")
+    expect(page.get_by_role("alert")).to_contain_text("Say which items")
     expect(form.get_by_label("Why")).to_have_value("Ops owns it")
     form.get_by_label("Containing").fill("Rotate")
     press(form, "Add policy")
@@ -262,9 +246,3 @@ def test_pages_fit_a_narrow_window_and_follow_the_colour_scheme(user, shop, site
     light = page.evaluate("getComputedStyle(document.body).backgroundColor")
     page.emulate_media(color_scheme="dark")
     expect(page.locator("body")).not_to_have_css("background-color", light)
-
-
-def test_a_page_says_when_the_daemon_has_gone(user, page):
-    expect(page.locator("#live")).to_have_text("live")
-    user.run("agent-mem-daemon", "stop")
-    expect(page.locator("#live")).to_contain_text("offline")

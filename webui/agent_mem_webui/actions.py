@@ -7,11 +7,12 @@ from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 from starlette.routing import Route
 
-from agent_mem_protocol.errors import Refusal
-from agent_mem_webui.backend import Json, write
+from agent_mem_protocol.arguments import REWORDED
+from agent_mem_protocol.errors import NotFound, Refusal
+from agent_mem_webui.backend import Json, read, write
 from agent_mem_webui.inputs import form_body, is_page
 from agent_mem_webui.rendering import PROJECT, Notice, project_url
-from agent_mem_webui.wording import counted
+from agent_mem_webui.wording import counted, in_plain_words
 
 Form = QueryParams
 
@@ -19,7 +20,10 @@ Form = QueryParams
 def _action(path: str, act: Callable[[Request, Form], Awaitable[Notice]]) -> Route:
     async def endpoint(request: Request) -> Response:
         form = await form_body(request)
-        notice = await act(request, form)
+        try:
+            notice = await act(request, form)
+        except Refusal as error:
+            raise type(error)(in_plain_words(str(error))) from None
         target = notice.next_page or form.get("back", "")
         back = URL(target if is_page(target.partition("?")[0]) else "/ui")
         key = request.app.state.notices.keep(notice)
@@ -64,9 +68,14 @@ async def _note(request: Request, form: Form) -> Notice:
         text=form.get("text", " "),
         type=form.get("type"),
         supersedes=form.get("supersedes"),
+        tags=[REWORDED] if "supersedes" in form else [],
     )
-    message = f"Saved as #{note['id']}." if note["created"] else f"#{note['id']} says so already."
-    return Notice(message, next_page=form.get("supersedes") and f"/ui/observations/{note['id']}")
+    if not note["created"]:
+        return Notice(f"#{note['id']} says so already.")
+    undo_url = _undo_url(note["id"])
+    if "supersedes" in form:
+        return Notice(f"Reworded as #{note['id']}.", undo_url, f"/ui/observations/{note['id']}")
+    return Notice(f"Saved as #{note['id']}.", undo_url)
 
 
 def _require_confirmation(form: Form, expected: str) -> None:
@@ -125,8 +134,16 @@ def _selector(form: Form) -> Json:
     return {name: value for name, value in fields.items() if value}
 
 
+async def _require_replaced(request: Request, form: Form, method: str) -> None:
+    if "replaces" in form:
+        present = [str(entry["id"]) for entry in (await read(request, method))["items"]]
+        if form["replaces"] not in present:
+            raise NotFound("it was removed or changed meanwhile, so nothing was saved")
+
+
 async def _save_policy(request: Request, form: Form) -> Notice:
     """An edit adds the new policy first, so that a refused one leaves the old in force."""
+    await _require_replaced(request, form, "mem_policy_list")
     rule = {
         "selector": _selector(form),
         "apply_to": form.getlist("apply_to"),
@@ -143,10 +160,11 @@ async def _save_policy(request: Request, form: Form) -> Notice:
 
 async def _remove_policy(request: Request, form: Form) -> Notice:
     result = await write(request, "mem_policy_remove")
-    return Notice(f"Removed policy #{result['policy_id']}.")
+    return Notice(f"Removed policy #{result['policy_id']}.", _undo_url(result["act_id"]))
 
 
 async def _save_link(request: Request, form: Form) -> Notice:
+    await _require_replaced(request, form, "mem_inheritance_list")
     link = await write(
         request,
         "mem_inheritance_add",
@@ -162,7 +180,7 @@ async def _save_link(request: Request, form: Form) -> Notice:
 
 async def _remove_link(request: Request, form: Form) -> Notice:
     result = await write(request, "mem_inheritance_remove")
-    return Notice(f"Removed link #{result['inheritance_id']}.")
+    return Notice(f"Removed link #{result['inheritance_id']}.", _undo_url(result["act_id"]))
 
 
 ROUTES = [

@@ -8,12 +8,16 @@ Json = dict[str, Any]
 
 
 class MethodTable(Protocol):
-    async def __call__(self, method: str, arguments: Json, *, read_only: bool) -> Json: ...
+    async def __call__(
+        self, method: str, arguments: Json, *, read_only: bool, branch: str | None
+    ) -> Json: ...
 
 
 async def call(request: Request, method: str, arguments: Json, *, read_only: bool) -> Json:
     table: MethodTable = request.app.state.table
-    return await table(method, arguments, read_only=read_only)
+    return await table(
+        method, arguments, read_only=read_only, branch=request.query_params.get("branch")
+    )
 
 
 async def read(request: Request, method: str, /, **arguments: Any) -> Json:

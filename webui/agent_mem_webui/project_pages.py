@@ -1,10 +1,12 @@
 """Pages about a project's present state, and the settings that shape it."""
 
+import shlex
+
 from starlette.requests import Request
 
 from agent_mem_webui.backend import Json, read
 from agent_mem_webui.inputs import offset_of
-from agent_mem_webui.rendering import PAGE_SIZE, PROJECT, page
+from agent_mem_webui.rendering import PAGE_SIZE, PROJECT, page, within
 
 _LISTED = 8  # Of each kind on the handoff page; the items page has the rest.
 
@@ -12,12 +14,25 @@ _LISTED = 8  # Of each kind on the handoff page; the items page has the rest.
 async def projects(request: Request) -> Json:
     found = (await read(request, "list_projects"))["items"]
     runtime = {} if found else await read(request, "mem_health_runtime")
-    return {"projects": found, "offset": offset_of(request), "runtime": runtime}
+    return {"projects": found, "offset": within(offset_of(request), len(found)), "runtime": runtime}
+
+
+def _continue_command(stop: Json) -> str | None:
+    git = stop["git"]
+    if not (stop["story"] and (folder := git["folder"] or stop["root_path"])):
+        return None
+    switch = (
+        [f"git switch {shlex.quote(git['branch'])}"] if git["branch"] and not git["folder"] else []
+    )
+    return " && ".join([f"cd {shlex.quote(folder)}", *switch, "agent-mem continue"])
 
 
 async def handoff(request: Request) -> Json:
     budget = request.query_params.get("budget") or "auto"
+    stop = await read(request, "explain_stop")
     return {
+        "stop": stop,
+        "command": _continue_command(stop),
         "budget": budget,
         "listed": _LISTED,
         "pack": await read(request, "explain_pack", budget=budget),
@@ -32,9 +47,11 @@ async def handoff(request: Request) -> Json:
 async def items(request: Request) -> Json:
     query, offset = request.query_params, offset_of(request)
     status, types = query.get("status") or "open", query.get("type", "").split()
-    found = await read(
-        request, "list_items", status=status, types=types, limit=PAGE_SIZE, offset=offset
-    )
+    wanted = {"status": status, "types": types, "limit": PAGE_SIZE}
+    found = await read(request, "list_items", **wanted, offset=offset)
+    if offset and not found["items"]:
+        offset = within(offset, found["total"])
+        found = await read(request, "list_items", **wanted, offset=offset)
     return {"status": status, "found": found, "offset": offset}
 
 
@@ -60,7 +77,7 @@ async def snapshot(request: Request) -> Json:
 async def policies(request: Request) -> Json:
     keys = (await read(request, "project_keys"))["project_keys"]
     return {
-        "policies": (await read(request, "mem_policy_list"))["items"],
+        "policies": (await read(request, "explain_policies"))["items"],
         "links": await read(request, "mem_inheritance_list"),
         "others": [key for key in keys if key != request.path_params["project_key"]],
     }

@@ -34,7 +34,17 @@ async def _session(request: Request) -> Json:
 async def session(request: Request) -> Json:
     offset = offset_of(request)
     found = await read(request, "list_turns", limit=PAGE_SIZE, offset=offset)
-    return {**await _session(request), "turns": found["items"], "offset": offset}
+    return {**await _session(request), "turns": _with_activity(found), "offset": offset}
+
+
+async def timeline(request: Request) -> Json:
+    offset = offset_of(request)
+    found = await read(request, "project_turns", limit=PAGE_SIZE + 1, offset=offset)
+    return {"turns": _with_activity(found), "offset": offset}
+
+
+def _with_activity(found: Json) -> list[tuple[Json, list[Json]]]:
+    return [(turn, list(_activity_lines(turn))) for turn in found["items"]]
 
 
 class _Activity(NamedTuple):
@@ -61,9 +71,9 @@ def _activities(event: Json) -> list[_Activity]:
 
 def _activity_lines(turn: Json) -> Iterator[Json]:
     """Spans count through these lines as one text."""
-    offset = 0
+    offset, spans = 0, turn.get("items", [])
     for line in chain.from_iterable(map(_activities, turn["tool_events"])):
-        yield {**line._asdict(), "html": mark_spans(line.text, "activity", turn["items"], offset)}
+        yield {**line._asdict(), "html": mark_spans(line.text, "activity", spans, offset)}
         offset += len(line.text) + 1
 
 
@@ -74,6 +84,7 @@ async def turn(request: Request) -> Json:
     return {
         "project_key": found["project_key"],
         "turn": found,
+        **await read(request, "place_in_session"),
         "prompt": mark_spans("".join(found["input_messages"]), "user", found["items"]),
         "activity_lines": list(_activity_lines(found)),
         "reply": mark_spans(found["assistant_message"], "reply", found["items"]),
@@ -145,6 +156,7 @@ ROUTES = [
     page("/ui/observations/{observation_id:int}", item),
     page("/ui/observations/{observation_id:int}/forget", forget),
     page(f"{PROJECT}/forget", forget),
+    page(f"{PROJECT}/timeline", timeline),
     page(f"{PROJECT}/sessions", sessions),
     page(f"{PROJECT}/sessions/{{session_id:int}}", session),
     page(f"{PROJECT}/sessions/{{session_id:int}}/forget", forget),

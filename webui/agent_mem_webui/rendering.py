@@ -6,13 +6,14 @@ from typing import Any, NamedTuple
 from urllib.parse import quote, urlencode
 
 import jinja2
+from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, Response
 from starlette.routing import Route
 
 from agent_mem_protocol import VERSION
 from agent_mem_protocol.errors import Unavailable
-from agent_mem_webui import highlighting, wording
+from agent_mem_webui import highlighting, markdown, wording
 from agent_mem_webui.backend import Json, read
 
 PAGE_SIZE = 25
@@ -44,6 +45,11 @@ class Notices:
         return self._latest.get(key)
 
 
+def within(offset: int, total: int) -> int:
+    """The last page stands in for one that has emptied."""
+    return offset if offset < total else max(total - 1, 0) // PAGE_SIZE * PAGE_SIZE
+
+
 def project_url(key: str) -> str:
     return f"/ui/projects/{quote(key, safe='')}"
 
@@ -64,6 +70,8 @@ _templates.filters.update(
     counted=wording.counted,
     label=wording.label,
     tone=wording.tone,
+    markdown=markdown.to_html,
+    plain=markdown.to_plain,
     pack_html=highlighting.pack_html,
     mark_code=highlighting.mark_code,
     mark_words=highlighting.mark_words,
@@ -102,6 +110,6 @@ def page(path: str, gather: Callable[[Request], Awaitable[Json | Response]]) -> 
         found = await gather(request)
         if isinstance(found, Response):
             return found
-        return render(request, gather.__name__, context | found)
+        return await run_in_threadpool(render, request, gather.__name__, context | found)
 
     return Route(path, endpoint)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from starlette.requests import Request
 
-from agent_mem_protocol.errors import Unavailable
+from agent_mem_protocol.errors import Refusal
 from agent_mem_webui.backend import Json, read
 from agent_mem_webui.inputs import offset_of
 from agent_mem_webui.rendering import page
@@ -51,11 +51,16 @@ def plot(packs: list[Json]) -> Plot:
 
 
 async def runtime(request: Request) -> Json:
-    context = {"runtime": await read(request, "mem_health_runtime"), "offset": offset_of(request)}
+    context = {
+        "runtime": await read(request, "mem_health_runtime"),
+        "offset": offset_of(request),
+        "stored": {},
+    }
     try:
         keys = (await read(request, "project_keys"))["project_keys"]
-    except Unavailable as error:
+    except Refusal as error:
         return {**context, "problem": str(error)}
+    context["stored"] = (await read(request, "stored_hosts"))["hosts"]
     if not keys:
         return context
     chosen = request.query_params.get("project") or keys[0]

@@ -1,5 +1,6 @@
 """The method table's codes and figures, as a person reads them."""
 
+import re
 from datetime import UTC, datetime
 from typing import get_args
 
@@ -77,12 +78,29 @@ _LABELS = {
     "marked_inheritable": "items tagged inheritable",
     "combined": "rules, policies, decisions and tagged items",
 }
+# What a form's field needs, by the name that a refusal gives it.
+_NEEDS = {
+    "ids": "Ids are numbers with commas between them, such as 12, 40.",
+    "days": "Days must be a whole number from 1 to 100,000.",
+    "limit": "“At most” must be a whole number from 1 to 200.",
+    "tags": "Give short tags, with commas between them.",
+    "text_contains": "A line to look for is too long.",
+    "note": "“Why” takes at most 2,000 characters.",
+    "selector": "Say which items it is for: tick a type or a status, or give words, tags or ids.",
+    "text": "Write something first.",
+    "label": "Give the snapshot a short label.",
+}
+_FIELD = re.compile(r"(?:^|at |: )`(?:[\w$]+\.)*(\w+)(?:\[\d+\])?`")
 _UNITS = ((86_400, "d"), (3_600, "h"), (60, "min"))
 _RECENT_SECONDS = 30 * 86_400
 
 
 def label(code: str) -> str:
     return _LABELS.get(code) or code.replace("_", " ")
+
+
+def in_plain_words(refusal: str) -> str:
+    return next((_NEEDS[name] for name in _FIELD.findall(refusal) if name in _NEEDS), refusal)
 
 
 def tone(name: str) -> int:

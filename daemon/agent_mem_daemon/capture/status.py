@@ -88,6 +88,9 @@ class CaptureStatus:
                 "enabled": host in config.hosts,
                 "root": next(iter(config.roots_of(host)), None),
                 "roots": config.roots_of(host),
+                "has_folder": any(
+                    Path(root).expanduser().exists() for root in config.roots_of(host)
+                ),
                 **msgspec.structs.asdict(status),
             }
             for host in HOST_NAMES

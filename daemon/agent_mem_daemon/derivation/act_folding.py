@@ -10,6 +10,7 @@ from agent_mem_daemon.model.acts import Act, Link, Mark, Note, Policy, Repair, R
 from agent_mem_daemon.model.items import (
     KINDS,
     LEFT_BY_SESSION,
+    ORDERS_PER_EVENT,
     PENDING,
     WORK,
     Item,
@@ -22,6 +23,7 @@ from agent_mem_daemon.model.policies import Policies
 from agent_mem_daemon.store import acts, anchors, items, timeline, turns
 from agent_mem_daemon.store.connection import Store, as_json
 from agent_mem_daemon.store.erasures import BLANK
+from agent_mem_protocol import arguments as tool
 
 
 def _terms(note: Note) -> frozenset[str]:
@@ -70,7 +72,11 @@ class ActFolder:
     def _note(self, note: Note) -> None:
         ledger = self._ledger
         goals = ledger.open("objective") if note.type == "objective" else []
-        item = self._add(note.type, note.text, note.memo, note)
+        old = self._current(note.supersedes) if note.supersedes else None
+        if old and old.type == "failed_check" and tool.REWORDED in note.tags:
+            item = self._reworded_check(old, note.text)
+        else:
+            item = self._add(note.type, note.text, note.memo, note)
         item.tags, item.importance = tuple(note.tags), note.importance
         if note.supersedes:
             self._settle(note.supersedes, "supersedes", status="superseded", replaced_by=item.id)
@@ -81,11 +87,38 @@ class ActFolder:
             if twin.type in PENDING and twin.state.status == "open" and twin.words == item.words:
                 ledger.update(twin, "stated_done", status="done")
 
+    def _reworded_check(self, old: Item, text: str) -> Item:
+        """It is the same check in other words, so that a passing run still clears it."""
+        return self._ledger.add(
+            old.type,
+            text,
+            Span(self._act.id, "user", 0, len(text)),
+            author=self._act.author,
+            basis=old.basis,
+            rule=old.rule,
+            terms=old.terms,
+            memo=old.memo,
+            at=old.state.at,
+            run=old.state.run,
+            origin=Event(self._act.id, 0, 0, old.created_at, old.session_id, old.branch),
+            item_id=self._act.id,
+        )
+
     def _settle(self, item_id: int, rule: str, **fields: Any) -> None:
         if fields["status"] == "open":  # It is handed on afresh.
             fields |= {"heirs": (), "heirs_anywhere": ()}
         for item in self._named(item_id):
             self._ledger.update(item, rule, **fields, settled_by=self._act.author)
+            if fields["status"] == "dismissed":
+                self._bring_back_replaced(item)
+
+    def _bring_back_replaced(self, false: Item) -> None:
+        """What never was real has replaced nothing."""
+        seq = false.order // ORDERS_PER_EVENT
+        for entry in items.journal(self._store, self._act.project_id, seq - 1, seq):
+            old = self._current(entry.item_id) if entry.status == "superseded" else None
+            if old and entry.before and old.state.replaced_by == false.id:
+                self._return_to(old, entry.before, "replacement_dismissed")
 
     def _current(self, item_id: int) -> Item | None:
         if held := self._ledger.get(item_id):

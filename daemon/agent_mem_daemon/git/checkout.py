@@ -9,7 +9,7 @@ from typing import NamedTuple
 from agent_mem_daemon.git.lineage import Lineage, lineage, list_branches
 from agent_mem_daemon.git.running import GitError, answer, run
 from agent_mem_protocol.redaction import redact
-from agent_mem_protocol.repository import Place, read_line
+from agent_mem_protocol.repository import Place, locate, read_line
 
 STATUS_SECONDS = 2
 _MOST_FILES = 1000  # Whose times are looked at.
@@ -35,6 +35,7 @@ class Checkout(NamedTuple):
     changed_at: tuple[tuple[str, int], ...] = ()  # Of uncommitted and lately committed files.
     lineage: Lineage = Lineage()
     problem: str = ""  # Why git could not tell.
+    folder: str = ""  # Empty for a branch that is not checked out.
 
     def is_own(self, branch: str | None) -> bool:
         """An unknown branch may be any."""
@@ -63,7 +64,7 @@ def look(place: Place) -> Checkout:
     except GitError as error:
         name = branch_of(place)
         known = lineage(place.top, name, "HEAD", listing.result())
-        return Checkout(name, lineage=known, problem=str(error))
+        return Checkout(name, lineage=known, problem=str(error), folder=place.top)
     header = dict(entry[2:].split(" ", 1) for entry in entries if entry.startswith("# "))
     uncommitted = tuple(
         entry.split(" ", _FIELDS_BEFORE_PATH[entry[0]])[-1]
@@ -84,7 +85,20 @@ def look(place: Place) -> Checkout:
         unpushed=int(header["branch.ab"].split()[0]) if "branch.ab" in header else None,
         changed_at=_times(place.top, uncommitted, committed),
         lineage=lineage(place.top, branch, commit, listing.result()),
+        folder=place.top,
     )
+
+
+def look_from(place: Place, branch: str | None) -> Checkout:
+    """As seen from a branch, wherever it is checked out. One that is gone gives the folder's."""
+    listing = list_branches(place.top) if branch else ""
+    for name, commit, tree in (row.split("\0") for row in listing.splitlines()):
+        if name == branch and tree and os.path.isdir(tree):
+            return look(locate(tree))
+        if name == branch:
+            known = lineage(place.top, name, commit, listing)
+            return Checkout(name, _recent(place.top, commit)[0], lineage=known)
+    return look(place)
 
 
 def branch_of(place: Place) -> str | None:

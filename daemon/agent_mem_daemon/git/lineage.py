@@ -22,6 +22,7 @@ class Lineage(NamedTuple):
     apart: frozenset[str] = frozenset()  # Alive, and unmerged or checked out elsewhere.
     # Each branch whose code is in this one, and when it came: by a fork, a rename or a merge.
     taken_at: tuple[tuple[str, int], ...] = ()
+    others: frozenset[str] = frozenset()
 
 
 class _Entry(NamedTuple):
@@ -68,7 +69,8 @@ def _lineage(
     forks = _forks([branch, *renamed], own, moves)
     for name, at in (*named.items(), *forks.items(), *((name, ALWAYS) for name in renamed)):
         taken_at[name] = max(at, taken_at.get(name, 0))
-    return Lineage(frozenset((others - merged) | elsewhere), tuple(sorted(taken_at.items())))
+    apart = frozenset((others - merged) | elsewhere)
+    return Lineage(apart, tuple(sorted(taken_at.items())), frozenset(others))
 
 
 def _reflogs(folder: str, references: list[str]) -> dict[str, list[_Entry]]:

@@ -74,6 +74,10 @@ class Validation(NamedTuple):
     rule: dict[str, Any] | None
 
 
+def default_surfaces(kind: str) -> list[Surface]:
+    return ["pack"] if kind == "exclude_from_pack" else _SURFACES
+
+
 def validate(kind: str, fields: dict[str, Any]) -> Validation:
     if kind not in POLICY_KINDS:
         return Validation([f"`policy_kind` must be one of {', '.join(POLICY_KINDS)}"], [], None)
@@ -89,7 +93,7 @@ def validate(kind: str, fields: dict[str, Any]) -> Validation:
             errors.append(f"`rule.{name}` is required for {owner}")
         elif kind != owner and getattr(rule, name):
             warnings.append(f"`rule.{name}` has no effect on {kind}")
-    rule.apply_to = rule.apply_to or (["pack"] if kind == "exclude_from_pack" else _SURFACES)
+    rule.apply_to = rule.apply_to or default_surfaces(kind)
     normalized = {"selector": {}, **msgspec.to_builtins(rule)}
     return Validation(errors, warnings, None if errors else normalized)
 

@@ -32,6 +32,7 @@ class Caller(NamedTuple):
     all_projects: bool = False
     read_only: bool = False
     host: str | None = None
+    branch: str | None = None  # To look from, if not the one that is checked out.
 
 
 PERSON = Caller("user", all_projects=True)
@@ -136,7 +137,7 @@ class Call:
 
     def branch(self, project: Project) -> str | None:
         """Git is needed only where HEAD's file names none, as in a rebase or with reftable."""
-        place = self.place(project)
+        place = None if self.caller.branch else self.place(project)
         return (place and place.branch()) or self.checkout(project).branch
 
     def look_at(self, wanted: Iterable[Project]) -> None:

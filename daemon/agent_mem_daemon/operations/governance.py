@@ -39,8 +39,8 @@ def _link(call: Call, project: Project, link_id: int, at: int, link: Link) -> Js
 def _remove(call: Call, project: Project, in_force: list[Item], name: str, entry_id: int) -> Json:
     if all(entry.id != entry_id for entry in in_force):
         raise NotFound(f"{project.key} has no {name} {entry_id}; mem_{name}_list gives the ids")
-    call.act(project, Mark(ids=[entry_id], status="dropped"))
-    return {"project_key": project.key, f"{name}_id": entry_id, "removed": True}
+    act = call.act(project, Mark(ids=[entry_id], status="dropped"))
+    return {"project_key": project.key, f"{name}_id": entry_id, "removed": True, "act_id": act.id}
 
 
 @operation(catches_up=False)

@@ -1,4 +1,4 @@
-"""Starting the inspector, and the small reads that only its pages need."""
+"""Starting the inspector, and what its search form needs."""
 
 from typing import Any
 
@@ -9,7 +9,7 @@ from agent_mem_daemon.hosts.registry import HOST_NAMES
 from agent_mem_daemon.operations.call import PERSON, Call, Caller, Json
 from agent_mem_daemon.operations.service import Service
 from agent_mem_daemon.operations.table import operation
-from agent_mem_daemon.store import projects, timeline
+from agent_mem_daemon.store import projects, sessions, timeline
 from agent_mem_daemon.views.search.passages import stem_prefix
 from agent_mem_daemon.views.search.query import read_query
 from agent_mem_protocol import arguments as tool
@@ -25,8 +25,11 @@ class Open(Struct):
 
 @operation()
 async def ui(service: Service, caller: Caller, arguments: Open, _: str | None) -> Json:
-    async def call_as_person(method: str, arguments: Json, *, read_only: bool) -> Json:
-        return await service.call(method, arguments, PERSON._replace(read_only=read_only))
+    async def call_as_person(
+        method: str, arguments: Json, *, read_only: bool, branch: str | None
+    ) -> Json:
+        person = PERSON._replace(read_only=read_only, branch=branch)
+        return await service.call(method, arguments, person)
 
     async with _starting:
         if service not in _sites:
@@ -51,7 +54,8 @@ def project_keys(call: Call, arguments: tool.Nothing) -> Json:
     """In the order of `list_projects`, without working out each project's state."""
     latest = {p.key: timeline.latest_time(call.store, p.id) for p in projects.every(call.store)}
     keys = sorted(filter(latest.get, latest), key=lambda key: -latest[key])
-    return {"project_keys": keys, "host_names": list(HOST_NAMES)}
+    stored = (host for host, _ in sessions.latest_by_host(call.store))
+    return {"project_keys": keys, "host_names": [*dict.fromkeys([*HOST_NAMES, *stored])]}
 
 
 class Query(Struct):

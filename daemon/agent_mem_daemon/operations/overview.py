@@ -15,6 +15,7 @@ from agent_mem_daemon.operations.projects import describe
 from agent_mem_daemon.operations.results import Brief
 from agent_mem_daemon.operations.table import operation
 from agent_mem_daemon.store import items, metrics, sessions, timeline, turns
+from agent_mem_daemon.store.connection import Store
 from agent_mem_daemon.views.inheritance import shares_policies
 from agent_mem_daemon.views.view import View
 from agent_mem_protocol import arguments as tool
@@ -54,6 +55,7 @@ def mem_recent_changes(call: Call, arguments: tool.RecentChanges) -> Json:
     seq = timeline.last_seq_before(store, view.project.id, since)
     changed: dict[str, list[Item]] = defaultdict(list)
     objective_changed, presence = False, call.presence(view.project)
+    reworded: list[Item] = []
     for item, then in items.states_at(store, view.project.id, seq):
         is_open = item.state.status == "open"
         if is_open == (then is not None and then.status == "open"):
@@ -61,6 +63,10 @@ def mem_recent_changes(call: Call, arguments: tool.RecentChanges) -> Json:
         if view.session_id and is_open and item.session_id != view.session_id:
             continue
         if item.rule == CUT_OFF_RULE and presence.is_running(item.state.asked_in):
+            continue
+        if is_open and tool.REWORDED in item.tags:
+            reworded.append(item)
+        elif not is_open and _is_reworded(store, item):
             continue
         objective_changed |= item.type == "objective"
         if item.type in _CHANGE_LISTS:
@@ -74,8 +80,14 @@ def mem_recent_changes(call: Call, arguments: tool.RecentChanges) -> Json:
         "objective_changed": objective_changed,
         "latest_user_request": _latest_request(view),
         **{name: shapes.briefs(changed.get(name, [])) for name in names},
+        **({"reworded": shapes.briefs(reworded)} if reworded else {}),
         **shapes.session_filter(view.session_id),
     }
+
+
+def _is_reworded(store: Store, item: Item) -> bool:
+    heir = items.get(store, item.state.replaced_by) if item.state.replaced_by else None
+    return heir is not None and tool.REWORDED in heir.item.tags
 
 
 def _latest_request(view: View) -> str | None:

@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 from agent_mem_daemon import clock
-from agent_mem_daemon.operations import shapes
+from agent_mem_daemon.operations import packs, shapes
 from agent_mem_daemon.operations.call import Call, Caller, Json
 from agent_mem_daemon.operations.service import Service
 from agent_mem_daemon.operations.table import operation
@@ -40,7 +40,14 @@ def list_projects(call: Call, arguments: tool.Nothing) -> Json:
     known = [p for p in projects.every(call.store) if timeline.latest_time(call.store, p.id)]
     known.sort(key=lambda project: -timeline.latest_time(call.store, project.id))
     call.look_at(known)
-    return shapes.listing(describe(call, project) for project in known)
+    return shapes.listing({**describe(call, p), **_standing(call, p)} for p in known)
+
+
+def _standing(call: Call, project: Project) -> Json:
+    built = packs.build(call, tool.Pack(project_key=project.key))
+    call.cache_hit = None
+    elsewhere = built.view.state(call.checkout(project)).other_branch_count
+    return {"state": built.pack.standing, "other_branch_count": elsewhere}
 
 
 class Rename(Struct):

@@ -15,7 +15,7 @@ from agent_mem_daemon.capture import redacting_again
 from agent_mem_daemon.capture.transcripts import Transcripts
 from agent_mem_daemon.config import Config, load_config
 from agent_mem_daemon.derivation import fold
-from agent_mem_daemon.git.checkout import look
+from agent_mem_daemon.git.checkout import look_from
 from agent_mem_daemon.hosts.registry import HOSTS
 from agent_mem_daemon.operations import table
 from agent_mem_daemon.operations.activity import Activity
@@ -175,7 +175,9 @@ class Service:
 
 async def _look(setting: Setting, need: Unlooked) -> None:
     for place in need.places:
-        setting.checkouts[place] = await anyio.to_thread.run_sync(look, place)
+        setting.checkouts[place] = await anyio.to_thread.run_sync(
+            look_from, place, setting.caller.branch
+        )
 
 
 def _once(call: Call, job: Job, request_key: str | None) -> Json:

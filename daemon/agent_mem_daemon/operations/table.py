@@ -14,7 +14,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 _MODULES = (
     *("packs", "work", "lookup", "notes", "runtime", "overview", "governance", "snapshots"),
     *("repairs", "capturing", "importing", "forgetting", "projects", "inspector"),
-    *("checkpoints", "switching"),
+    *("checkpoints", "switching", "inspector_reads"),
 )
 
 

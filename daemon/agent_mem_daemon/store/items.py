@@ -76,9 +76,19 @@ def with_status(
     store: Store, project_id: int, status: Status, types: Sequence[str], each: int = -1
 ) -> list[Item]:
     """Latest change first; at most `each` of a type."""
-    condition = "project_id = ? AND status = ? AND type = ? ORDER BY seq DESC LIMIT ?"
-    found = [i for kind in types for i in select(store, condition, project_id, status, kind, each)]
-    return sorted(found, key=lambda item: (-item.state.seq, item.order))
+
+    def latest_first(item: Item) -> tuple[int, int]:
+        return -item.state.seq, item.order
+
+    own = "project_id = ?1 AND status = ?2 AND type = ?3"
+    # All that tie with the last are read, or the cut would fall elsewhere than in the order.
+    edge = f"SELECT seq FROM items WHERE {own} AND ?4 > 0 ORDER BY seq DESC LIMIT 1 OFFSET ?4 - 1"
+    condition = f"{own} AND seq >= coalesce(({edge}), 0)"
+    found = []
+    for kind in types:
+        read = sorted(select(store, condition, project_id, status, kind, each), key=latest_first)
+        found += read if each < 0 else read[:each]
+    return sorted(found, key=latest_first)
 
 
 def count(store: Store, project_id: int, status: Status, types: Sequence[str]) -> int:

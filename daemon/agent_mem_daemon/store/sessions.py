@@ -71,6 +71,10 @@ def hosts(store: Store, project_id: int) -> list[str]:
     return store.column("SELECT DISTINCT runtime FROM sessions WHERE project_id = ?", project_id)
 
 
+def latest_by_host(store: Store) -> list[tuple[str, int]]:
+    return store.rows("SELECT runtime, max(last_turn_at) FROM sessions GROUP BY runtime")
+
+
 def began_at(store: Store, session_id: int) -> int:
     return int(store.value("SELECT min(at) FROM turns WHERE session_id = ?", session_id) or 0)
 

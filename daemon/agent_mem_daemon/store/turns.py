@@ -150,10 +150,23 @@ def whose_prompt_holds(store: Store, project_id: int, words: list[str]) -> Itera
     return select(store, condition, project_id, f"%{'%'.join(words[:12])}%")
 
 
+def latest(store: Store, project_id: int, limit: int, offset: int) -> list[StoredTurn]:
+    """Of all sessions, latest first."""
+    condition = (
+        "t.id IN (SELECT l.id FROM timeline AS l JOIN turns USING (id) WHERE l.project_id = ?"
+        " ORDER BY l.at DESC, l.tie DESC LIMIT ? OFFSET ?)"
+    )
+    found = select(store, condition, project_id, limit, offset)
+    return sorted(found, key=lambda stored: stored.order, reverse=True)
+
+
+def ids_in_session(store: Store, session_id: int) -> list[int]:
+    return store.column(f"SELECT t.id FROM turns AS t WHERE session_id = ? {_IN_ORDER}", session_id)
+
+
 def beside(store: Store, stored: StoredTurn) -> tuple[int | None, int | None]:
     """The ids of the turns before and after it in its session."""
-    query = f"SELECT t.id FROM turns AS t WHERE session_id = ? {_IN_ORDER}"
-    ids = [None, *store.column(query, stored.session_id), None]
+    ids = [None, *ids_in_session(store, stored.session_id), None]
     place = ids.index(stored.id)
     return ids[place - 1], ids[place + 1]
 

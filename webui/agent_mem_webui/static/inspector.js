@@ -2,19 +2,25 @@
 
 import { currentRow, focusRow, rowsFromCurrent } from "./keys.js";
 import { morph } from "./morph.js";
+import { inTurn, isWorking } from "./queue.js";
 
 const POLL_MS = 3000; // Long enough a pause for the daemon to checkpoint its database.
 const STALE_MS = 30_000; // Relative times, and the checked-out branch, change with no new revision.
 const NOTICE_MS = 15_000;
-const OFFLINE = "offline: run agent-mem ui";
+const AIMING_MS = 1500;
+const NO_DAEMON = "The daemon has stopped. Run agent-mem ui to go on.";
+const SIGNED_OUT = "This tab is no longer signed in, as after a restart of the daemon. Run agent-mem ui to go on.";
 
 const main = document.getElementById("main");
 const notice = document.getElementById("notice");
 const live = document.getElementById("live");
+const lost = document.getElementById("lost");
+const undos = []; // The forms that take back this page's changes, latest last.
+const queued = new Set();
 
 let shownAt = Date.now();
 let changesSent = 0;
-let isSending = false;
+let pointedAt = 0;
 let noticeTimer;
 
 const parse = (html) => new DOMParser().parseFromString(html, "text/html");
@@ -32,6 +38,15 @@ function announce(...nodes) {
   }, NOTICE_MS);
 }
 
+// After an undo, the change before it can be undone in turn.
+function keepUndo(sent) {
+  const wasUndo = undos.at(-1) === sent;
+  const offered = notice.querySelector("form");
+  if (wasUndo) undos.pop();
+  else if (offered) undos.push(offered);
+  if (wasUndo && !offered && undos.length) notice.querySelector(".toast")?.append(undos.at(-1));
+}
+
 function complain(message) {
   const toast = Object.assign(document.createElement("div"), { className: "toast", textContent: message });
   toast.setAttribute("role", "alert");
@@ -44,9 +59,21 @@ function setLive(problem) {
   live.classList.toggle("lost", Boolean(problem));
 }
 
+function setLost(reason) {
+  lost.hidden = !reason;
+  if (lost.textContent !== (reason ?? "")) lost.textContent = reason ?? "";
+  if (reason) setLive("offline");
+}
+
+// Rows must not move under a pointer that is on, or on its way to, their buttons.
+const isAiming = () =>
+  main.querySelector(".foot :is(form, button):hover") ||
+  (Date.now() - pointedAt < AIMING_MS && main.querySelector(".row:hover .foot"));
+
 async function refresh() {
   const probe = await fetch("/ui/revision");
-  if (!probe.ok) return setLive(OFFLINE);
+  if (probe.status === 401) return setLost(SIGNED_OUT);
+  if (!probe.ok) return setLive("not updating");
   const { revision } = await probe.json();
   const isDue = "alwaysChanging" in main.dataset || Date.now() - shownAt > STALE_MS;
   if (revision !== main.dataset.revision || isDue) {
@@ -55,18 +82,19 @@ async function refresh() {
     const page = parse(await response.text());
     // A passing fault must not wipe the page, but what was forgotten must go.
     if (!response.ok && response.status !== 404) return setLive("not updating");
-    if (sentBefore === changesSent && !isSending) show(page);
+    if (response.ok && isAiming()) return setLive("paused while you point");
+    if (sentBefore === changesSent && !isWorking()) show(page);
   }
+  setLost(null);
   setLive(null);
 }
 
 async function poll() {
-  if (!document.hidden && !isSending) await refresh().catch(() => setLive(OFFLINE));
+  if (!document.hidden && !isWorking()) await refresh().catch(() => setLost(NO_DAEMON));
   setTimeout(poll, POLL_MS);
 }
 
-async function send(form, submitter) {
-  const body = new URLSearchParams(new FormData(form, submitter));
+async function send(form, body) {
   const response = await fetch(form.action, { method: "POST", body });
   const html = await response.text();
   const page = parse(html);
@@ -76,23 +104,35 @@ async function send(form, submitter) {
   if ("clears" in form.dataset) form.reset();
   show(page);
   announce(...page.getElementById("notice").childNodes);
+  keepUndo(form);
   if (!currentRow()) focusRow(heirs.find((row) => row.isConnected));
 }
 
-document.addEventListener("submit", async (event) => {
+document.addEventListener("submit", (event) => {
   const form = event.target;
   if (form.method !== "post") return;
   event.preventDefault();
-  if (isSending) return;
-  isSending = true;
+  const body = new URLSearchParams(new FormData(form, event.submitter));
+  const request = `${form.action} ${body}`;
+  if (queued.has(request)) return;
+  queued.add(request);
   changesSent += 1;
-  await send(form, event.submitter).catch(() => complain("The daemon did not answer. Run agent-mem ui."));
-  isSending = false;
+  inTurn(async () => {
+    await send(form, body).catch(() => complain("The daemon did not answer. Run agent-mem ui."));
+    queued.delete(request);
+  });
 });
 
-// The second half of a double click would land on the row that has just moved up.
-document.addEventListener("click", (event) => {
-  if (event.detail > 1 && event.target.closest(".settle")) event.preventDefault();
+document.addEventListener("pointermove", () => (pointedAt = Date.now()));
+
+document.addEventListener("click", async (event) => {
+  // The second half of a double click would land on the row that has just moved up.
+  if (event.detail > 1 && event.target.closest("main form[method=post] button")) event.preventDefault();
+  const source = document.getElementById(event.target.dataset.copies ?? "");
+  if (source) {
+    await navigator.clipboard.writeText(source.textContent);
+    event.target.textContent = "Copied";
+  }
 });
 
 const address = new URL(location.href);
@@ -100,5 +140,6 @@ if (address.searchParams.has("notice")) {
   address.searchParams.delete("notice");
   history.replaceState(null, "", address);
   announce(...notice.childNodes);
+  keepUndo(null);
 }
 if (main.dataset.revision) poll();

@@ -1,5 +1,7 @@
 // Keyboard shortcuts. Each presses a link or a button that the page already has.
 
+import { inTurn, isWorking } from "./queue.js";
+
 const rows = () => [...document.querySelectorAll("[data-row]")].filter(isShown);
 export const currentRow = () => document.activeElement?.closest("[data-row]");
 export const focusRow = (row) => row?.querySelector("a")?.focus();
@@ -50,7 +52,12 @@ document.addEventListener("keydown", (event) => {
     else document.getElementById("notice").replaceChildren();
     return;
   }
-  const command = !field && commandFor(event);
+  if (field) return;
+  if (isWorking() && event.key.length === 1) {
+    event.preventDefault();
+    return inTurn(() => commandFor(event)?.());
+  }
+  const command = commandFor(event);
   if (command) {
     event.preventDefault();
     command();
