@@ -44,6 +44,7 @@ def pages(site, question):
         "handoff_full": f"{project}?budget=full",
         "items": f"{project}/items",
         "items_done_deep": f"{project}/items?status=done&offset=1000",
+        "timeline": f"{project}/timeline",
         "sessions": f"{project}/sessions",
         "sessions_deep": f"{project}/sessions?offset=5000",
         "sessions_filtered": f"{project}/sessions?filter=nowhere-to-be-found",

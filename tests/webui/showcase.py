@@ -18,6 +18,7 @@ BACKGROUND = (
     "messages. The tests use recorded responses, so they run without a network."
 )
 TOPICS = ("cart", "coupons", "tax", "shipping", "receipts", "refunds", "ledger", "sessions")
+PLAN = (("Verify signatures", "completed"), ("Make retries idempotent", "in_progress"))
 
 
 def _ran(command, exit_code, *paths):
@@ -47,11 +48,14 @@ STORY = (
     (
         "gemini-cli",
         timedelta(minutes=12),
-        "How far did you get with the webhooks?",
-        "The handler now verifies each signature before it reads the body. "
-        "I haven't handled the payment_failed event yet.\n"
+        "Carry on, and handle the `payment_failed` webhook too.",
+        "The handler now **verifies each signature** before it reads the body, but retries still "
+        "create a second order.\n"
         "Blocker: Staging has no webhook signing secret; ops must issue one.",
-        _ran("pytest tests/test_webhooks.py", 1),
+        [
+            {"type": "plan", "steps": [{"step": step, "status": status} for step, status in PLAN]},
+            *_ran("pytest tests/test_webhooks.py", 1, "checkout/webhooks.py"),
+        ],
     ),
 )
 

@@ -51,6 +51,17 @@ def test_keys_pressed_during_a_slow_save_all_count_and_all_can_be_undone(user, s
     expect(open_work(page)).to_have_count(3)
 
 
+def test_a_dismissed_sentence_leaves_the_quoted_reply_too(user, shop, page):
+    user.say(shop, "What is left?", WORK)
+    user.say(shop, "And now?", "All is as before. Rotate the keys. Then we ship.")
+    page.goto(SHOP)
+    press(
+        page.get_by_label("Open work").get_by_role("listitem").filter(has_text="Rotate"), "Dismiss"
+    )
+    expect(page.locator("#pack")).not_to_contain_text("Rotate")
+    expect(page.locator("#pack")).to_contain_text("Then we ship")
+
+
 def test_rows_stay_still_under_the_pointer(user, shop, page):
     user.say(shop, "What is left?", WORK)
     page.goto(SHOP)
@@ -129,6 +140,18 @@ def test_a_double_click_removes_one_policy_with_undo(user, shop, site, page):
         expect(buttons).to_have_count(1)
     press(page, "Undo")
     expect(buttons).to_have_count(2)
+
+
+def test_an_inherited_policy_is_listed_but_not_editable(user, shop, site, page):
+    user.say(shop, "What is left?", WORK)
+    user.say(user.project("blog"), "What is left?", "Pending: Rotate the logs.")
+    add_policy(site, "never_archive", "Rotate")
+    site.api("POST", "/projects/blog/inheritances", source_project_key="shop", mode="rules_only")
+    page.goto("/ui/projects/blog/policies")
+    listed = page.get_by_label("Policies", exact=True).get_by_role("listitem")
+    expect(listed).to_contain_text("matches 1 open item")
+    expect(listed).to_contain_text("from shop")
+    expect(listed.get_by_role("button")).to_have_count(0)
 
 
 def test_an_edited_policy_takes_its_new_effects_scope(user, shop, site, page):

@@ -46,7 +46,7 @@ def test_the_page_leads_with_where_work_stopped_on_each_branch(user, shop, page)
     page.context.grant_permissions(["clipboard-read", "clipboard-write"])
     lead.get_by_role("button", name="Copy").click()
     expect(lead).to_contain_text("Copied")
-    assert page.evaluate("navigator.clipboard.readText()") == f"cd '{tree}' && agent-mem continue"
+    assert page.evaluate("navigator.clipboard.readText()") == "cd ~/'my tree' && agent-mem continue"
 
     user.git(tree, "commit", "-qm", "second", "--allow-empty")
     user.git(shop, "worktree", "remove", tree)

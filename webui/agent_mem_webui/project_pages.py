@@ -1,6 +1,7 @@
 """Pages about a project's present state, and the settings that shape it."""
 
 import shlex
+from pathlib import Path
 
 from starlette.requests import Request
 
@@ -17,6 +18,12 @@ async def projects(request: Request) -> Json:
     return {"projects": found, "offset": within(offset_of(request), len(found)), "runtime": runtime}
 
 
+def _typed(folder: Path) -> str:
+    if folder.is_relative_to(Path.home()):
+        return f"~/{shlex.quote(folder.relative_to(Path.home()).as_posix())}"
+    return shlex.quote(str(folder))
+
+
 def _continue_command(stop: Json) -> str | None:
     git = stop["git"]
     if not (stop["story"] and (folder := git["folder"] or stop["root_path"])):
@@ -24,7 +31,7 @@ def _continue_command(stop: Json) -> str | None:
     switch = (
         [f"git switch {shlex.quote(git['branch'])}"] if git["branch"] and not git["folder"] else []
     )
-    return " && ".join([f"cd {shlex.quote(folder)}", *switch, "agent-mem continue"])
+    return " && ".join([f"cd {_typed(Path(folder))}", *switch, "agent-mem continue"])
 
 
 async def handoff(request: Request) -> Json:
