@@ -79,7 +79,9 @@ def test_a_long_turn_keeps_its_ending_and_gives_the_rest_in_pages(user, shop):
     user.say(shop, "After")
     with user.agent(shop) as agent:
         turn = agent.call("mem_get", id=agent.call("mem_get", id=1)["next_id"])
-        assert turn["assistant_message"].endswith("The end.") and "omitted" not in turn
+        assert (
+            turn["assistant_message"].endswith("The end.") and turn["omitted"]["assistant_message"]
+        )
         assert turn["tool_events"][-1]["command"] == "pytest"
         assert turn["previous_id"] == 1
         assert agent.call("mem_get", id=turn["next_id"])["input_messages"] == ["After"]

@@ -13,7 +13,7 @@ from agent_mem_daemon.model.acts import Mark
 from agent_mem_daemon.model.items import HIDDEN, TYPES, Item, Status, clip
 from agent_mem_daemon.operations import long_turns, shapes
 from agent_mem_daemon.operations.call import Call, Json
-from agent_mem_daemon.operations.table import operation
+from agent_mem_daemon.operations.table import URGENT, operation
 from agent_mem_daemon.store import acts, anchors, items, projects, search_index, sessions, turns
 from agent_mem_daemon.store.connection import Store
 from agent_mem_daemon.store.projects import Project
@@ -51,7 +51,7 @@ def _check_filters(arguments: tool.Search) -> None:
             raise Refusal(f"`{name}` has {unknown[0]!r}, which is none of {', '.join(known)}")
 
 
-@operation(is_urgent=True)
+@operation(patience=URGENT)
 def mem_search(call: Call, arguments: tool.Search) -> Json:
     _check_filters(arguments)
     since = clock.parse_since(arguments.since) if arguments.since else 0

@@ -10,7 +10,7 @@ from agent_mem_daemon.derivation.unfinished import CUT_OFF_RULE
 from agent_mem_daemon.operations import project_doc, shapes
 from agent_mem_daemon.operations.call import Call, Json
 from agent_mem_daemon.operations.results import NotModified, PackResult, PackStats
-from agent_mem_daemon.operations.table import operation
+from agent_mem_daemon.operations.table import URGENT, operation
 from agent_mem_daemon.store import timeline, turns
 from agent_mem_daemon.views.handoff.pack import Pack, Request, build_pack
 from agent_mem_daemon.views.presence import Presence
@@ -99,7 +99,7 @@ def _baseline(view: View) -> int:
     return int(min(growing, default=timeline.latest_time(store, project_id) + 1))
 
 
-@operation(is_urgent=True)
+@operation(patience=URGENT)
 def mem_context_pack(call: Call, arguments: tool.Pack) -> PackResult | NotModified:
     built = build(call, arguments)
     project, pack_hash = built.view.project, built.result["pack_hash"]

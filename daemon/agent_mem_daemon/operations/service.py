@@ -32,7 +32,6 @@ Job = Callable[[Call], Mapping[str, Any]]
 # Starts the inspector, given how to call the method table and a port. Gives its port and keys.
 ServeWeb = Callable[[Any, int], Awaitable[Any]]
 
-_URGENT_SECONDS = 0.1
 _MEASURING_SECONDS = 0.02
 # These write a command's result to their transcript about 0.1 s after the model has it. A verdict
 # that missed a failing run would be wrong, so it waits.
@@ -87,10 +86,10 @@ class Service:
         job = partial(operation.function, arguments=arguments)
         if operation.writes:
             return await self.transact(caller, job, request_key, operation.catches_up)
-        return await self.read(caller, job, operation.catches_up, operation.is_urgent)
+        return await self.read(caller, job, operation.catches_up, operation.patience)
 
     async def read(
-        self, caller: Caller, job: Job, catches_up: bool = True, is_urgent: bool = False
+        self, caller: Caller, job: Job, catches_up: bool = True, patience: float = math.inf
     ) -> Json:
         setting = await self._setting(caller, catches_up)
 
@@ -98,7 +97,6 @@ class Service:
             call = Call(store, setting)
             return call, dict(job(call))
 
-        patience = _URGENT_SECONDS if is_urgent else math.inf
         while True:
             try:
                 return await self._conclude(*await self.database.read(attempt))

@@ -17,7 +17,7 @@ from agent_mem_daemon.model.items import clip
 from agent_mem_daemon.operations import packs
 from agent_mem_daemon.operations.call import Call, Caller, Json
 from agent_mem_daemon.operations.service import WRITE_DELAY_SECONDS, Service
-from agent_mem_daemon.operations.table import operation
+from agent_mem_daemon.operations.table import URGENT, operation
 from agent_mem_daemon.store import sessions, turns
 from agent_mem_daemon.store.turns import StoredTurn
 from agent_mem_daemon.views.handoff.headline import how_it_stopped
@@ -116,7 +116,7 @@ async def hook(service: Service, caller: Caller, arguments: Hook, _: str | None)
     if arguments.moment == "stop" and host.writes_late and _reply_in(given) is None:
         await anyio.sleep(WRITE_DELAY_SECONDS)  # The reply has to come from the transcript.
     agent = Caller("agent", folder, host=host.name)
-    text = (await service.read(agent, text_for, is_urgent=True))["text"]
+    text = (await service.read(agent, text_for, patience=URGENT))["text"]
     out, err, code = host.hooks.answer(arguments.moment, text) if text else ("", "", 0)
     return {"answer": f"{code}.{out.encode().hex()}.{err.encode().hex()}"}
 

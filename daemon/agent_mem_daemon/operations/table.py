@@ -1,5 +1,6 @@
 """The method table: each operation's name, arguments and function."""
 
+import math
 from collections.abc import Callable
 from importlib import import_module
 from typing import Any, NamedTuple, TypeVar, get_type_hints
@@ -11,6 +12,8 @@ from agent_mem_protocol.tools import TOOLS, input_schema
 
 F = TypeVar("F", bound=Callable[..., Any])
 
+URGENT = 0.1
+FOR_A_VERDICT = 3.0  # A busy machine must not turn one into "cannot tell".
 _MODULES = (
     *("packs", "work", "lookup", "notes", "runtime", "overview", "governance", "snapshots"),
     *("repairs", "capturing", "importing", "forgetting", "projects", "inspector"),
@@ -25,7 +28,7 @@ class Operation(NamedTuple):
     arguments: type[msgspec.Struct]
     writes: bool
     catches_up: bool
-    is_urgent: bool  # It answers from what there is, and says so, rather than wait for a long fold.
+    patience: float  # Seconds that it waits for the fold. Then it answers from what there is.
 
     def read_arguments(self, given: dict[str, Any]) -> Any:
         fields = {name: value for name, value in given.items() if value is not None}
@@ -48,7 +51,7 @@ _TABLE: dict[str, Operation] = {}
 
 
 def operation(
-    *, writes: bool = False, catches_up: bool = True, is_urgent: bool = False
+    *, writes: bool = False, catches_up: bool = True, patience: float = math.inf
 ) -> Callable[[F], F]:
     """Enter the function under its own name. For a tool, the catalogue says whether it writes."""
 
@@ -57,7 +60,7 @@ def operation(
         arguments = get_type_hints(function)["arguments"]
         assert not tool or tool.arguments is arguments
         mutates = tool.effect != "reads" if tool else writes
-        _TABLE[function.__name__] = Operation(function, arguments, mutates, catches_up, is_urgent)
+        _TABLE[function.__name__] = Operation(function, arguments, mutates, catches_up, patience)
         return function
 
     return enter

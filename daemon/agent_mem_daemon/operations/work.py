@@ -4,7 +4,7 @@ from agent_mem_daemon.derivation.unfinished import CUT_OFF_RULE
 from agent_mem_daemon.model.items import DOD, PENDING, Item
 from agent_mem_daemon.operations import results, shapes
 from agent_mem_daemon.operations.call import Call
-from agent_mem_daemon.operations.table import operation
+from agent_mem_daemon.operations.table import FOR_A_VERDICT, URGENT, operation
 from agent_mem_daemon.views.state import WorkState
 from agent_mem_daemon.views.verdict import Verdict, judge
 from agent_mem_daemon.views.view import View
@@ -54,7 +54,7 @@ def _circumstances(call: Call, view: View, state: WorkState) -> results.Circumst
     return found
 
 
-@operation(is_urgent=True)
+@operation(patience=FOR_A_VERDICT)
 def mem_completion_check(call: Call, arguments: tool.InSession) -> results.CompletionCheck:
     view, state = call.open(arguments)
     verdict = verdict_of(call, view, state)
@@ -125,7 +125,7 @@ def _work(
     }
 
 
-@operation(is_urgent=True)
+@operation(patience=URGENT)
 def mem_open_work(call: Call, arguments: tool.OpenWork) -> results.OpenWork:
     view, state = call.open(arguments)
     criteria = shapes.briefs([*state.dod_missing, *view.items("done", *DOD, most=10)])
@@ -137,7 +137,7 @@ def mem_open_work(call: Call, arguments: tool.OpenWork) -> results.OpenWork:
     return {**work, "dod": {**layers, "all_items": criteria}}
 
 
-@operation(is_urgent=True)
+@operation(patience=URGENT)
 def mem_scope_guard(call: Call, arguments: tool.InSession) -> results.ScopeGuard:
     view, state = call.open(arguments)
     verdict = verdict_of(call, view, state)
