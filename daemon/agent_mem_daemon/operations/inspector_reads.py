@@ -26,8 +26,7 @@ from agent_mem_protocol import arguments as tool
 def explain_stop(call: Call, arguments: tool.InProject) -> Json:
     """The turns that the pack leads with, and the state of git."""
     view, state = call.open(arguments)
-    pack = packs.build(call, tool.Pack(project_key=arguments.project_key)).pack
-    call.cache_hit = None
+    pack = packs.build_uncounted(call, tool.Pack(project_key=arguments.project_key)).pack
     checkout = state.checkout
     work = view.items("open", *WORK)
     elsewhere = Counter(i.branch for i in work if not checkout.counts(i.branch, i.created_at))

@@ -67,6 +67,13 @@ def build(
     return built
 
 
+def build_uncounted(call: Call, arguments: tool.Pack) -> Built:
+    """For a page or a list, which must not move the figures of the cache."""
+    built = build(call, arguments)
+    call.cache_hit = None
+    return built
+
+
 def _stats(view: View, pack: Pack, has_open_work: bool, seconds: float) -> PackStats:
     source, size = view.progress.source_chars, len(pack.text)
     stats: PackStats = {
@@ -122,8 +129,7 @@ def mem_context_pack(call: Call, arguments: tool.Pack) -> PackResult | NotModifi
 @operation()
 def explain_pack(call: Call, arguments: tool.Pack) -> Json:
     """The same pack, with what was left out and why. It is not measured."""
-    built = build(call, arguments)
-    call.cache_hit = None
+    built = build_uncounted(call, arguments)
     reasons = (("over_budget", built.pack.left_out), ("policy", built.pack.excluded))
     left_out = [{**shapes.brief(i), "why": why} for why, items in reasons for i in items]
     return {**built.result, "left_out": left_out}

@@ -44,8 +44,7 @@ def list_projects(call: Call, arguments: tool.Nothing) -> Json:
 
 
 def _standing(call: Call, project: Project) -> Json:
-    built = packs.build(call, tool.Pack(project_key=project.key))
-    call.cache_hit = None
+    built = packs.build_uncounted(call, tool.Pack(project_key=project.key))
     elsewhere = built.view.state(call.checkout(project)).other_branch_count
     return {"state": built.pack.standing, "other_branch_count": elsewhere}
 
