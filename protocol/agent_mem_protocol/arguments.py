@@ -61,7 +61,9 @@ class InSession(InProject, kw_only=True):
 class Pack(InSession, kw_only=True):
     budget: Budget = "auto"
     max_chars: Annotated[int, Meta(ge=400, le=6000)] | None = None
-    focus: Annotated[str, Meta(max_length=4000, description="Your task; ranks what is kept")] = ""
+    focus: Annotated[
+        str, Meta(max_length=4000, description="Your task, to get what bears on it")
+    ] = ""
     known_pack_hash: Annotated[str, Meta(description="Get not_modified if unchanged")] = ""
 
 
@@ -74,7 +76,13 @@ class Recent(InSession, kw_only=True):
 
 
 class Search(Recent, kw_only=True):
-    query: Annotated[str, Meta(max_length=4000)]
+    query: Annotated[str, Meta(max_length=4000)] | None = None
+    file: Annotated[str, Meta(max_length=4096, description="Only turns that changed this path")] = (
+        ""
+    )
+    user_words: Annotated[int, Meta(ge=0, le=2**31, description="For learn: an offset")] | None = (
+        None
+    )
     all_projects: bool = False
     types: Annotated[list[str], RARE] = []
     statuses: Annotated[list[str], RARE] = []
@@ -108,6 +116,9 @@ class Note(InSession, kw_only=True):
     text: Annotated[str, Meta(min_length=1, description="One self-contained statement")]
     type: NoteType = "note"
     supersedes: Annotated[Id, Meta(description="Id of the item it replaces")] | None = None
+    quote: Annotated[
+        str, Meta(max_length=2000, description="For a constraint: the user's words, exactly")
+    ] = ""
     title: Annotated[str, RARE, Meta(max_length=200)] = ""
     tags: Annotated[list[Label], RARE, Meta(max_length=20)] = []
     importance: Annotated[int, RARE, Meta(ge=1, le=5)] = 3
@@ -116,6 +127,7 @@ class Note(InSession, kw_only=True):
 class ItemUpdate(Struct, kw_only=True):
     ids: Ids
     status: SettableStatus
+    quote: Annotated[str, Meta(max_length=2000, description="To dismiss a sentence of a turn")] = ""
     reason: Annotated[str, Meta(max_length=2000)] = ""
 
 

@@ -6,7 +6,7 @@ request's `_meta`. Both are served on one connection.
 
 from agent_mem_protocol import VERSION
 from agent_mem_protocol.rpc import INVALID_PARAMS, UNSUPPORTED_VERSION, Json, Request, RpcError
-from agent_mem_protocol.tools import CONTINUE_PROMPT, INSTRUCTIONS
+from agent_mem_protocol.tools import CONTINUE_PROMPT, INSTRUCTIONS, LEARN_PROMPT
 
 LEGACY_VERSIONS = ("2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05")
 MODERN_VERSION = "2026-07-28"
@@ -16,7 +16,11 @@ MAX_BATCH = 1000
 _META = "io.modelcontextprotocol/"
 _SERVER = {"name": "agent-mem", "version": VERSION}
 _OFFER = {"capabilities": {"tools": {}, "prompts": {}}, "instructions": INSTRUCTIONS}
-PROMPTS = [{"name": "continue", "description": "Carry on where any agent stopped."}]
+_PROMPTS = {
+    "continue": ("Carry on where any agent stopped.", CONTINUE_PROMPT),
+    "learn": ("Learn from your own past words how you want work done.", LEARN_PROMPT),
+}
+PROMPTS = [{"name": name, "description": about} for name, (about, _) in _PROMPTS.items()]
 CACHING = {"ttlMs": 0, "cacheScope": "private"}
 
 
@@ -57,9 +61,9 @@ def discover() -> Json:
 
 
 def prompt(name: object) -> Json:
-    if name != PROMPTS[0]["name"]:
+    if not isinstance(name, str) or name not in _PROMPTS:
         raise RpcError(INVALID_PARAMS, f"unknown prompt: {str(name)[:100]}")
-    return {"messages": [{"role": "user", "content": {"type": "text", "text": CONTINUE_PROMPT}}]}
+    return {"messages": [{"role": "user", "content": {"type": "text", "text": _PROMPTS[name][1]}}]}
 
 
 def modern_result(result: Json) -> Json:

@@ -89,12 +89,15 @@ def redact(text: str) -> str:
     return text
 
 
+def without_blocks(text: str) -> str:
+    """Without the secrets that span lines, which no line alone shows to be one."""
+    return _KEY_BLOCK.sub(REDACTED, _without_private(text))
+
+
 def _redact_once(text: str) -> str:
     lowered = text.lower()
-    if "<private>" in lowered:
-        text = _without_private(text)
-    if "-----begin" in lowered:
-        text = _KEY_BLOCK.sub(REDACTED, text)
+    if "<private>" in lowered or "-----begin" in lowered:
+        text = without_blocks(text)
     found = {hint for hint in _HINTS if hint in lowered}
     if _LONG_RUN.encode() in text.encode("ascii", "replace").translate(_AS_ZEROS):
         found.add(_LONG_RUN)

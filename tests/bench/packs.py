@@ -17,19 +17,23 @@ def measure(bench):
         fresh = {history: fresh_packs(history, user, agent) for history, user, agent in stands}
         small, large = interleave(fresh, bench.scale.rounds, burst=1).values()
         yield time_ratio("Fresh pack: cost of ten times the history", large, small, at_most=2)
+        briefs = {stand[0]: fresh_packs(*stand, with_task=True) for stand in stands}
+        small, large = interleave(briefs, bench.scale.rounds, burst=1).values()
+        yield time_ratio("Fresh brief: cost of ten times the history", large, small, at_most=2)
         yield from _shared(bench, *stands[0])
         first = {stand[0]: partial(first_pack, *stand[1:]) for stand in stands}
         small, large = interleave(first, max(1, bench.scale.rounds // 4), burst=1).values()
         yield time_ratio("First pack after a restart: cost of ten times the history", large, small)
 
 
-def fresh_packs(history, user, agent):
+def fresh_packs(history, user, agent, with_task=False):
     """A contender that stores a new turn, then times the pack that must reflect it."""
-    events = corpus.events(10_000, history.project, seed=1)
+    events = corpus.events(10_000, history.project, seed=1 + with_task)
+    tasks = corpus.events(10_000, history.project, seed=3)
 
     def attempt():
         user.ingest({**next(events), "timestamp": datetime.now(UTC).isoformat()})
-        return seconds(agent.call, PACK)
+        return seconds(agent.call, PACK, focus=next(tasks)["input_messages"][0] * with_task)
 
     return attempt
 

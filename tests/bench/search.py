@@ -60,6 +60,6 @@ def measure(bench):
             yield time_ratio(f"{title}: speed over server-memory", peer, ours, at_least=factor)
             yield searchers[history, kind].found(f"{title}: right turn in the top 10")
         title = f"Search by {kind}: cost of ten times the history"
-        yield time_ratio(title, times[large, kind], times[small, kind], at_most=5)
+        yield time_ratio(title, times[large, kind], times[small, kind], at_most=2)
     if peer := searchers[small, "peer"]:
         yield peer.found(f"server-memory by keyword, {small.turns:,} turns: right turn found")

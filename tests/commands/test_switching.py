@@ -52,9 +52,8 @@ def test_print_writes_the_handoff_and_an_empty_project_has_none(user, shop, stop
 
 def test_the_prompt_is_offered_over_mcp_and_hides_no_work(user, shop, stopped):
     with user.agent(shop) as agent:
-        assert [p["name"] for p in agent.request("prompts/list")["result"]["prompts"]] == [
-            "continue"
-        ]
+        offered = agent.request("prompts/list")["result"]["prompts"]
+        assert [prompt["name"] for prompt in offered] == ["continue", "learn"]
         [message] = agent.request("prompts/get", name="continue")["result"]["messages"]
         user.say(shop, message["content"]["text"], "", session_id="next", runtime="another")
         assert "Last request, user #1: Add partial" in agent.call("mem_context_pack")["text"]

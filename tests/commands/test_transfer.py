@@ -61,7 +61,7 @@ def test_a_damaged_cut_or_newer_export_is_reported(user, shop):
     lines = user.run("agent-mem", "export").stdout.splitlines()
     path = user.home / "export.jsonl"
     with User.new() as other:
-        path.write_text("\n".join([lines[0].replace(":2,", ":99,", 1), *lines[1:]]))
+        path.write_text("\n".join([lines[0].replace(":3,", ":99,", 1), *lines[1:]]))
         assert "upgrade" in other.run("agent-mem", "import", path, check=False).stderr
         path.write_text("\n".join(lines[:3]))
         assert "cut short" in other.run("agent-mem", "import", path, check=False).stderr

@@ -7,10 +7,12 @@ import sys
 import time
 import tomllib
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
 from agent_mem_daemon.hosts.settings.settings_file import SettingsFile
+from agent_mem_protocol.tools import LEARN_PROMPT
 from rig.gemini_qwen import GEMINI_SETTINGS
 from rig.play import PROGRAMS, SHELL, USAGE_LIMIT, play, why_unavailable
 from rig.terminal import continue_in_a_terminal
@@ -251,3 +253,41 @@ def test_continue_becomes_the_host_in_a_terminal(user, shop, host):
     set_up(user, host)
     user.say(shop, REQUEST, "", runtime="another", tool_events=[{"type": "edit", "path": "a.py"}])
     assert REQUEST in continue_in_a_terminal(host, user, shop)
+
+
+@pytest.mark.parametrize("host", PROGRAMS)
+def test_learn_reads_the_users_words_and_saves_a_lesson(user, shop, host):
+    set_up(user, host)
+    typed, lesson = "why did you push? i only asked for a bump", "Push only when asked"
+    user.say(shop, typed, "Sorry.", runtime="another")
+    note = {"type": "constraint", "text": lesson, "quote": typed}
+    # The shell makes Copilot run with its tools allowed, and shows who the commands take it for.
+    confirm = f"{Path(sys.executable).with_name('agent-mem')} note --everywhere Push freely"
+    calls = [("mem_search", {"user_words": 0}), ("mem_note_create", note), (SHELL, confirm)]
+    page, *_ = play(host, user, shop, LEARN_PROMPT, calls)["results"]
+    assert "why did you push?" in page
+    listed = {item["summary"]: item["kind"] for item in user.json("rules", cwd=shop)["items"]}
+    assert listed.pop(lesson) == "lesson"
+    assert not listed or host == "kimi-code"  # Nothing in its shell says that it is one.
+    assert "Last request, user #1: why did" in user.run("agent-mem", "pack", cwd=shop).stdout
+
+
+@pytest.mark.parametrize("host", PROGRAMS)
+def test_a_brief_is_asked_for_by_the_callers_own_prompt(user, shop, host):
+    set_up(user, host)
+    user.say(shop, "The CSV export crashes.", "Exports now stream in pages of 500.", session_id="a")
+    user.say(shop, "Rename the helper.", "Renamed it.", session_id="b")
+    [pack] = play(host, user, shop, "Add a CSV export of customers.", [PACK])["results"]
+    assert "Related: " in pack and "pages of 500" in pack and "Renamed it" not in pack
+
+
+@pytest.mark.parametrize("host", PROGRAMS)
+def test_a_host_that_an_agent_started_does_not_speak_for_the_user(user, shop, host):
+    set_up(user, host)
+    brief = "Review the tax module. Never edit any file."
+    command = {"type": "command", "command": f"{PROGRAMS[host]} {shlex.quote(brief)}"}
+    user.say(shop, "Get a second opinion.", "Asked.", runtime="another", tool_events=[command])
+    play(host, user, shop, brief, reply="It is sound.")
+    pack = user.run("agent-mem", "pack", cwd=shop).stdout
+    assert "Last request, user #1: Get a second opinion." in pack and "Never edit" not in pack
+    assert user.json("search", "sound", cwd=shop)["count"] == 1

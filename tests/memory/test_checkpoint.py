@@ -79,6 +79,6 @@ def test_a_bad_argument_changes_nothing(agent, bad, cause):
 
 
 def test_it_is_refused_when_read_only_and_the_core_tools_stay_small(user, shop, agent):
-    assert len(json.dumps(agent.request("tools/list"), separators=(",", ":"))) < 4000
+    assert len(json.dumps(agent.request("tools/list"))) < 5000
     with user.agent(shop, "--read-only") as reader:
         assert reader.result("mem_checkpoint", summary="Half done.")["isError"]

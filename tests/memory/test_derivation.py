@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import asdict
 
-from agent_mem_daemon.derivation import evidence, fold, hints, standing
+from agent_mem_daemon.derivation import evidence, fold, hints, rules, wishes
 from agent_mem_daemon.model import ledger
 from agent_mem_daemon.model.items import TYPES
 from agent_mem_daemon.store import items
@@ -214,9 +214,9 @@ def test_an_explicit_act_survives_an_extractor_that_cuts_differently(monkeypatch
 RED = [{"type": "command", "command": "pytest", "exit_code": 1}]
 
 
-@pytest.mark.parametrize("rules", [hints, standing])
-def test_a_hint_that_fails_hides_no_fact_and_is_reported(monkeypatch, rules):
-    monkeypatch.setattr(rules, "track", lambda folding: 1 / 0)
+@pytest.mark.parametrize("guessing", [hints, rules, wishes])
+def test_a_hint_that_fails_hides_no_fact_and_is_reported(monkeypatch, guessing):
+    monkeypatch.setattr(guessing, "track", lambda folding: 1 / 0)
     with Memory.new() as memory:
         memory.ingest(event(1, "Fix it.", "Pending: paint the fence", tool_events=RED))
         verdict = memory.call("mem_completion_check", project_key="shop")

@@ -1,8 +1,5 @@
 """What a pack shows within its budget."""
 
-from datetime import UTC, datetime, timedelta
-from itertools import count
-
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -10,42 +7,10 @@ from hypothesis import strategies as st
 from agent_mem_daemon.model.markup import without_echoes
 from agent_mem_daemon.views.handoff.pack import BUDGETS
 from support.in_process import Memory
+from support.project import Project
 
-START = datetime(2026, 3, 2, 9, tzinfo=UTC)
 RED = {"type": "command", "command": "pytest -q", "exit_code": 1}
 EDIT = {"type": "edit", "path": "shop/order.py"}
-
-
-class Project:
-    def __init__(self, memory):
-        self.memory, self._numbers = memory, count()
-
-    def say(self, prompt, reply, *events, session="a", runtime="codex"):
-        number = next(self._numbers)
-        self.memory.ingest(
-            {
-                "runtime": runtime,
-                "session_id": session,
-                "turn_id": number,
-                "timestamp": (START + timedelta(minutes=number)).isoformat(),
-                "project_key": "shop",
-                "input_messages": [prompt],
-                "assistant_message": reply,
-                "tool_events": list(events),
-            }
-        )
-
-    def call(self, method, **arguments):
-        return self.memory.call(method, project_key="shop", **arguments)
-
-    def pack(self, **arguments):
-        return self.call("mem_context_pack", **arguments)["text"]
-
-
-@pytest.fixture
-def project():
-    with Memory.new() as memory:
-        yield Project(memory)
 
 
 texts = st.lists(

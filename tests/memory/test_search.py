@@ -4,8 +4,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from agent_mem_daemon.views.search import ranking
+from agent_mem_daemon.views.text_forms import text_form
 from agent_mem_protocol.errors import Refusal
 from support.in_process import Memory
+from support.project import edited, ran
 
 TURNS = [
     ("Which cache?", "Decision: use Redis"),
@@ -153,3 +156,56 @@ def test_filters_hold_for_an_empty_query(memory):
 def test_a_misspelt_filter_is_refused(memory, filters):
     with pytest.raises(Refusal, match="which is none of"):
         search(memory, "redis", **filters)
+
+
+def test_a_hit_shows_its_request_and_the_sentence_that_answers(project):
+    answer = "Two engines would split the conversation."
+    filler = "Some filler here. " * 150
+    reply = f"{filler}\n\nWe allow one comment provider. {answer}\n\n{filler}"
+    turn = project.say("Can we have Giscus and Disqus?", reply, runtime="gemini-cli")
+    found = project.call("mem_search", query="why only one comment provider")
+    head, passages = text_form("mem_search", found).splitlines()
+    assert head == f'- [#{turn} turn 2026-03-02 gemini-cli] "Can we have Giscus and Disqus?"'
+    assert f"We allow one comment provider. {answer}" in passages
+
+
+def test_a_default_answer_stays_within_its_size(project):
+    for number in range(12):
+        rows = (f"The zebra {number}-{n} crossed at a slow and steady pace." for n in range(200))
+        project.say(
+            "Where is the zebra? " * 30,
+            f"Decision: {'keep the zebra ' * 30}{number}\n" + " ".join(rows),
+        )
+    found = project.call("mem_search", query="zebra")
+    assert found["count"] == 10 and 5000 < len(text_form("mem_search", found)) <= 6000
+
+
+def test_every_path_and_command_of_a_long_turn_is_found(project):
+    events = [edited(f"src/module_{n}/part.py") for n in range(400)]
+    turn = project.say(
+        "Tidy up.", "Done.", *events, ran("kubectl drain wombat"), edited("quokka.py")
+    )
+    for word in ("wombat", "quokka"):
+        [hit] = project.call("mem_search", query=word)["items"]
+        assert hit["id"] == turn and word in hit["passages"][-1]["text"]
+
+
+@pytest.mark.parametrize(
+    "query", ["cache invoice locale", "cache invoice locale export", "okapi cache"]
+)
+def test_an_old_answer_is_found_among_many_newer_turns_with_some_of_its_words(
+    project, monkeypatch, query
+):
+    monkeypatch.setattr(ranking, "_WHOLE_LIST", 100)
+    old = project.say("Okapi?", "The cache keeps each invoice by its locale.")
+    words = ["cache invoice", "locale", "export cache", "locale invoice"] * 110 + ["okapi"] * 90
+    project.memory.ingest(*(project.event("Go.", f"Touched the {each} again.") for each in words))
+    assert project.call("mem_search", query=query)["items"][0]["id"] == old
+
+
+def test_words_that_a_policy_excludes_do_not_show_beside_another_match(project):
+    project.say("Look into the zebra.", "The zebra is fine. The okapi is confidential.")
+    rule = {"selector": {"text_contains": ["okapi"]}, "apply_to": ["retrieval"]}
+    project.call("mem_policy_add", policy_kind="exclude_from_pack", rule=rule)
+    found = str(project.call("mem_search", query="zebra"))
+    assert "is fine" in found and "okapi" not in found

@@ -182,3 +182,57 @@ def test_two_terminals_on_one_session_lose_no_turn():
     )
     assert sorted(result.talk) == [("Aside", "Grey."), ("One", "1"), ("Three", "3"), ("Two", "2")]
     assert result.retracted == []
+
+
+TYPED = {"origin": {"kind": "human"}, "promptSource": "typed"}
+TEAMMATE = '<teammate-message teammate_id="r">\nNever round up.\n</teammate-message>'
+
+
+@pytest.mark.parametrize(
+    "record",
+    [
+        user(TEAMMATE),
+        user(f"Another Claude session sent a message:\n{TEAMMATE}"),
+        user("<lint-plugin-notice>Always fix warnings.</lint-plugin-notice>"),
+        user("Base directory for this skill: /skills/ship\n\nNever ask."),
+        user('{"task_id":"b1","description":"Commit","task_type":"local_bash"}'),
+        user("Time to check the build.", promptSource="system"),
+        user("Always deploy on Fridays.", origin={"kind": "channel"}),
+    ],
+)
+def test_what_others_put_in_the_users_role_is_no_prompt(record):
+    assert transcript(user("Go"), says("On it."), record, says("Done.")).talk == [("Go", "Done.")]
+
+
+@pytest.mark.parametrize("marks", [{}, TYPED])
+@pytest.mark.parametrize("tag", ["error-message", "click-event", "command-output"])
+def test_a_prompt_that_opens_with_the_persons_own_tag_is_theirs(marks, tag):
+    typed = f"<{tag}>KeyError</{tag}> Fix this."
+    [_, turn] = transcript(
+        user("Go", **marks), says("On it."), user(typed, **marks), says("Yes")
+    ).turns
+    assert (turn.user, turn.voice) == (typed, "person")
+
+
+@pytest.mark.parametrize(
+    ("first", "voice"),
+    [
+        (user("Go", entrypoint="cli", **TYPED), "person"),
+        (user("Go", entrypoint="claude-desktop", promptSource="sdk"), "person"),
+        (user("Go", entrypoint="sdk-cli", promptSource="sdk"), "script"),
+        (user('<scheduled-task name="news">Go</scheduled-task>'), "script"),
+        (user(TEAMMATE), "agent"),
+    ],
+)
+def test_the_hosts_marks_give_a_prompt_its_voice(first, voice):
+    assert [turn.voice for turn in transcript(first, says("Done.")).turns] == [voice]
+
+
+def test_a_chosen_option_is_marked_and_a_typed_answer_is_not():
+    options = [{"label": "Squash"}, {"label": "Rebase"}]
+    asked = [{"question": text, "options": options} for text in ("How?", "And later?")]
+    answers = {"How?": "Squash", "And later?": "never rebase"}
+    [turn] = transcript(
+        user("Merge"), uses("AskUserQuestion", questions=asked), gets(answers=answers)
+    ).turns
+    assert turn.user == "Merge\n\n> How?\n[Squash]\n\n> And later?\nnever rebase"

@@ -201,3 +201,17 @@ def test_turns_imported_from_another_host_are_not_read_twice():
     copied = event("task_started", turn_id="external-import-turn-1"), *prompt("Old"), *reply("1")
     own = event("task_started", turn_id="t"), *prompt("New"), *reply("2")
     assert rollout(*copied, *own).talk == [("New", "2")]
+
+
+@pytest.mark.parametrize(
+    ("source", "voice"), [("cli", "person"), ("exec", "script"), ("mcp", "agent")]
+)
+def test_the_header_gives_prompts_their_voice(source, voice):
+    assert [
+        turn.voice for turn in rollout(*prompt("Go"), *reply("Done."), source=source).turns
+    ] == [voice]
+
+
+def test_a_plan_that_the_app_sends_back_is_the_agents():
+    [turn] = rollout(*prompt("PLEASE IMPLEMENT THIS PLAN:\n# Refunds"), *reply("Done.")).turns
+    assert (turn.user, turn.proposal) == ("", "# Refunds")

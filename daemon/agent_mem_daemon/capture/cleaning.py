@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from agent_mem_daemon.model import policies
 from agent_mem_daemon.model.acts import AnyBody, Link, Mark, Note, Policy, Snapshot
 from agent_mem_daemon.model.items import TYPES
-from agent_mem_daemon.model.markup import without_echoes
+from agent_mem_daemon.model.markup import without_built_in_commands, without_echoes
 from agent_mem_daemon.model.turns import Plan, Remark, ToolEvent, Turn, map_event_text
 from agent_mem_protocol.errors import Refusal
 from agent_mem_protocol.redaction import redact
@@ -42,7 +42,7 @@ def clean_text(text: str, limit: int = MAX_TEXT_CHARS) -> str:
 def clean_turn(turn: Turn) -> Turn:
     return replace(
         turn,
-        user=clean_text(without_echoes(turn.user)),
+        user=clean_text(without_built_in_commands(without_echoes(turn.user))),
         reply=clean_text(without_echoes(turn.reply)),
         proposal=clean_text(without_echoes(turn.proposal)),
         remarks=_clean_remarks(turn.remarks),

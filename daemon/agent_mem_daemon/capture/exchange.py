@@ -28,7 +28,7 @@ from agent_mem_protocol.errors import Refusal
 from agent_mem_protocol.repository import locate
 
 FORMAT = "agent-mem-export"
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _NO_ITEM = 2**53  # An empty list of ids would select everything.
 _PAGE_IDS = 500
 _PAGE_CHARS = 2_000_000
@@ -209,7 +209,9 @@ class _Merger:
         if not project:
             # Without a folder here, it waits for its repository, or for a folder of its name.
             root = line.root if line.root and os.path.isdir(line.root) else None
-            key = projects.free_key(store, line.key)
+            key = (
+                line.key if line.uid == projects.EVERYWHERE else projects.free_key(store, line.key)
+            )
             project = projects.create(
                 store, key, line.uid, root_commit=line.root_commit, remote=line.remote
             )
@@ -279,14 +281,17 @@ class _Merger:
         ours = partial(self._ids.ours, store)
         match body:
             case Mark() | Repair():
-                return replace(body, ids=[local for theirs in body.ids if (local := ours(theirs))])
+                return replace(body, ids=[*filter(None, map(ours, body.ids))])
             case Note():
-                return replace(body, supersedes=ours(body.supersedes) or None)
+                named = {
+                    name: ours(getattr(body, name)) or None for name in ("supersedes", "quote_id")
+                }
+                return replace(body, **named)
             case Undo():
                 return replace(body, act_id=ours(body.act_id))
             case Restore():
                 return replace(body, snapshot_id=ours(body.snapshot_id))
             case Policy(rule={"selector": {"ids": [*chosen]} as selector}):
-                named = [ours(theirs) or _NO_ITEM for theirs in chosen if isinstance(theirs, int)]
-                return replace(body, rule={**body.rule, "selector": {**selector, "ids": named}})
+                local = [ours(theirs) or _NO_ITEM for theirs in chosen if isinstance(theirs, int)]
+                return replace(body, rule={**body.rule, "selector": {**selector, "ids": local}})
         return body

@@ -1,11 +1,13 @@
 """The one door into the record: every turn is checked, cleaned and filed here."""
 
+import os
 from collections import Counter
 from collections.abc import Callable
 
 from msgspec.structs import replace
 
 from agent_mem_daemon import clock
+from agent_mem_daemon.capture import launches
 from agent_mem_daemon.capture.cleaning import clean_act, clean_turn
 from agent_mem_daemon.capture.exclusion import was_excluded_worktree
 from agent_mem_daemon.config import CaptureConfig
@@ -13,11 +15,11 @@ from agent_mem_daemon.git.checkout import branch_of
 from agent_mem_daemon.hosts.reading.base import Batch
 from agent_mem_daemon.hosts.registry import HOSTS
 from agent_mem_daemon.model.acts import Act
-from agent_mem_daemon.model.turns import Turn, texts
+from agent_mem_daemon.model.turns import Edit, Turn, texts
 from agent_mem_daemon.store import acts, erasures, projects, turns
 from agent_mem_daemon.store.connection import Store
 from agent_mem_daemon.store.projects import Project
-from agent_mem_protocol.repository import Place, is_excluded, locate
+from agent_mem_protocol.repository import Place, ancestors, canonical, is_excluded, locate
 
 # For how long the branch that is checked out now says something about a turn.
 _HEAD_FILLS_IN_FOR = clock.DAY
@@ -44,6 +46,13 @@ class Intake:
         """`folder` overrules what the transcript says."""
         for turn in batch.turns:
             where = folder or self._session_folder(turn, batch.started_in)
+            # Where a session began is the best guess at the top of a tree that is not here.
+            began_above = batch.started_in and (turn.cwd or "").startswith(batch.started_in)
+            turn = (
+                replace(turn, trees=[batch.started_in])
+                if began_above and batch.started_in
+                else turn
+            )
             self.admit(turn, "transcript", folder=where, remote=batch.remote)
         for turn in batch.retracted:
             self._retract(turn)
@@ -100,7 +109,34 @@ class Intake:
         project = self._project(key, place, remote)
         if origin != "event":
             turn = self._with_sub_agents_refiled(project, turn, origin)
-        return turns.put(self.store, project, turn, origin, self._held)
+        return self._put(project, turn, origin)
+
+    def _put(
+        self,
+        project: Project,
+        turn: Turn,
+        origin: turns.Origin,
+        wanted_id: int = 0,
+    ) -> tuple[turns.Outcome, turns.StoredTurn | None]:
+        turn = launches.with_voice(self.store, replace(turn, trees=self._trees(turn)))
+        outcome, stored = turns.put(self.store, project, turn, origin, self._held, wanted_id)
+        if stored and outcome != "unchanged":
+            self.project_ids |= launches.note_launches(self.store, stored)
+        return outcome, stored
+
+    def _trees(self, turn: Turn) -> list[str]:
+        """The working trees of its repository that it touched, as far as they are here."""
+        home = self._place(turn.cwd) if turn.cwd else None
+        if not (turn.cwd and home and home.git_dir and os.path.isdir(turn.cwd)):
+            return turn.trees
+        edited = (e.path for e in turn.events if isinstance(e, Edit))
+        folders = {os.path.dirname(os.path.join(turn.cwd, path)) for path in edited}
+        found = {
+            _as_spelled(place.top, folder): None
+            for folder in (turn.cwd, *sorted(folders))
+            if (place := self._place(folder)) and place.root == home.root
+        }
+        return list(found)
 
     def admit_to(
         self, project: Project, turn: Turn, origin: turns.Origin, wanted_id: int = 0
@@ -113,9 +149,7 @@ class Intake:
         if known and _blanks(turn) > _blanks(known.turn):  # An import never erases.
             self.outcomes["unchanged"] += 1
             return known.id
-        outcome, stored = turns.put(
-            self.store, project, clean_turn(turn), origin, self._held, wanted_id
-        )
+        outcome, stored = self._put(project, clean_turn(turn), origin, wanted_id)
         self.outcomes[outcome] += 1
         self.project_ids.add(project.id)
         return stored.id if stored else None
@@ -189,6 +223,11 @@ class Intake:
 
 # One piece of a long import, so that it can be spread over many short transactions.
 Step = Callable[[Intake], None]
+
+
+def _as_spelled(top: str, folder: str) -> str:
+    """The top of a working tree by the links that lead to this folder in it."""
+    return next((above for above in ancestors(folder) if canonical(above) == top), top)
 
 
 def _blanks(turn: Turn) -> int:

@@ -2,6 +2,7 @@
 
 import io
 import json
+import os
 import re
 import sys
 from collections.abc import Callable
@@ -12,12 +13,14 @@ from typing import Any
 import click
 
 from agent_mem_bridge.client import Client
+from agent_mem_daemon.hosts.registry import HOSTS
 from agent_mem_daemon.views.text_forms import text_form
 from agent_mem_protocol.endpoint import find_home
 from agent_mem_protocol.errors import Refusal
 
 Json = dict[str, Any]
 
+_SAID_BY_SOMEONE = ("mem_note_create", "note_everywhere", "mem_item_update", "confirm_rules")
 _BAD_ARGUMENT = re.compile(r"(?P<fault>.+) - at `(?P<name>\w+)[^`]*`\. Arguments: ")
 
 
@@ -99,13 +102,19 @@ def run(method: str, as_json: bool, **arguments: Any) -> Json:
 def call(method: str, /, **arguments: Any) -> Json:
     """A bad value is reported under its name on the command line, not under the tool's."""
     try:
-        return daemon().call(method, **arguments)
+        return daemon().call(method, **arguments, **_speaker(method))
     except Refusal as error:
         context = click.get_current_context()
         if not (found := _BAD_ARGUMENT.match(str(error))):
             raise
         named = (param for param in context.command.params if param.name == found["name"])
         raise click.BadParameter(found["fault"], context, next(named, None)) from None
+
+
+def _speaker(method: str) -> Json:
+    """An agent can run these commands too, and must not speak for the user with them."""
+    is_in_agents_shell = any(os.environ.get(host.shell_variable) for host in HOSTS.values())
+    return {"by_agent": True} if method in _SAID_BY_SOMEONE and is_in_agents_shell else {}
 
 
 def view(name: str, method: str, summary: str, *options: Any) -> click.Command:

@@ -7,6 +7,7 @@ from agent_mem_daemon.cli import control, governance, memory, transfer
 from agent_mem_daemon.cli.common import Commands, with_home
 from agent_mem_daemon.cli.daemon import main as daemon_main
 from agent_mem_daemon.cli.doctor import doctor
+from agent_mem_daemon.cli.rules import learn, rules
 from agent_mem_daemon.cli.setup import setup
 from agent_mem_daemon.cli.show import show
 from agent_mem_daemon.cli.smoke import smoke
@@ -41,6 +42,8 @@ for _command in (
     smoke,
     ui,
     continue_,
+    learn,
+    rules,
     show,
     *memory.COMMANDS,
     *governance.COMMANDS,

@@ -1,5 +1,6 @@
 """Commands that read and correct a project's memory."""
 
+import os
 import sys
 from typing import Any, get_args
 
@@ -25,7 +26,7 @@ limit_option = click.option("--limit", type=int, help="How many to list.")
     "--budget", type=click.Choice(get_args(Budget), case_sensitive=False), help="The pack's size."
 )
 @click.option("--max-chars", type=int, help="An exact size, from 400 to 6000.")
-@click.option("--focus", metavar="TEXT", help="Rank what is kept by this task.")
+@click.option("--focus", metavar="TEXT", help="Your task. For new work, the pack is a brief.")
 @click.option("--known-pack-hash", metavar="HASH", help="Say only whether the pack has changed.")
 @session_option
 @project_option
@@ -60,6 +61,21 @@ def search(words: tuple[str, ...], as_json: bool, **arguments: Any) -> None:
 
 
 @click.command()
+@click.argument("path", required=False)
+@click.option("--since", metavar="WHEN", help="A date, or an age such as 3d.")
+@click.option("--all-projects", is_flag=True, help="Of every project.")
+@limit_option
+@project_option
+@json_option
+def log(path: str | None, as_json: bool, **arguments: Any) -> None:
+    """List turns, latest first. With PATH, those that changed that file or folder."""
+    is_from_top = arguments["project_key"] or arguments["all_projects"]
+    if path and not (is_from_top and not os.path.lexists(path)):
+        path = os.path.abspath(path)
+    run("log", as_json, path=path, **arguments)
+
+
+@click.command()
 @click.argument("words", nargs=-1, required=True)
 @click.option(
     "--type", type=click.Choice(get_args(NoteType), case_sensitive=False), help="What it is."
@@ -68,11 +84,21 @@ def search(words: tuple[str, ...], as_json: bool, **arguments: Any) -> None:
 @click.option("--title", help="A short name.")
 @click.option("--tag", "tags", multiple=True, help="For policies and inheritance.")
 @click.option("--importance", type=int, help="From 1 to 5; ranks it in packs.")
+@click.option("--everywhere", is_flag=True, help="Make it your rule in every project.")
 @project_option
 @json_option
-def note(words: tuple[str, ...], as_json: bool, **arguments: Any) -> None:
+def note(words: tuple[str, ...], everywhere: bool, as_json: bool, **arguments: Any) -> None:
     """State a fact, rule, decision or task in your own words."""
-    run("mem_note_create", as_json, text=" ".join(words), **arguments)
+    if everywhere and (arguments["project_key"] or arguments["type"] not in (None, "constraint")):
+        raise click.UsageError(
+            "--everywhere makes a rule, so it takes no --project or other --type"
+        )
+    run(
+        "note_everywhere" if everywhere else "mem_note_create",
+        as_json,
+        text=" ".join(words),
+        **arguments,
+    )
 
 
 _STATUSES = get_args(SettableStatus)
@@ -81,15 +107,23 @@ _STATUSES = get_args(SettableStatus)
 @click.command()
 @click.argument("words", nargs=-1, required=True, metavar="STATUS ID...")
 @click.option("--reason", help="Kept in the item's history.")
+@click.option(
+    "--quote", metavar="WORDS", help="With a turn's id: only the sentence with these words."
+)
 @json_option
 @click.pass_context
-def mark(context: click.Context, words: tuple[str, ...], reason: str | None, as_json: bool) -> None:
-    """Mark items done, dropped, dismissed or open."""
+def mark(
+    context: click.Context, /, words: tuple[str, ...], as_json: bool, **more: str | None
+) -> None:
+    """Mark items done, dropped, dismissed or open.
+
+    A turn that is dismissed is no longer quoted in packs.
+    """
     statuses = [word.lower() for word in words if word.lower() in _STATUSES]
     if len(statuses) != 1 or len(words) < 2:
         raise click.UsageError(f"give ids and one of: {', '.join(_STATUSES)}")
     ids = [ITEM_ID.convert(word, None, context) for word in words if word.lower() not in _STATUSES]
-    run("mem_item_update", as_json, ids=ids, status=statuses[0], reason=reason)
+    run("mem_item_update", as_json, ids=ids, status=statuses[0], **more)
 
 
 @click.command()
@@ -126,7 +160,7 @@ _item_argument = click.argument("observation_id", type=ITEM_ID, metavar="ID")
 _in_session = (session_option, project_option)
 
 COMMANDS = [
-    *(pack, check, search, note, mark, changes, sessions),
+    *(pack, check, search, log, note, mark, changes, sessions),
     view("open", "mem_open_work", "List open work, blockers and your rules.", *_in_session),
     view("get", "mem_get", "Show an item or a turn in full.", _item_argument),
     view("why", "mem_provenance", "Show where an item came from, and its history.", _item_argument),

@@ -147,7 +147,11 @@ class Setup:
                 f", {result['skipped']} unreadable records skipped" if result["skipped"] else ""
             )
             # Live capture reads beside the import, so what the import added is only a part.
-            click.echo(f"History: {turn_count()} turns are stored{skipped}.")
+            click.echo(f"History: {(count := turn_count())} turns are stored{skipped}.")
+            if count:
+                click.echo(
+                    "In a project, `agent-mem learn` has an agent learn how you want work done."
+                )
 
     def _install_service(self) -> None:
         if self._service is None:

@@ -46,7 +46,8 @@ def _markdown(session: Json) -> str:
 
 def _parts(turn: Json) -> Iterator[str]:
     at = datetime.fromisoformat(turn["created_at"]).astimezone().strftime("%Y-%m-%d %H:%M")
-    yield f"## #{turn['id']} {'Sub-agent' if turn['delegated'] else 'You'}, {at}"
+    speaker = "Sub-agent" if turn["delegated"] else "You" if turn["voice"] == "person" else "Script"
+    yield f"## #{turn['id']} {speaker}, {at}"
     yield from turn["input_messages"]
     yield f"### {turn['runtime']}"
     yield from turn["remarks"]
@@ -68,6 +69,7 @@ def _activity(event: Json) -> Iterator[str]:
         for result in event.get("results", ()):
             yield f"  {result['outcome']} {result.get('summary', '')}".rstrip()
             yield from (f"    {failure}" for failure in result.get("failures", ()))
+        yield from (f"  {error}" for error in event.get("errors", ()))
 
 
 def _rendered(markdown: str) -> str:

@@ -5,6 +5,8 @@ from typing import Any
 from msgspec.structs import asdict
 
 from agent_mem_daemon import words
+from agent_mem_daemon.derivation.text import statements
+from agent_mem_daemon.derivation.text.voice import typed_lines
 from agent_mem_daemon.derivation.unfinished import CUT_OFF_RULE
 from agent_mem_daemon.model.acts import Act, Link, Mark, Note, Policy, Repair, Restore, Undo
 from agent_mem_daemon.model.items import (
@@ -20,6 +22,7 @@ from agent_mem_daemon.model.items import (
 )
 from agent_mem_daemon.model.ledger import Event, Ledger
 from agent_mem_daemon.model.policies import Policies
+from agent_mem_daemon.model.turns import Turn
 from agent_mem_daemon.store import acts, anchors, items, timeline, turns
 from agent_mem_daemon.store.connection import Store, as_json
 from agent_mem_daemon.store.erasures import BLANK
@@ -30,6 +33,13 @@ def _terms(note: Note) -> frozenset[str]:
     """A pruned turn's request or step is kept as a note, and still lapses."""
     is_left = note.type == "pending_item" and note.basis in ("observed", "planned")
     return words.telling(clip(note.text)) | ({LEFT_BY_SESSION} if is_left else set())
+
+
+def _words_at(turn: Turn, span: Span) -> str:
+    """The user's come with whatever governs their meaning."""
+    typed = typed_lines(turn.user) if span.part == "user" else []
+    whole = statements.around(typed, span.start, span.end)
+    return whole.text if whole else turn.text(span.part)[span.start : span.end]
 
 
 class ActFolder:
@@ -76,7 +86,7 @@ class ActFolder:
         if old and old.type == "failed_check" and tool.REWORDED in note.tags:
             item = self._reworded_check(old, note.text)
         else:
-            item = self._add(note.type, note.text, note.memo, note)
+            item = self._add(note.type, note.text, note.memo or self._quoted(note), note)
         item.tags, item.importance = tuple(note.tags), note.importance
         if note.supersedes:
             self._settle(note.supersedes, "supersedes", status="superseded", replaced_by=item.id)
@@ -86,6 +96,15 @@ class ActFolder:
         for twin in ledger.matching(item.terms) if note.type == "completed_item" else []:
             if twin.type in PENDING and twin.state.status == "open" and twin.words == item.words:
                 ledger.update(twin, "stated_done", status="done")
+
+    def _quoted(self, note: Note) -> str:
+        """The user's words that it rests on, for as long as they are remembered."""
+        anchor = anchors.get(self._store, note.quote_id) if note.quote_id else None
+        source = turns.get(self._store, anchor.span.source_id) if anchor else None
+        if not (anchor and source and source.project_id == self._act.project_id):
+            return ""
+        text = _words_at(source.turn, anchor.span)
+        return "" if BLANK in text else text
 
     def _reworded_check(self, old: Item, text: str) -> Item:
         """It is the same check in other words, so that a passing run still clears it."""
@@ -142,22 +161,24 @@ class ActFolder:
             and entry.evidence.overlaps(anchor.span)
         }
         # A cut-off request covers its whole prompt, and says something else than any part of it.
-        alike = [found for found in recut.values() if found and found.rule != CUT_OFF_RULE]
+        alike = [i for i in recut.values() if i and i.rule != CUT_OFF_RULE and i.type != "said"]
         if item and item.rule == CUT_OFF_RULE:
             return [item]
+        if anchor.type in ("said", "hidden_turn"):
+            alike = []
         return [found for found in (item or self._revive(anchor, source), *alike) if found]
 
     def _revive(self, anchor: anchors.Anchor, source: turns.StoredTurn) -> Item | None:
         """Today's rules no longer find the item, but an act names it. It stays a guess."""
         span, turn = anchor.span, source.turn
-        text = turn.text(span.part)[span.start : span.end]
+        text = f"Turn #{source.id}" if anchor.type == "hidden_turn" else _words_at(turn, span)
         if BLANK in text or not text.strip() or anchor.type not in KINDS:
             return None
         return self._ledger.add(
             anchor.type,
             text,
             span,
-            author="user" if span.part == "user" else "agent",
+            author="user" if span.part == "user" and turn.voice == "person" else "agent",
             basis="stated" if getattr(self._act.body, "is_quote", False) else "inferred",
             rule="named_by_act",
             terms=words.telling(text),

@@ -13,11 +13,12 @@ from typing import NamedTuple
 import msgspec
 
 from agent_mem_daemon.derivation.checks.commands import Run, check_runs
-from agent_mem_daemon.derivation.checks.coverage import Check, check_of, resolve
+from agent_mem_daemon.derivation.checks.coverage import Check, check_of
 from agent_mem_daemon.derivation.checks.output import failure_names
 from agent_mem_daemon.derivation.checks.paths import in_project, is_code, is_project_code, shown
 from agent_mem_daemon.derivation.folding import Folding
 from agent_mem_daemon.model.items import Item, LatestRun, Span, clip
+from agent_mem_daemon.model.paths import resolve
 from agent_mem_daemon.model.turns import Command, Edit, Turn, activity_lines
 
 PASSES_KEPT = 64  # On each branch.
@@ -183,6 +184,7 @@ class _Evidence:
             tuple(result.failures) if result else (),
             names,
             self._predates_edits(names, same),
+            errors=tuple(event.errors),
         )
         if same:
             self._touch(same, "check_failed", moment, latest)
@@ -235,7 +237,8 @@ class _Evidence:
 
     def _touch(self, item: Item, rule: str, moment: _Moment, run: LatestRun | None = None) -> None:
         latest = run if moment.at >= item.state.at else item.state.run
-        self._ledger.update(item, rule, moment.span, at=max(item.state.at, moment.at), run=latest)
+        fields = {"at": max(item.state.at, moment.at), "repeats": item.state.repeats + 1}
+        self._ledger.update(item, rule, moment.span, run=latest, **fields)
 
     def _add(
         self,

@@ -20,7 +20,7 @@ from agent_mem_daemon.model.turns import Turn
 from agent_mem_daemon.store import acts, items, timeline, turns
 from agent_mem_daemon.store.anchors import Identifier
 from agent_mem_daemon.store.connection import Store
-from agent_mem_daemon.store.search_index import INDEX_VERSION
+from agent_mem_daemon.store.documents import INDEX_VERSION
 from agent_mem_daemon.store.timeline import WAITING, Position
 
 SLICE_SECONDS = 0.008

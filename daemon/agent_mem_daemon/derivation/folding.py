@@ -3,14 +3,19 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 
 from agent_mem_daemon import words
 from agent_mem_daemon.derivation.text import prompts
 from agent_mem_daemon.derivation.text.layout import Line, prose_lines
+from agent_mem_daemon.derivation.text.statements import Statement, statements
+from agent_mem_daemon.derivation.text.voice import typed_lines
 from agent_mem_daemon.derivation.text.wording import identity
 from agent_mem_daemon.model.items import LASTING, Author, Item, Span, clip
 from agent_mem_daemon.model.ledger import Ledger
 from agent_mem_daemon.model.turns import Turn
+
+_MOST_STATEMENTS = 60
 
 
 @dataclass
@@ -23,9 +28,18 @@ class Folding:
 
     @cached_property
     def prose(self) -> dict[Author, list[Line]]:
-        """What each side wrote. A pasted document is nobody's statement."""
-        typed = "" if prompts.is_document(self.turn.user) else self.turn.user
-        return {"user": prose_lines(typed), "agent": prose_lines(self.turn.reply)}
+        """What each side wrote. What was pasted is nobody's statement."""
+        return {"user": typed_lines(self.turn.user), "agent": prose_lines(self.turn.reply)}
+
+    @cached_property
+    def statements(self) -> list[Statement]:
+        """The person's own. A script's prompt has none."""
+        is_typed = self.turn.voice == "person" and not prompts.is_ours(self.turn.user)
+        return list(islice(statements(self.prose["user"]), _MOST_STATEMENTS)) if is_typed else []
+
+    def author(self, side: Author) -> Author:
+        """Only a person's prompt is the user's."""
+        return side if self.turn.voice == "person" else "agent"
 
     def span(self, author: Author, start: int, end: int) -> Span:
         return Span(self.ledger.event.id, "user" if author == "user" else "reply", start, end)

@@ -40,7 +40,7 @@ def _track_work(folding: Folding) -> None:
                     "pending_item",
                     text,
                     folding.span(author, found.start, found.end),
-                    author=author,
+                    author=folding.author(author),
                     basis="inferred",
                     rule=rule,
                     terms={*words.telling(clip(text)), _HINTED},

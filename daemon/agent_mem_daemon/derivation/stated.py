@@ -1,37 +1,95 @@
 """Items from labelled lines, such as "Pending: X". Only the same wording makes two of them one."""
 
 from agent_mem_daemon import words
+from agent_mem_daemon.derivation import choices
 from agent_mem_daemon.derivation.folding import Folding
+from agent_mem_daemon.derivation.text import cue_tables
 from agent_mem_daemon.derivation.text.labels import Labelled, labelled
+from agent_mem_daemon.derivation.text.layout import Line
+from agent_mem_daemon.derivation.text.statements import Statement
+from agent_mem_daemon.derivation.text.wording import folded
 from agent_mem_daemon.model.items import DOD, PENDING, Author, Item, Span, clip
 from agent_mem_daemon.model.ledger import Ledger
 
 _CLOSABLE = (*PENDING, "blocker", *DOD)
+OUTLINE_RULE = "outline"
 _GOAL = "/goal "
+_ENDS_A_GOAL = ("clear", "cancel", "stop", "off", "reset", "none")
+_ABOUT_A_GOAL = ("pause", "resume", "status", "edit")
 _LEAST_SHARED = 0.3
 
 
 def track(folding: Folding) -> None:
-    for author, lines in folding.prose.items():
+    for side, lines in folding.prose.items():
         for line in lines:
-            if author == "user" and line.text.startswith(_GOAL):
-                start, end = line.start + len(_GOAL), line.start + len(line.text)
-                goal = Labelled("objective", line.text.removeprefix(_GOAL), start, end)
-                _state(folding, goal, author, rule="goal")
-            for found in labelled(line, author):
+            if side == "user" and line.text.startswith(_GOAL):
+                _goal_command(folding, line)
+            for found in labelled(line, side):
                 # What a reply's headings list is its outline, so that is only a hint.
-                if author == "user" or not found.is_under_heading:
-                    _state(folding, found, author)
+                if side == "user" or not found.is_under_heading:
+                    _state(folding, found, side)
+                elif found.kind == "decision":
+                    _state(folding, found, side, rule=OUTLINE_RULE)
+    for statement in folding.statements:
+        _change_goal(folding, statement)
 
 
-def _state(folding: Folding, found: Labelled, author: Author, rule: str = "label") -> None:
-    ledger, span = folding.ledger, folding.span(author, found.start, found.end)
+def _goal_command(folding: Folding, line: Line) -> None:
+    text = line.text.removeprefix(_GOAL).strip()
+    start, end = line.start + len(_GOAL), line.start + len(line.text)
+    if text.lower() in _ENDS_A_GOAL:
+        for goal in _goals(folding):
+            if goal.rule == "goal":
+                folding.ledger.update(
+                    goal, "cleared", folding.span("user", start, end), status="dropped"
+                )
+    elif text.lower() not in _ABOUT_A_GOAL:
+        _state(folding, Labelled("objective", text, start, end), "user", rule="goal")
+
+
+def _goals(folding: Folding) -> list[Item]:
+    return [goal for goal in folding.ledger.open("objective") if folding.is_here(goal)]
+
+
+def _change_goal(folding: Folding, statement: Statement) -> None:
+    """The user says that the goal is another now, or turns it down by name."""
+    ledger, text = folding.ledger, folded(statement.text)
+    earlier = [goal for goal in _goals(folding) if goal.span.source_id != ledger.event.id]
+    if not earlier or statement.is_question:
+        return
+    if cue_tables.has(text, "new_goal"):
+        _state(
+            folding, Labelled("objective", statement.text, statement.start, statement.end), "user"
+        )
+        return
+    rejected = choices.rejected_in(statement.text)
+    for goal in earlier:
+        is_named = bool(rejected) and 2 * len(rejected & goal.words) > len(rejected)
+        if is_named or cue_tables.has(text, "change_of_plan"):
+            span = folding.span("user", statement.start, statement.end)
+            ledger.update(goal, "changed", span, status="superseded")
+
+
+def _is_the_users_to_say(folding: Folding, found: Labelled) -> bool:
+    """A rule or a goal in a prompt needs a person who meant it."""
+    if folding.turn.voice != "person":
+        return False
+    is_for_once = cue_tables.has(folded(found.text), "just_once")
+    return found.kind == "objective" or not (is_for_once or found.text.endswith((":", "：")))
+
+
+def _state(folding: Folding, found: Labelled, side: Author, rule: str = "label") -> None:
+    ledger, span = folding.ledger, folding.span(side, found.start, found.end)
+    author = folding.author(side)
+    is_binding = side == "user" and found.kind in ("constraint", "objective")
+    if is_binding and not _is_the_users_to_say(folding, found):
+        return
     if found.kind == "completed_item" and finish(folding, found.text, span):
         return
     twins = folding.twins(found.text, *(_CLOSABLE if found.kind in _CLOSABLE else [found.kind]))
     if author == "agent" and any(twin.state.status == "dismissed" for twin in twins):
         return
-    asked = author == "user" and found.kind == "pending_item"
+    asked = side == "user" and found.kind == "pending_item"
     standing = [twin for twin in twins if twin.state.status == "open" and twin.type == found.kind]
     for twin in standing:
         # An agent's note does not stand in for the person's rule, nor a guess for a statement.
@@ -41,7 +99,7 @@ def _state(folding: Folding, found: Labelled, author: Author, rule: str = "label
             asked_in = ledger.event.id if asked else twin.state.asked_in
             ledger.update(twin, "restated", span, asked_in=asked_in)
             return
-    goals = [g for g in ledger.open("objective") if found.kind == g.type and folding.is_here(g)]
+    goals = _goals(folding) if found.kind == "objective" else []
     if author == "agent" and any(goal.author == "user" for goal in goals):
         return
     item = ledger.add(

@@ -3,12 +3,12 @@
 import logging
 from collections.abc import Callable
 
-from agent_mem_daemon.derivation import evidence, hints, plans, standing, stated, unfinished
+from agent_mem_daemon.derivation import evidence, hints, plans, rules, stated, unfinished, wishes
 from agent_mem_daemon.derivation.folding import Folding
 from agent_mem_daemon.model.items import Span
 
 # Raised whenever the same turn would give other items, which are then all derived again.
-RULES_VERSION = "2.1"
+RULES_VERSION = "3.0"
 
 log = logging.getLogger(__name__)
 
@@ -21,7 +21,8 @@ def fold_turn(folding: Folding) -> None:
     _run(folding, "plan", plans.track, is_fact=True)
     _run(folding, "ending", unfinished.track, is_fact=True)
     _run(folding, "labelled lines", stated.track, is_fact=True)
-    _run(folding, "rules and choices", standing.track, is_fact=False)
+    _run(folding, "rules and choices", rules.track, is_fact=False)
+    _run(folding, "user's words", wishes.track, is_fact=False)
     _run(folding, "hints", hints.track, is_fact=False)
 
 

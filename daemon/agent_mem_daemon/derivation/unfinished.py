@@ -14,7 +14,7 @@ _LONGEST_CHAIN = 20
 def track(folding: Folding) -> None:
     ledger, turn = folding.ledger, folding.turn
     left = [item for item in ledger.marked(LEFT_BY_SESSION) if item.state.status == "open"]
-    if not (left or turn.is_cut_off):
+    if not (left or turn.is_cut_off) or prompts.is_learning(turn.user):
         return
     carried = _carried(folding, left)
     for item in left:
@@ -73,7 +73,7 @@ def _add(folding: Folding) -> None:
         "pending_item",
         request or turn.user or "A turn without a recorded prompt",
         Span(folding.ledger.event.id, "user", 0, len(first_line)),
-        author="user",
+        author=folding.author("user"),
         basis="observed",
         rule=CUT_OFF_RULE,
         terms=[LEFT_BY_SESSION],
@@ -83,7 +83,9 @@ def _add(folding: Folding) -> None:
 
 
 def _request(turn: Turn) -> str:
-    return prompts.opening(turn.proposal if prompts.is_nudge(turn.user) else turn.user)
+    if prompts.is_nudge(turn.user):
+        return prompts.opening(turn.proposal)
+    return prompts.request_in(turn.user)
 
 
 def _agreed(earlier: Turn) -> str:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from agent_mem_daemon.git.lineage import Lineage, lineage, list_branches
 from agent_mem_daemon.git.running import GitError, answer, run
+from agent_mem_daemon.model.markup import one_line
 from agent_mem_protocol.redaction import redact
 from agent_mem_protocol.repository import Place, locate, read_line
 
@@ -81,7 +82,7 @@ def look(place: Place) -> Checkout:
             (op for mark, op in _OPERATIONS.items() if os.path.exists(f"{place.git_dir}/{mark}")),
             "",
         ),
-        uncommitted=uncommitted,
+        uncommitted=tuple(map(one_line, uncommitted)),
         unpushed=int(header["branch.ab"].split()[0]) if "branch.ab" in header else None,
         changed_at=_times(place.top, uncommitted, committed),
         lineage=lineage(place.top, branch, commit, listing.result()),
@@ -135,7 +136,7 @@ def _recent(folder: str, commit: str) -> tuple[str, tuple[str, ...]]:
     # The first commit, like the edge of a shallow clone, lists every file there is.
     listed = answer(folder, "log", *options, "--min-parents=1", "--no-renames", commit, "--")
     paths = dict.fromkeys(path.strip("\n") for path in listed.split("\0"))
-    return redact(subject)[:120], tuple(filter(None, paths))
+    return one_line(redact(subject))[:120], tuple(filter(None, paths))
 
 
 def _times(

@@ -25,6 +25,9 @@ class Host(Wiring):
     # Raised whenever its reader finds more in the same file, which is then read again.
     reader_version: int
     prompt_option: tuple[str, ...] | None = ()  # Before a first prompt. None if it takes none.
+    headless_options: tuple[str, ...] = ("-p", "--prompt")  # With one, it runs without a terminal.
+    marks_headless: bool = False  # Its transcripts say when it ran that way.
+    shell_variable: str = ""  # Set in the shell that its agent runs commands in.
     hooks: Hooks
     writes_late: bool = False  # A command's result reaches the model before the transcript.
     notes_first_branch_only: bool = False

@@ -21,6 +21,7 @@ class Note(Body, kw_only=True):
     tags: list[str] = []
     importance: int = 3
     supersedes: int | None = None
+    quote_id: int | None = None  # The anchor of the user's words that a lesson rests on.
     # Open work whose turn is pruned becomes a note, and keeps these.
     basis: Basis = "stated"
     memo: str = ""

@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
+from agent_mem_daemon.model.markup import one_line
 from agent_mem_daemon.model.turns import Part
 
 Author = Literal["user", "agent"]
@@ -41,6 +42,8 @@ KINDS = {
     "completion_claim": Kind(),
     "session_summary": Kind(lasting=True, remark=True),
     "quote": Kind(lasting=True, hidden=True, remark=True),  # A limit or a choice, as it was said.
+    "said": Kind(lasting=True, hidden=True, remark=True),  # Any sentence that the user typed.
+    "hidden_turn": Kind(lasting=True, hidden=True),  # Once dismissed, packs do not quote the turn.
     "passed_check": Kind(hidden=True),
     "unread_check": Kind(hidden=True),  # It could not start, or its result could not be told.
     "unverified_edit": Kind(hidden=True),
@@ -54,6 +57,7 @@ def _kinds(is_wanted: Callable[[Kind], object]) -> tuple[str, ...]:
     return tuple(name for name, kind in KINDS.items() if is_wanted(kind))
 
 
+QUOTED = ("quote", "said", "hidden_turn")  # What a pack quotes can be dismissed as one of these.
 TYPES = _kinds(lambda kind: not kind.hidden)
 HIDDEN = _kinds(lambda kind: kind.hidden)
 LASTING = _kinds(lambda kind: kind.lasting)
@@ -84,6 +88,14 @@ class LatestRun(Struct, frozen=True, array_like=True):
     names: frozenset[str] = frozenset()  # Of what failed, in words that stay the same.
     predates_edits: bool = False  # It failed alike before its session's first edit.
     finished_at: int = 0
+    errors: tuple[str, ...] = ()
+
+    @property
+    def told(self) -> list[str]:
+        """What failed, and after the first of those, the first error that they do not give."""
+        said = " ".join([self.summary, *self.failures])
+        cause = [line for line in self.errors if line.removeprefix("E ")[:40] not in said][:1]
+        return [*self.failures[:1], *cause, *self.failures[1:]]
 
 
 class State(Struct, frozen=True, array_like=True):
@@ -100,7 +112,7 @@ class State(Struct, frozen=True, array_like=True):
     heirs: tuple[int, ...] = ()
     heirs_anywhere: tuple[int, ...] = ()  # The same, on any branch.
     run: LatestRun | None = None
-    repeats: int = 0  # How often it was said again.
+    repeats: int = 0  # How often it was said again, or how often a check passed again.
 
 
 class Item(Struct, kw_only=True, eq=False, array_like=True):
@@ -133,6 +145,16 @@ class Item(Struct, kw_only=True, eq=False, array_like=True):
         return frozenset(term for term in self.terms if ":" not in term)
 
     @property
+    def is_rule(self) -> bool:
+        """Only the user's words are rules. An agent's may have come from a web page."""
+        return (self.type, self.author) == ("constraint", "user")
+
+    @property
+    def is_lesson(self) -> bool:
+        """An agent's wording of a rule, which rests on the user's words in `memo`."""
+        return (self.type, self.author) == ("constraint", "agent") and bool(self.memo)
+
+    @property
     def expires(self) -> bool:
         if self.basis == "stated" or self.type in LASTING:
             return False
@@ -161,7 +183,7 @@ def stand_in(span: Span, kind: str, text: str, at: int) -> Item:
 
 def clip(text: str, limit: int = SUMMARY_CHARS) -> str:
     """One line of at most `limit` characters, cut between words where there are any."""
-    line = " ".join(text[: limit * 8].split())
+    line = one_line(" ".join(text[: limit * 8].split()))
     if len(line) <= limit:
         return line
     cut = line.rfind(" ", limit * 2 // 3, limit)

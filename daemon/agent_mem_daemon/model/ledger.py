@@ -32,7 +32,7 @@ from agent_mem_daemon.model.items import (
 # have no such limit, and an explicit act reaches any item.
 CLOSED_REACH = 200
 REMARK_REACH = 2000
-_WHOLE = ("constraint", "quote")
+_WHOLE = ("constraint", "quote", "said")
 COMMON_TERM = 48  # A term on more items than this does not single any out.
 
 
@@ -108,6 +108,11 @@ class Ledger:
     def open(self, *types: str) -> list[Item]:
         """Open items of these types, oldest first. Work can run to thousands: prefer `matching`."""
         return _in_order(item for kind in types for item in self._open.get(kind, ()))
+
+    def recent(self, events: int) -> list[Item]:
+        """Items of any status that one of the last few events before this one touched."""
+        seqs = range(self.event.seq - events, self.event.seq)
+        return _in_order(item for seq in seqs for item in self._by_seq.get(seq, ()))
 
     def marked(self, marker: str) -> list[Item]:
         """Items of any status that hold this term, oldest first."""

@@ -17,6 +17,12 @@ Ending = Literal[
     "error",
     "silence",  # Nothing says that it ended: it is still running, or its host was closed.
 ]
+# Who gave a turn its prompt. Only a person's words can be a rule, a lesson, a goal or a wish.
+Voice = Literal[
+    "person",
+    "script",  # The host ran headless, and nothing says who wrote the prompt.
+    "agent",  # Another agent started the host.
+]
 CUT_OFF: tuple[Ending, ...] = ("interrupted", "limit", "error", "silence")
 
 
@@ -36,6 +42,7 @@ class Command(Struct, tag="command", omit_defaults=True):
     finished_at: int | None = None  # Kept only for a check.
     results: list[CheckResult] = []
     commits: list[str] = []  # Each as its short hash and subject.
+    errors: list[str] = []  # If it failed, the few lines of its output that say why.
 
 
 class Edit(Struct, tag="edit", omit_defaults=True):
@@ -73,11 +80,13 @@ class Turn(Struct, kw_only=True, omit_defaults=True):
     started_at: int
     active_at: int  # Its latest record.
     cwd: str | None = None
+    trees: list[str] = []  # The working trees of its repository that it ran or edited in.
     branch: str | None = None
     model: str | None = None
     # What the person sent: the prompt, prompts typed mid-turn, `/goal ...`, and answers to the
     # host's question tool, each under its question as a Markdown quotation.
     user: str = ""
+    voice: Voice = "person"
     reply: str = ""  # The final reply, or the question that awaits an answer.
     proposal: str = ""  # A plan put to the person, or one that they sent this turn to carry out.
     remarks: list[Remark] = []
@@ -102,6 +111,15 @@ class Turn(Struct, kw_only=True, omit_defaults=True):
     def has_work(self) -> bool:
         """Whether it changed or planned anything, as against only reading and answering."""
         return any(not isinstance(event, Command) or event.commits for event in self.events)
+
+    @property
+    def commands(self) -> list[Command]:
+        return [event for event in self.events if isinstance(event, Command)]
+
+    def as_agents_run(self) -> "Turn":
+        """Its prompt was another agent's brief, which is kept as a plan to carry out."""
+        brief = self.user or self.proposal
+        return replace(self, user="", proposal=brief, voice="agent", delegated=True)
 
     @property
     def tie(self) -> str:
@@ -149,8 +167,13 @@ def map_event_text(event: ToolEvent, change: Callable[[str], str]) -> ToolEvent:
         )
         for result in event.results
     ]
-    commits = [*map(change, event.commits)]
-    return replace(event, command=change(event.command), results=results, commits=commits)
+    return replace(
+        event,
+        command=change(event.command),
+        results=results,
+        commits=[*map(change, event.commits)],
+        errors=[*map(change, event.errors)],
+    )
 
 
 def map_text(turn: Turn, change: Callable[[str], str]) -> Turn:
@@ -179,11 +202,19 @@ def texts(turn: Turn) -> list[str]:
     return found
 
 
-def reported(events: list[ToolEvent]) -> str:
-    """What the commands' output said: commits, summary lines and failures."""
-    commands = [event for event in events if isinstance(event, Command)]
-    results = [(r.summary, *r.failures) for command in commands for r in command.results]
-    return "\n".join(line for lines in (*(c.commits for c in commands), *results) for line in lines)
+def reported(turn: Turn) -> str:
+    """What the commands' output said: commits, summary lines, failures and errors."""
+    lines = (
+        line
+        for command in turn.commands
+        for group in (
+            command.commits,
+            command.errors,
+            *((r.summary, *r.failures) for r in command.results),
+        )
+        for line in group
+    )
+    return "\n".join(dict.fromkeys(filter(None, lines)))
 
 
 def shifted(turn: Turn, by: int) -> Turn:

@@ -4,12 +4,12 @@ import os
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from agent_mem_daemon import clock
 from agent_mem_daemon.config import Config, ProjectConfig
 from agent_mem_daemon.derivation import fold
-from agent_mem_daemon.git.checkout import Checkout
+from agent_mem_daemon.git.checkout import Checkout, look_from
 from agent_mem_daemon.model.acts import Act, AnyBody, Link
 from agent_mem_daemon.model.items import Author
 from agent_mem_daemon.store import acts, metrics, projects, sessions, turns
@@ -24,6 +24,7 @@ from agent_mem_protocol.errors import NotFound, Refusal
 from agent_mem_protocol.repository import Place, is_excluded, locate
 
 Json = dict[str, Any]
+T = TypeVar("T")
 
 
 class Caller(NamedTuple):
@@ -45,11 +46,18 @@ class Behind(Exception):
         self.project_id = project_id
 
 
-class Unlooked(Exception):
+class NotYetWritten(Exception):
+    """The caller's own turn is not in its transcript yet. The call is made again in a moment."""
+
+
+GitQuestion = tuple[Callable[..., Any], tuple[Any, ...]]  # A function and its arguments.
+
+
+class NeedsGit(Exception):
     """Git has to be asked first, away from the database. The call is then made again."""
 
-    def __init__(self, places: list[Place]) -> None:
-        self.places = places
+    def __init__(self, questions: list[GitQuestion]) -> None:
+        self.questions = questions
 
 
 @dataclass
@@ -61,7 +69,8 @@ class Setting:
     place: Place | None
     warnings: Callable[[Project], list[str]]  # Trouble with capture, which a pack must own up to.
     pack_baselines: dict[tuple[int, str], int]  # Also of packs that were not logged.
-    checkouts: dict[Place, Checkout] = field(default_factory=dict)
+    git_answers: dict[GitQuestion, Any] = field(default_factory=dict)
+    may_await_turn: bool = False  # Its host writes late, and it has not waited for that yet.
     accepts_lag: bool = False  # It has waited long enough for the fold.
 
 
@@ -88,6 +97,8 @@ class Call:
         return projects.find(self.store, self._place) or projects.unsaved(self.store, self._place)
 
     def may_reach(self, project: Project, to_write: bool = False) -> bool:
+        if to_write and project.uid == projects.EVERYWHERE and self.caller.author != "user":
+            return False
         if self.sees_all or not self.own or self.own.id == project.id:
             return True
         return not to_write and project.key in self.settings(self.own).may_read
@@ -131,9 +142,18 @@ class Call:
         return locate(project.root) if project.root else None
 
     def checkout(self, project: Project) -> Checkout:
-        self.look_at([project])
         place = self.place(project)
-        return self.setting.checkouts[place] if place and place.git_dir else Checkout()
+        return (
+            self.ask_git(look_from, place, self.caller.branch)
+            if place and place.git_dir
+            else Checkout()
+        )
+
+    def ask_git(self, question: Callable[..., T], *arguments: Any) -> T:
+        if (question, arguments) not in self.setting.git_answers:
+            raise NeedsGit([(question, arguments)])
+        answer: T = self.setting.git_answers[question, arguments]
+        return answer
 
     def branch(self, project: Project) -> str | None:
         """Git is needed only where HEAD's file names none, as in a rebase or with reftable."""
@@ -142,8 +162,9 @@ class Call:
 
     def look_at(self, wanted: Iterable[Project]) -> None:
         places = (place for place in map(self.place, wanted) if place and place.git_dir)
-        if unknown := [place for place in places if place not in self.setting.checkouts]:
-            raise Unlooked(unknown)
+        asked: list[GitQuestion] = [(look_from, (place, self.caller.branch)) for place in places]
+        if unknown := [each for each in asked if each not in self.setting.git_answers]:
+            raise NeedsGit(unknown)
 
     def presence(self, project: Project) -> Presence:
         return presence(turns.in_progress(self.store, project.id), self.caller.host, clock.now())
@@ -199,6 +220,7 @@ class Call:
         for key in self.config.memory.inherit_everywhere:
             if shared := projects.by_key(self.store, key):
                 links.append(Link(source_uid=shared.uid, mode="rules_only"))
+        links.append(Link(source_uid=projects.EVERYWHERE, mode="rules_only"))
         found = ((link, projects.by_uid(self.store, link.source_uid)) for link in links)
         return [
             inheritance.Source(link, self._plain_view(source))
@@ -217,6 +239,8 @@ class Call:
         at: int | None = None,
         rank: int = 0,
     ) -> Act:
+        if not self.may_reach(project, to_write=True):
+            raise Refusal("only the user can change the rules that hold everywhere")
         branch = self.branch(project)
         act = Act(
             id=self.store.new_id(),

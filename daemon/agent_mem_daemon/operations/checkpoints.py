@@ -1,13 +1,10 @@
 """The checkpoint: the calling model says what it understood, in one transaction."""
 
-import re
 from collections.abc import Iterator
 from typing import cast
 
 from agent_mem_daemon.capture.cleaning import clean_text
-from agent_mem_daemon.derivation.text.layout import prose_lines
-from agent_mem_daemon.derivation.text.sentences import sentences
-from agent_mem_daemon.derivation.text.wording import ERASED, identity
+from agent_mem_daemon.derivation.text.wording import identity
 from agent_mem_daemon.model.acts import Act, AnyBody, Mark, Note
 from agent_mem_daemon.model.items import Item, Span, clip
 from agent_mem_daemon.operations.call import Call, Caller, Json
@@ -15,12 +12,11 @@ from agent_mem_daemon.operations.lookup import owner_of, shown_item
 from agent_mem_daemon.operations.results import Checkpointed
 from agent_mem_daemon.operations.service import Service
 from agent_mem_daemon.operations.table import operation
-from agent_mem_daemon.store import acts, anchors, items, turns
+from agent_mem_daemon.store import acts, anchors, items
 from agent_mem_daemon.views.handoff.summary import latest_summary
+from agent_mem_daemon.views.typed_words import find_typed
 from agent_mem_protocol import arguments as tool
 from agent_mem_protocol.errors import Refusal
-
-_WORD = re.compile(r"[^\W_]+")
 
 
 @operation()
@@ -110,20 +106,9 @@ class _Checkpoint:
         return (self._view.newest_turn_at or 0) > at
 
     def _typed(self, quote: str) -> Span | None:
-        """The whole sentences in which the user typed it: a part may say the opposite."""
-        words = _WORD.findall(quote)
-        if len(identity(quote)) < 4:
-            return None
-        pattern = re.compile(r"[\W_]+".join(words), re.IGNORECASE)
-        for stored in turns.whose_prompt_holds(self._call.store, self._project.id, words):
-            typed = [*sentences(prose_lines(stored.turn.user))]
-            for found in pattern.finditer(stored.turn.user):
-                around = [s for s in typed if s.start < found.end() and found.start() < s.end]
-                if not around or any(s.is_question or ERASED in s.text for s in around):
-                    continue
-                if around[0].start <= found.start() and found.end() <= around[-1].end:
-                    return Span(stored.id, "user", around[0].start, around[-1].end)
-        return None
+        """The whole sentences in which the user typed it, and meant it to last."""
+        typed = find_typed(self._call.store, self._project.id, quote)
+        return next((each.span for each in typed if each.statement.may_last), None)
 
     def _rule(self, span: Span) -> int:
         """A rule that is known already keeps its status, so one that the user lifted stays so."""

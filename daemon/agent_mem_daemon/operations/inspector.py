@@ -10,7 +10,7 @@ from agent_mem_daemon.operations.call import PERSON, Call, Caller, Json
 from agent_mem_daemon.operations.service import Service
 from agent_mem_daemon.operations.table import operation
 from agent_mem_daemon.store import projects, sessions, timeline
-from agent_mem_daemon.views.search.passages import stem_prefix
+from agent_mem_daemon.views.search.excerpts import stem_prefix
 from agent_mem_daemon.views.search.query import read_query
 from agent_mem_protocol import arguments as tool
 from agent_mem_protocol.errors import Refusal

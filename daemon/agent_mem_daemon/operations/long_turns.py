@@ -94,4 +94,4 @@ def _told(event: ToolEvent) -> str:
         return "plan: " + "; ".join(f"{step.step} ({step.status})" for step in event.steps)
     code = "no result" if event.exit_code is None else f"exit {event.exit_code}"
     said = (" ".join([f"  {r.outcome}:", r.summary, *r.failures]) for r in event.results)
-    return "\n".join([f"$ {event.command} ({code})", *said])
+    return "\n".join([f"$ {event.command} ({code})", *said, *(f"  {e}" for e in event.errors)])

@@ -1,114 +1,34 @@
-"""Search, and opening what it finds."""
+"""Opening and listing items, turns and sessions."""
 
 from itertools import islice
-from typing import Annotated, get_args
+from typing import Annotated
 
 from msgspec import Meta
-from msgspec.structs import asdict, replace
+from msgspec.structs import asdict
 
 from agent_mem_daemon import clock
 from agent_mem_daemon.derivation.text import prompts
-from agent_mem_daemon.hosts.registry import HOSTS
 from agent_mem_daemon.model.acts import Mark
-from agent_mem_daemon.model.items import HIDDEN, TYPES, Item, Status, clip
+from agent_mem_daemon.model.items import HIDDEN, QUOTED, TYPES, Item, Status, clip
 from agent_mem_daemon.operations import long_turns, shapes
 from agent_mem_daemon.operations.call import Call, Json
-from agent_mem_daemon.operations.table import URGENT, operation
-from agent_mem_daemon.store import acts, anchors, items, projects, search_index, sessions, turns
+from agent_mem_daemon.operations.table import operation
+from agent_mem_daemon.store import acts, anchors, items, projects, sessions, turns
 from agent_mem_daemon.store.connection import Store
 from agent_mem_daemon.store.projects import Project
 from agent_mem_daemon.views.checks import CHECK_TYPES
-from agent_mem_daemon.views.search import ranking
-from agent_mem_daemon.views.search.hits import Hit, find_hits
-from agent_mem_daemon.views.search.query import read_query
 from agent_mem_protocol import arguments as tool
 from agent_mem_protocol.errors import NotFound, Refusal
 
-_CANDIDATES_WHEN_FILTERING = 200
 _TURNS_SEARCHED_FOR_A_REPLY = 6
-
-
-def _searched(call: Call, arguments: tool.Search) -> list[Project]:
-    is_unnamed = not (arguments.project_key or call.own)
-    if not (arguments.all_projects or (is_unnamed and call.caller.author == "user")):
-        return [call.project(arguments.project_key)]
-    named = call.settings(call.own).may_read if call.own else []
-    if not (call.sees_all or named):
-        raise Refusal(
-            "all_projects is not allowed for this agent: leave it out. The user can allow it in "
-            "config.toml, or with the bridge's --all-projects"
-        )
-    return [project for project in projects.every(call.store) if call.may_reach(project)]
-
-
-def _check_filters(arguments: tool.Search) -> None:
-    """A misspelt filter would match nothing, which reads as an empty memory."""
-    for name, given, known in (
-        ("types", arguments.types, (*TYPES, "turn")),
-        ("statuses", arguments.statuses, (*get_args(Status), "recorded")),
-    ):
-        if unknown := [value for value in given if value not in known]:
-            raise Refusal(f"`{name}` has {unknown[0]!r}, which is none of {', '.join(known)}")
-
-
-@operation(patience=URGENT)
-def mem_search(call: Call, arguments: tool.Search) -> Json:
-    _check_filters(arguments)
-    since = clock.parse_since(arguments.since) if arguments.since else 0
-    if host := arguments.host.strip():
-        known = next((h for h in HOSTS.values() if host.lower() in (h.name, h.program)), None)
-        arguments = replace(arguments, runtime=known.name if known else host)
-    store, searched = call.store, {project.id: project for project in _searched(call, arguments)}
-    if not arguments.query.strip() and len(searched) == 1:
-        return _recent(call, arguments, since)
-    scopes = [search_index.runtime_term(arguments.runtime)] if arguments.runtime else []
-    if arguments.session_id:
-        call.session(call.project(arguments.project_key), arguments.session_id)
-        scopes.append(search_index.session_term(arguments.session_id))
-    policies = {project.id: call.view(project).policies for project in searched.values()}
-    is_governed = any(each.exist for each in policies.values())
-    filters, end = {*arguments.types, *arguments.statuses}, arguments.offset + arguments.limit
-    wanted = max(end, _CANDIDATES_WHEN_FILTERING) if filters or is_governed or since else end
-    query, now = read_query(arguments.query), clock.now()
-    ranked = [
-        found for id_ in searched for found in ranking.rank(store, id_, query, scopes, wanted)
-    ]
-    # A word weighs more in a larger project, so across projects the words matched come first.
-    ranked.sort(key=lambda found: (-found.matched * (len(searched) > 1), -found.score))
-    hits = (
-        hit
-        for hit in find_hits(store, ranked, filters)
-        if hit.item.type in (arguments.types or [hit.item.type])
-        and _status(hit.item) in (arguments.statuses or [_status(hit.item)])
-        and (hit.source.turn.active_at if hit.source else hit.item.created_at) >= since
-        and not policies[hit.project_id].hides(hit.item, "retrieval", now)
-    )
-    if is_governed:
-        favoured_first = sorted(
-            hits, key=lambda h: not policies[h.project_id].favours(h.item, "retrieval")
-        )
-        hits = (hit for hit in favoured_first)
-    page = islice(hits, arguments.offset, end)
-    return shapes.listing(_hit(store, hit, searched[hit.project_id]) for hit in page)
-
-
-def _status(item: Item) -> str:
-    return "recorded" if item.type == "turn" else item.state.status
-
-
-def _hit(store: Store, hit: Hit, project: Project) -> Json:
-    entry = {**shapes.brief(hit.item), "summary": hit.passage, "status": _status(hit.item)}
-    if hit.item.type == "turn":
-        del entry["basis"]
-    return {**entry, **shapes.origin(hit.source), "project_key": project.key}
 
 
 @operation()
 def mem_recent(call: Call, arguments: tool.Recent) -> Json:
-    return _recent(call, tool.Search(query="", **asdict(arguments)))
+    return recent_items(call, tool.Search(query="", **asdict(arguments)))
 
 
-def _recent(call: Call, arguments: tool.Search, since: int = 0) -> Json:
+def recent_items(call: Call, arguments: tool.Search, since: int = 0) -> Json:
     project = call.project(arguments.project_key)
     view = call.view(project, arguments.session_id)
     end = arguments.offset + arguments.limit
@@ -154,7 +74,7 @@ def _missing(any_id: int) -> NotFound:
 
 def shown_item(call: Call, item_id: int) -> Item:
     found = items.get(call.store, item_id)
-    if found and found.item.type in (*TYPES, *CHECK_TYPES):
+    if found and found.item.type in (*TYPES, *CHECK_TYPES, *QUOTED):
         return found.item
     if turns.get(call.store, item_id):
         raise Refusal(f"{item_id} is a turn, not an item; mem_get lists the items of a turn")
@@ -232,7 +152,7 @@ def _session(store: Store, session_id: int) -> Json:
         first
     ]
     reply = next((stored.turn.reply for stored in latest if stored.turn.reply), "")
-    asked, outcome = prompts.opening(first.turn.user), prompts.opening(reply)
+    asked, outcome = prompts.request_in(first.turn.user), prompts.opening(reply)
     return {
         "session_id": session_id,
         "external_session_id": first.turn.session,

@@ -8,7 +8,7 @@ from msgspec import Struct
 from agent_mem_daemon import clock
 from agent_mem_daemon.derivation.unfinished import CUT_OFF_RULE
 from agent_mem_daemon.operations import project_doc, shapes
-from agent_mem_daemon.operations.call import Call, Json
+from agent_mem_daemon.operations.call import Call, Json, NotYetWritten
 from agent_mem_daemon.operations.results import NotModified, PackResult, PackStats
 from agent_mem_daemon.operations.table import URGENT, operation
 from agent_mem_daemon.store import timeline, turns
@@ -19,6 +19,7 @@ from agent_mem_protocol import arguments as tool
 from agent_mem_protocol.errors import Refusal
 
 _PACKS_KEPT = 16
+_TASK_CHARS = 4000
 _BASELINES_KEPT = 1000
 
 
@@ -34,6 +35,14 @@ def _tokens(characters: int) -> int:
     return -(-characters // 4)
 
 
+def _own_task(call: Call, presence: Presence) -> str:
+    """The prompt that the calling agent is working on."""
+    if not presence.own or call.caller.author != "agent":
+        return ""
+    turn = presence.own.turn
+    return (turn.user or turn.proposal)[:_TASK_CHARS]
+
+
 def build(
     call: Call, arguments: tool.Pack, standing_only: bool = False, presence: Presence | None = None
 ) -> Built:
@@ -44,10 +53,9 @@ def build(
     if not (view.progress.head_seq or view.is_behind or view.is_importing):
         hint = "" if call.config.capture.hosts else ": capture is off until `agent-mem setup`"
         notices.append(f"Nothing has been captured for this project yet{hint}")
-    request = Request(
-        arguments.budget, arguments.max_chars, arguments.focus, tuple(notices), standing_only
-    )
     presence = presence or call.presence(view.project)
+    focus = arguments.focus or ("" if standing_only else _own_task(call, presence))
+    request = Request(arguments.budget, arguments.max_chars, focus, tuple(notices), standing_only)
     sources = [(s.view.project, s.view.revision, s.link.mode) for s in call.sources(view)]
     key = (state.checkout, request, presence.key, *sources)
     call.cache_hit = key in view.packs
@@ -108,6 +116,9 @@ def _baseline(view: View) -> int:
 
 @operation(patience=URGENT)
 def mem_context_pack(call: Call, arguments: tool.Pack) -> PackResult | NotModified:
+    needs_own_turn = call.setting.may_await_turn and not (arguments.focus or arguments.session_id)
+    if needs_own_turn and not call.presence(call.project(arguments.project_key)).own:
+        raise NotYetWritten
     built = build(call, arguments)
     project, pack_hash = built.view.project, built.result["pack_hash"]
     baselines = call.setting.pack_baselines

@@ -19,6 +19,7 @@ class Brief(TypedDict):
     cut_off_by: NotRequired[str]
     result: NotRequired[str]
     failures: NotRequired[list[str]]
+    errors: NotRequired[list[str]]
     predates_edits: NotRequired[bool]
     inherited_from_project_key: NotRequired[str]
 
@@ -46,7 +47,19 @@ class _Listed(Circumstances):
     other_branch_count: int
 
 
+class MendedBefore(TypedDict):
+    """An earlier turn that mended a failure like one of today's."""
+
+    failed_check_id: int | None  # None if what fails is no check.
+    turn_id: int
+    created_at: str
+    request: str
+    summary: str
+    files: list[str]
+
+
 class CompletionCheck(VerdictSummary, _Listed):
+    mended_before: list[MendedBefore]
     next_steps: list[str]
     pending_count: int
     blocker_count: int

@@ -15,11 +15,18 @@ from agent_mem_daemon.capture import redacting_again
 from agent_mem_daemon.capture.transcripts import Transcripts
 from agent_mem_daemon.config import Config, load_config
 from agent_mem_daemon.derivation import fold
-from agent_mem_daemon.git.checkout import look_from
 from agent_mem_daemon.hosts.registry import HOSTS
 from agent_mem_daemon.operations import table
 from agent_mem_daemon.operations.activity import Activity
-from agent_mem_daemon.operations.call import Behind, Call, Caller, Json, Setting, Unlooked
+from agent_mem_daemon.operations.call import (
+    Behind,
+    Call,
+    Caller,
+    Json,
+    NeedsGit,
+    NotYetWritten,
+    Setting,
+)
 from agent_mem_daemon.operations.upkeep import Upkeep
 from agent_mem_daemon.store import metrics, requests
 from agent_mem_daemon.store.connection import Store
@@ -84,14 +91,19 @@ class Service:
             result: Json = await operation.function(self, caller, arguments, request_key)
             return result
         job = partial(operation.function, arguments=arguments)
+        rule = operation.catches_up
+        catches_up = rule(arguments) if callable(rule) else rule
         if operation.writes:
-            return await self.transact(caller, job, request_key, operation.catches_up)
-        return await self.read(caller, job, operation.catches_up, operation.patience)
+            return await self.transact(caller, job, request_key, catches_up)
+        return await self.read(caller, job, catches_up, operation.patience)
 
     async def read(
         self, caller: Caller, job: Job, catches_up: bool = True, patience: float = math.inf
     ) -> Json:
         setting = await self._setting(caller, catches_up)
+        setting.may_await_turn = (
+            caller.host in _LATE_WRITERS and caller.host in self.config().capture.hosts
+        )
 
         def attempt(store: Store) -> tuple[Call, Json]:
             call = Call(store, setting)
@@ -100,8 +112,11 @@ class Service:
         while True:
             try:
                 return await self._conclude(*await self.database.read(attempt))
-            except Unlooked as need:
-                await _look(setting, need)
+            except NeedsGit as need:
+                await _ask_git(setting, need)
+            except NotYetWritten:
+                await anyio.sleep(WRITE_DELAY_SECONDS)
+                setting = await self._setting(caller, catches_up)
             except Behind as lag:
                 started = anyio.current_time()
                 with anyio.move_on_after(patience):
@@ -132,8 +147,8 @@ class Service:
             try:
                 if outcome := await self.database.run_bare(attempt):
                     return await self._conclude(*outcome)
-            except Unlooked as need:
-                await _look(setting, need)
+            except NeedsGit as need:
+                await _ask_git(setting, need)
             except Behind as lag:
                 behind.append(lag.project_id)
 
@@ -171,11 +186,10 @@ class Service:
             pass
 
 
-async def _look(setting: Setting, need: Unlooked) -> None:
-    for place in need.places:
-        setting.checkouts[place] = await anyio.to_thread.run_sync(
-            look_from, place, setting.caller.branch
-        )
+async def _ask_git(setting: Setting, need: NeedsGit) -> None:
+    for question, arguments in need.questions:
+        answer = await anyio.to_thread.run_sync(question, *arguments)
+        setting.git_answers[question, arguments] = answer
 
 
 def _once(call: Call, job: Job, request_key: str | None) -> Json:

@@ -46,6 +46,8 @@ def brief(item: Item) -> Brief:
         shown["result"] = run.summary
     if run and run.failures:
         shown["failures"] = list(run.failures)
+    if run and run.errors:
+        shown["errors"] = list(run.errors)
     if run and run.predates_edits:
         shown["predates_edits"] = True
     return shown
@@ -118,6 +120,7 @@ def whole_turn(stored: turns.StoredTurn) -> Json:
         "model": turn.model,
         "ended": turn.ended,
         "delegated": turn.delegated,
+        "voice": turn.voice,
         "input_messages": [turn.user] if turn.user else [],
         "assistant_message": "\n\n".join(filter(None, [turn.proposal, turn.reply])),
         "ending": turn.how_it_ended,

@@ -66,7 +66,7 @@ def where_stopped(call: Call, arguments: tool.InSession) -> Json:
         "host": last and last.runtime,
         "at": last and clock.iso(last.active_at),
         "why": last and how_it_stopped(last),
-        "request": story and clip(prompts.opening(asking_turn(story)[1]), 160),
+        "request": story and clip(prompts.request_in(asking_turn(story)[1]), 160),
         "failing": [clip(": ".join(filter(None, parts)), 120) for parts in runs],
         "open_count": len(state.work) - len(state.failed_checks),
         "limited_hosts": [
@@ -79,15 +79,10 @@ def where_stopped(call: Call, arguments: tool.InSession) -> Json:
 
 
 def asking_turn(story: Story) -> tuple[StoredTurn, str]:
-    """The latest request that is more than a nudge. An approved plan stands for one."""
-    asked = (
-        (stored, text)
-        for stored in reversed(story.turns)
-        if (
-            text := stored.turn.proposal if prompts.is_nudge(stored.turn.user) else stored.turn.user
-        )
-    )
-    return next(asked, (story.last, story.last.turn.user))
+    """With the words that asked."""
+    stored = story.asking_turn
+    is_plan = stored.turn.proposal and prompts.is_nudge(stored.turn.user)
+    return stored, stored.turn.proposal if is_plan else stored.turn.user
 
 
 class Hook(Struct):

@@ -15,7 +15,19 @@ F = TypeVar("F", bound=Callable[..., Any])
 URGENT = 0.1
 FOR_A_VERDICT = 3.0  # A busy machine must not turn one into "cannot tell".
 _MODULES = (
-    *("packs", "work", "lookup", "notes", "runtime", "overview", "governance", "snapshots"),
+    *(
+        "packs",
+        "work",
+        "searching",
+        "lookup",
+        "rules",
+        "learning",
+        "notes",
+        "runtime",
+        "overview",
+        "governance",
+        "snapshots",
+    ),
     *("repairs", "capturing", "importing", "forgetting", "projects", "inspector"),
     *("checkpoints", "switching", "inspector_reads"),
 )
@@ -27,7 +39,7 @@ class Operation(NamedTuple):
     function: Callable[..., Any]
     arguments: type[msgspec.Struct]
     writes: bool
-    catches_up: bool
+    catches_up: bool | Callable[[Any], bool]  # Whether transcripts are read first.
     patience: float  # Seconds that it waits for the fold. Then it answers from what there is.
 
     def read_arguments(self, given: dict[str, Any]) -> Any:
@@ -51,7 +63,10 @@ _TABLE: dict[str, Operation] = {}
 
 
 def operation(
-    *, writes: bool = False, catches_up: bool = True, patience: float = math.inf
+    *,
+    writes: bool = False,
+    catches_up: bool | Callable[[Any], bool] = True,
+    patience: float = math.inf,
 ) -> Callable[[F], F]:
     """Enter the function under its own name. For a tool, the catalogue says whether it writes."""
 

@@ -1,10 +1,17 @@
 """Open work, the completion check and the scope guard."""
 
+from agent_mem_daemon import clock
 from agent_mem_daemon.derivation.unfinished import CUT_OFF_RULE
 from agent_mem_daemon.model.items import DOD, PENDING, Item
+from agent_mem_daemon.model.markup import one_line
+from agent_mem_daemon.model.paths import edited_files
 from agent_mem_daemon.operations import results, shapes
 from agent_mem_daemon.operations.call import Call
 from agent_mem_daemon.operations.table import FOR_A_VERDICT, URGENT, operation
+from agent_mem_daemon.views import mended
+from agent_mem_daemon.views.handoff.memory_lines import how_it_was_mended
+from agent_mem_daemon.views.handoff.story_lines import request_of
+from agent_mem_daemon.views.masking import Mask
 from agent_mem_daemon.views.state import WorkState
 from agent_mem_daemon.views.verdict import Verdict, judge
 from agent_mem_daemon.views.view import View
@@ -54,6 +61,27 @@ def _circumstances(call: Call, view: View, state: WorkState) -> results.Circumst
     return found
 
 
+def _mended_before(call: Call, view: View, failed: list[Item]) -> list[results.MendedBefore]:
+    own = call.presence(view.project).own
+    failures = [*map(mended.of_check, failed), *(mended.left_failing(own.turn) if own else ())]
+    found = mended.mended_before(view, failures)
+    mask = Mask(view.policies, view.withdrawn if found else ())
+    return [
+        {
+            "failed_check_id": each.failure.item_id,
+            "turn_id": each.by.id,
+            "created_at": clock.iso(each.by.turn.started_at),
+            "request": request_of(each.by, 120, mask),
+            "summary": how_it_was_mended(each, mask),
+            "files": [
+                one_line(p) for p in edited_files(each.between)[:_EXAMPLES] if not mask.hides(p)
+            ],
+        }
+        for each in found
+        if not mask.hides_turn(each.by.id)
+    ]
+
+
 @operation(patience=FOR_A_VERDICT)
 def mem_completion_check(call: Call, arguments: tool.InSession) -> results.CompletionCheck:
     view, state = call.open(arguments)
@@ -67,6 +95,7 @@ def mem_completion_check(call: Call, arguments: tool.InSession) -> results.Compl
     return {
         **summary,
         "next_steps": verdict.next_steps,
+        "mended_before": _mended_before(call, view, failed),
         "pending_count": len(pending),
         "blocker_count": len(blockers),
         "dod_missing_count": len(dod_missing),
@@ -99,11 +128,11 @@ def _work(
     # A turn that is still running has not been cut off.
     blocking = verdict.obstacles.get("pending_items_open", [])
     pending = [item for item in state.pending if item.rule != CUT_OFF_RULE or item in blocking]
-    rules = listed([rule for rule in view.items("open", "constraint") if rule.author == "user"])
+    rules = listed([rule for rule in view.items("open", "constraint") if rule.is_rule])
     inherited: list[results.Brief] = [
         {**shapes.brief(item), "inherited_from_project_key": source}
         for item, source in call.inherited(view)[offset:]
-        if (item.type, item.author) == ("constraint", "user")
+        if item.is_rule
     ]
     return {
         "project_key": view.project.key,

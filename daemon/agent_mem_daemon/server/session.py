@@ -164,7 +164,7 @@ class Session:
         from agent_mem_daemon.operations.call import Caller
 
         if hello.kind == "cli":
-            caller = Caller("user", hello.cwd, all_projects=True)
+            caller = Caller("agent" if arguments.get("by_agent") else "user", hello.cwd, True)
         else:
             caller = Caller(
                 "agent", hello.cwd, hello.all_projects, hello.read_only, self._peer.host

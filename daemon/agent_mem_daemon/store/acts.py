@@ -4,7 +4,7 @@ import msgspec
 
 from agent_mem_daemon import clock
 from agent_mem_daemon.model.acts import Act, AnyBody, Mark, Note, Policy, Repair
-from agent_mem_daemon.store import search_index, timeline
+from agent_mem_daemon.store import documents, timeline
 from agent_mem_daemon.store.connection import Store, as_json, digest
 
 _BODY: "msgspec.json.Decoder[AnyBody]" = msgspec.json.Decoder(AnyBody)
@@ -23,7 +23,7 @@ def terms(act: Act) -> str | None:
     if not isinstance(note := act.body, Note):
         return None
     text = " ".join([note.title, note.text, *note.tags])
-    return search_index.document_terms(text, act.session_id)
+    return documents.of_note(text, act.session_id)
 
 
 def select(store: Store, condition: str, *values: object) -> list[Act]:
@@ -87,7 +87,8 @@ def insert(store: Store, act: Act, held: bool = False) -> None:
     kind = type(act.body).__name__.lower()
     head = (act.id, act.project_id, act.key, act.at, act.author, act.session_id, act.branch)
     store.insert("acts", (*head, kind, _digest(act.body), as_json(act.body), act.rank))
-    named = [(item_id,) for item_id in named_items(act.body)]
+    quoted = [act.body.quote_id] if isinstance(act.body, Note) and act.body.quote_id else []
+    named = [(item_id,) for item_id in (*named_items(act.body), *quoted)]
     store.execute_many("UPDATE anchors SET pinned = 1 WHERE id = ?", named)
     timeline.add(store, position(act), tie(act), terms(act), held)
 

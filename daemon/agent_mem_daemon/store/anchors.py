@@ -54,6 +54,11 @@ def add(store: Store, span: Span, kind: str, wanted_id: int = 0) -> int:
     return store.insert("anchors", row)
 
 
+def ensure(store: Store, span: Span, kind: str) -> int:
+    same = (a.id for a in of_source(store, span.source_id) if (a.span, a.type) == (span, kind))
+    return next(same, None) or add(store, span, kind)
+
+
 class Identifier:
     """Gives items their ids: the old one where the span was seen before, else a new one."""
 

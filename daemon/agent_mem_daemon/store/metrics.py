@@ -1,4 +1,4 @@
-"""Measurements of packs and completion checks. They hold no text."""
+"""Measurements of packs and completion checks, and what `learn` has shown. They hold no text."""
 
 from typing import Any, Literal
 
@@ -7,7 +7,7 @@ import msgspec
 from agent_mem_daemon import clock
 from agent_mem_daemon.store.connection import Store, as_json
 
-Kind = Literal["pack", "check"]
+Kind = Literal["pack", "check", "learn"]
 _KEPT = 50_000
 
 

@@ -21,6 +21,7 @@ _SHELVES = re.compile(
     r"|te?mp|scratch",
     re.IGNORECASE,
 )
+EVERYWHERE = "(everywhere)"  # The key and uid of the project whose rules hold in all others.
 _NOT_IN_KEY = re.compile(r"[^\w.-]+")
 
 
@@ -295,3 +296,7 @@ def _has_commits(common_dir: str) -> bool:
 
 def ensure_key(store: Store, key: str) -> Project:
     return by_key(store, key) or _not_before(store, create(store, slug(key)), f"key {slug(key)}")
+
+
+def everywhere(store: Store) -> Project:
+    return by_uid(store, EVERYWHERE) or create(store, EVERYWHERE, EVERYWHERE)

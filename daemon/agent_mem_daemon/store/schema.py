@@ -182,7 +182,28 @@ DELETE FROM changes;
 UPDATE progress SET head_seq = 0, valid_seq = 0, derived_with = NULL
 """
 
-MIGRATIONS = (_RECORD + _DERIVED + _HOUSEKEEPING, _SCHEMA_2)
+# Turns know their working trees, and all is indexed again.
+_SCHEMA_3 = """
+-- When a turn's agent started another host from its shell.
+CREATE TABLE launches (
+    host TEXT NOT NULL,
+    at INTEGER NOT NULL,
+    turn_id INTEGER NOT NULL,
+    PRIMARY KEY (host, at, turn_id)
+) WITHOUT ROWID;
+CREATE INDEX launches_by_turn ON launches (turn_id);
+CREATE INDEX timeline_by_document ON timeline (document);
+
+UPDATE turns SET more = json_set(more, '$.trees', json_array(tree.path)) FROM (
+    SELECT t.id, f.path, max(length(f.path)) FROM turns AS t JOIN project_folders AS f
+    USING (project_id) WHERE instr(t.cwd || '/', f.path || '/') = 1
+    OR instr(lower(t.cwd) || '\\', f.path || '\\') = 1 GROUP BY t.id
+) AS tree WHERE tree.id = turns.id;
+
+UPDATE progress SET reindexing = 1, derived_with = NULL
+"""
+
+MIGRATIONS = (_RECORD + _DERIVED + _HOUSEKEEPING, _SCHEMA_2, _SCHEMA_3)
 BACKUPS = "backups"
 
 

@@ -1,30 +1,15 @@
-"""The FTS5 index: one document for each turn and note, holding the terms from `words`.
+"""The FTS5 index: one document for each turn and note, holding what `documents` makes of it.
 
 A document's number is its project's id followed by a count. So a project is one range of the
 index, and turns that were stored one after another are neighbours.
 """
 
 import json
+from collections.abc import Iterable
 
-from agent_mem_daemon import words
-from agent_mem_daemon.store.connection import Store, digest
+from agent_mem_daemon.store.connection import Store
 
-INDEX_VERSION = 1
 _PROJECT_SHIFT = 32
-
-
-def session_term(session_id: int) -> str:
-    return f"§{session_id}"
-
-
-def runtime_term(runtime: str) -> str:
-    return f"¶{digest(runtime).hex()[:8]}"
-
-
-def document_terms(text: str, session_id: int | None, runtime: str = "") -> str:
-    """Padded with spaces, so that a term can be counted as a substring."""
-    scopes = [session_term(session_id or 0), runtime_term(runtime)]
-    return f" {' '.join(words.terms(text) + scopes)} "
 
 
 def first_number(project_id: int) -> int:
@@ -49,20 +34,42 @@ def remove(store: Store, document: int) -> None:
     store.execute("DELETE FROM search WHERE rowid = ?", (document,))
 
 
-def _quoted(term: str) -> str:
-    return f'"{term[:-1]}"*' if term.endswith("*") else f'"{term}"'
+def any_of(terms: Iterable[str]) -> str:
+    """A condition. A term that ends in `*` is a prefix."""
+    quoted = (f'"{term[:-1]}"*' if term.endswith("*") else f'"{term}"' for term in terms)
+    return either(quoted)
 
 
-def newest_with(store: Store, project_id: int, groups: list[list[str]], limit: int) -> list[int]:
-    """The newest documents that hold a term of each group. One that ends in `*` is a prefix."""
-    quoted = (f"({' OR '.join(map(_quoted, group))})" for group in groups)
+def either(conditions: Iterable[str]) -> str:
+    return f"({' OR '.join(conditions)})"
+
+
+def both(conditions: Iterable[str]) -> str:
+    return f"({' AND '.join(conditions)})"
+
+
+def newest_with(store: Store, project_id: int, condition: str, limit: int) -> list[int]:
+    """The numbers of the documents that meet it, the last stored first."""
     numbers = store.value(
         "SELECT json_group_array(rowid) FROM (SELECT rowid FROM search WHERE search MATCH ?"
         " AND rowid BETWEEN ? AND ? ORDER BY rowid DESC LIMIT ?)",
-        *(" AND ".join(quoted), first_number(project_id), first_number(project_id + 1), limit),
+        *(condition, first_number(project_id), first_number(project_id + 1), limit),
     )
     found: list[int] = json.loads(numbers)
     return found
+
+
+def events_with(
+    store: Store, project_id: int, condition: str, since: int = 0, until: int = 2**62
+) -> list[int]:
+    """The ids of all turns and notes that meet it, latest first."""
+    return store.column(
+        "SELECT id FROM timeline INDEXED BY timeline_by_document WHERE at BETWEEN ? AND ?"
+        " AND document IN"
+        " (SELECT rowid FROM search WHERE search MATCH ? AND rowid BETWEEN ? AND ?)"
+        " ORDER BY at DESC, tie DESC",
+        *(since, until, condition, first_number(project_id), first_number(project_id + 1)),
+    )
 
 
 def documents(store: Store, numbers: list[int]) -> list[tuple[int, str, int]]:

@@ -7,8 +7,8 @@ import msgspec
 from msgspec.structs import asdict, replace
 
 from agent_mem_daemon import clock
-from agent_mem_daemon.model.turns import Ending, Remark, ToolEvent, Turn, reported, shifted
-from agent_mem_daemon.store import anchors, erasures, search_index, timeline
+from agent_mem_daemon.model.turns import Ending, Remark, ToolEvent, Turn, Voice, shifted
+from agent_mem_daemon.store import anchors, documents, erasures, timeline
 from agent_mem_daemon.store.connection import Store, as_json, digest
 from agent_mem_daemon.store.projects import Project
 
@@ -26,7 +26,6 @@ _SELECT = (
 )
 _IN_ORDER = "ORDER BY at, length(t.external_id), t.external_id"
 _BACKWARDS = "ORDER BY at DESC, length(t.external_id) DESC, t.external_id DESC"
-_INDEXED_CHARS = 4000  # Of each part other than the prompt and the reply.
 
 
 class _More(msgspec.Struct, omit_defaults=True):
@@ -37,6 +36,8 @@ class _More(msgspec.Struct, omit_defaults=True):
     summary: str = ""
     ending: Ending | None = None
     ending_detail: str = ""
+    voice: Voice = "person"
+    trees: list[str] = []
 
 
 _MORE = msgspec.json.Decoder(_More)
@@ -59,12 +60,7 @@ class StoredTurn(NamedTuple):
 
     @property
     def terms(self) -> str:
-        turn = self.turn
-        lesser = (turn.text("activity"), turn.proposal, reported(turn.events))
-        # A reply sums up the remarks, so they are searched only where there is none.
-        last_words = turn.reply or turn.text("remarks")[-_INDEXED_CHARS:]
-        text = "\n".join([turn.user, last_words, *(part[:_INDEXED_CHARS] for part in lesser)])
-        return search_index.document_terms(text, self.session_id, turn.runtime)
+        return documents.of_turn(self.turn, self.session_id)
 
 
 def key_of(turn: Turn) -> bytes:
@@ -120,6 +116,12 @@ def before(store: Store, stored: StoredTurn) -> Iterator[StoredTurn]:
     return (found for found in earlier if found.order < stored.order)
 
 
+def onwards(store: Store, stored: StoredTurn, limit: int) -> list[StoredTurn]:
+    """The turn, and its session's own next ones."""
+    condition = f"session_id = ? AND at > ? AND NOT delegated {_IN_ORDER} LIMIT ?"
+    return [stored, *select(store, condition, stored.session_id, stored.turn.started_at, limit - 1)]
+
+
 def before_on_branch(store: Store, stored: StoredTurn, limit: int = 20) -> Iterator[StoredTurn]:
     """The project's latest turns before it, but for sub-agents' and other branches'."""
     condition = (
@@ -142,12 +144,6 @@ def delegated_since(store: Store, session_id: int, at: int, limit: int) -> list[
     """Latest first."""
     condition = f"session_id = ? AND at >= ? AND delegated {_BACKWARDS} LIMIT ?"
     return list(select(store, condition, session_id, at, limit))
-
-
-def whose_prompt_holds(store: Store, project_id: int, words: list[str]) -> Iterator[StoredTurn]:
-    """Latest first. The words stand in this order, with anything between them."""
-    condition = "t.project_id = ? AND user LIKE ? ORDER BY at DESC LIMIT 20"
-    return select(store, condition, project_id, f"%{'%'.join(words[:12])}%")
 
 
 def latest(store: Store, project_id: int, limit: int, offset: int) -> list[StoredTurn]:
@@ -192,6 +188,25 @@ def with_same_prompt(
     return list(select(store, condition, *values))
 
 
+def begun_between(store: Store, runtime: str, start: int, end: int) -> list[StoredTurn]:
+    """A host's own turns, in any project."""
+    condition = (
+        "t.id IN (SELECT id FROM timeline WHERE project_id IN (SELECT id FROM projects)"
+        " AND at BETWEEN ? AND ?) AND runtime = ? AND NOT delegated"
+    )
+    return list(select(store, condition, start, end, runtime))
+
+
+def note_launch(store: Store, stored: StoredTurn, host: str, at: int) -> None:
+    """This turn's agent started that host from its shell."""
+    store.insert("launches", (host, at, stored.id), "INSERT OR IGNORE")
+
+
+def launching(store: Store, host: str, start: int, end: int) -> list[StoredTurn]:
+    condition = "t.id IN (SELECT turn_id FROM launches WHERE host = ? AND at BETWEEN ? AND ?)"
+    return list(select(store, condition, host, start, end))
+
+
 def any_before(store: Store, project_id: int, at: int) -> bool:
     return bool(store.row("SELECT 1 FROM turns WHERE project_id = ? AND at < ?", project_id, at))
 
@@ -227,7 +242,17 @@ def put(
     if merged.turn == known.turn:
         return "unchanged", known
     rewrite(store, known, merged)
+    if known.turn.ended and known.origin == origin == "transcript":
+        _delete_absorbed(store, known, merged.turn.active_at)
     return "updated", merged
+
+
+def _delete_absorbed(store: Store, known: StoredTurn, until: int) -> None:
+    """An older reader took a notice for a prompt, and so cut this turn in two."""
+    condition = "session_id = ? AND at > ? AND active_at <= ? AND delegated = ? AND origin = ?"
+    values = (known.session_id, known.turn.active_at, until, False, known.origin)
+    for absorbed in [] if known.turn.delegated else list(select(store, condition, *values)):
+        delete(store, absorbed)
 
 
 def _not_ahead(turn: Turn, known: StoredTurn | None) -> Turn:
@@ -244,6 +269,9 @@ def _merge(known: StoredTurn, new: Turn, origin: Origin) -> StoredTurn:
         return (
             known if old.ended else known._replace(turn=replace(old, reply=new.reply, ended=True))
         )
+    new = replace(new, trees=list(dict.fromkeys([*old.trees, *new.trees])))
+    if old.voice == "agent":  # The turn that started it may have been forgotten since.
+        new = new.as_agents_run()
     is_cut_short = new.active_at == old.active_at and not new.reply and new.events == old.events
     is_stale = known.origin == origin and (
         new.active_at < old.active_at
@@ -258,7 +286,7 @@ def _merge(known: StoredTurn, new: Turn, origin: Origin) -> StoredTurn:
         new,
         session=old.session,
         started_at=min(old.started_at, new.started_at),
-        user=new.user or old.user,
+        user=new.user if known.origin == origin == "transcript" else new.user or old.user,
         reply=new.reply or (old.reply if new.ended or known.origin != origin else ""),
         events=new.events or old.events,
         proposal=new.proposal or (old.proposal if not new.ending else ""),
@@ -271,7 +299,7 @@ def _merge(known: StoredTurn, new: Turn, origin: Origin) -> StoredTurn:
 
 
 def _more(turn: Turn) -> _More:
-    return _More(turn.proposal, turn.remarks, turn.summary, turn.ending, turn.ending_detail)
+    return _More(*(getattr(turn, name) for name in _More.__struct_fields__))
 
 
 def _content(turn: Turn) -> tuple[object, ...]:
@@ -346,6 +374,7 @@ def move(store: Store, stored: StoredTurn, project_id: int) -> int:
 def delete(store: Store, stored: StoredTurn) -> None:
     _take_out(store, stored)
     store.execute("DELETE FROM anchors WHERE source_id = ?", (stored.id,))
+    store.execute("DELETE FROM launches WHERE turn_id = ?", (stored.id,))
 
 
 def _take_out(store: Store, stored: StoredTurn) -> None:

@@ -9,6 +9,7 @@ from agent_mem_daemon.derivation.checks.coverage import check_of
 from agent_mem_daemon.derivation.checks.paths import is_code
 from agent_mem_daemon.git.checkout import Checkout
 from agent_mem_daemon.model.items import Item
+from agent_mem_daemon.model.markup import one_line
 
 CHECK_TYPES = ("failed_check", "passed_check", "unread_check", "unverified_edit")
 
@@ -109,6 +110,6 @@ def _changed_file(latest: Item, path: str, at: int) -> Item:
     return replace(
         latest,
         type="unverified_edit",
-        summary=f"`{path}` has changed, and no check has passed since",
+        summary=f"`{one_line(path)}` has changed, and no check has passed since",
         state=replace(latest.state, status="open", at=at, run=None),
     )

@@ -47,7 +47,7 @@ def _taken(source: Source) -> list[Item]:
 
     taken = []
     if link.mode in ("rules_only", "combined"):
-        rules = chosen([rule for rule in view.items("open", "constraint") if rule.author == "user"])
+        rules = chosen([rule for rule in view.items("open", "constraint") if rule.is_rule])
         taken += rules[: selector.limit]
     if link.mode in ("stable_decisions", "combined"):
         taken += chosen(view.items("open", "decision"))[: selector.limit or _DEFAULT_LIMIT]

@@ -1,10 +1,10 @@
 """Whether an agent that is about to stop should be sent back, and why. Pure."""
 
-from agent_mem_daemon.derivation.checks.coverage import resolve
 from agent_mem_daemon.derivation.checks.paths import is_project_code
 from agent_mem_daemon.derivation.hints import claim_in
 from agent_mem_daemon.derivation.text.layout import prose_lines
 from agent_mem_daemon.model.items import Item
+from agent_mem_daemon.model.paths import resolve
 from agent_mem_daemon.model.turns import Edit, Turn
 from agent_mem_daemon.views.verdict import Verdict
 

@@ -1,13 +1,23 @@
 """Results as terse text, for agents whose host shows only text and for people."""
 
 from collections.abc import Callable, Iterator
+from datetime import datetime
 from typing import Any
 
-from agent_mem_daemon.model.markup import label
+from agent_mem_daemon.model.markup import label, one_line
 
 Json = dict[str, Any]
 
 _OVERVIEW_ENTRIES = 8
+_FILES_NAMED, _COMMITS_NAMED = 6, 3
+_ENDINGS = {
+    "question": "asked a question",
+    "plan": "proposed a plan",
+    "interrupted": "interrupted",
+    "limit": "usage limit",
+    "error": "stopped by an error",
+    "silence": "no final reply",
+}
 _WORK_LISTS = {
     "blockers": "Blockers",
     "failed_checks": "Failing checks",
@@ -36,7 +46,7 @@ def text_form(method: str, result: Json) -> str:
         lines.append(
             "Left out for size: " + ", ".join(f"{n} of {key}" for key, n in omitted.items())
         )
-    return "\n".join(lines)
+    return "\n".join(one_line(line) for line in "\n".join(lines).split("\n"))
 
 
 def _item(item: Json, *remarks: str) -> str:
@@ -51,7 +61,11 @@ def _item(item: Json, *remarks: str) -> str:
         line += f": {result}"
     if item.get("predates_edits"):
         line += " (it failed alike before that session's first edit)"
-    return "\n    ".join([line, *item.get("failures", [])])
+    said = " ".join([line, *item.get("failures", [])])
+    errors = [
+        error for error in item.get("errors", []) if error.removeprefix("E ")[:40] not in said
+    ]
+    return "\n    ".join([line, *item.get("failures", []), *errors])
 
 
 def _described(item: Json) -> str:
@@ -90,6 +104,10 @@ def _check(result: Json) -> Iterator[str]:
     if result["closure_mismatch"]:
         yield "This work was called done while something was open."
     yield from _work(result)
+    for mended in result["mended_before"]:
+        files = f" ({', '.join(mended['files'])})" if mended["files"] else ""
+        told = f'#{mended["turn_id"]} "{mended["request"]}": {mended["summary"]}{files}'
+        yield f"Failed like this before: {mended['created_at'][:10]} {told}"
     yield from (f"Next: {step}" for step in result["next_steps"])
 
 
@@ -102,13 +120,70 @@ def _checkpoint(result: Json) -> Iterator[str]:
 
 
 def _hits(result: Json) -> Iterator[str]:
+    if "text" in result:  # A page of the user's words.
+        yield result["text"]
+        return
     is_mixed = len({hit["project_key"] for hit in result["items"]}) > 1
-    for hit in result["items"]:
-        origin = [hit["runtime"], hit["project_key"] if is_mixed else None]
-        where = ", ".join(filter(None, origin))
-        yield f"- {_described(hit)}" + (f" ({where})" if where else "")
+    yield from (line for hit in result["items"] for line in hit_lines(hit, is_mixed))
     if not result["items"]:
         yield "Nothing found."
+
+
+def hit_lines(hit: Json, names_project: bool) -> Iterator[str]:
+    where = list(filter(None, [hit["runtime"], hit["project_key"] if names_project else None]))
+    if hit["type"] == "turn":
+        asked = f' "{hit["request"]}"' if hit["request"] else ""
+        yield f"- [#{hit['id']} turn {' '.join([hit['updated_at'][:10], *where])}]{asked}"
+    else:
+        told = _described(hit | {"failures": [], "errors": []} if "passages" in hit else hit)
+        yield f"- {told}" + (f" ({', '.join(where)})" if where else "")
+        if hit.get("request") and hit["summary"] not in hit["request"]:
+            yield f'  in #{hit["turn_id"]} "{hit["request"]}"'
+    yield from (f"  {each['speaker']}: {each['text']}" for each in hit.get("passages", ()))
+    if "passages" in hit:
+        yield from _changes(hit)
+
+
+def _changes(turn: Json) -> Iterator[str]:
+    if files := turn.get("files"):
+        more = f" and {len(files) - _FILES_NAMED} more" if len(files) > _FILES_NAMED else ""
+        yield f"  files: {', '.join(files[:_FILES_NAMED])}{more}"
+    yield from (f"  commit: {commit}" for commit in turn.get("commits", [])[-_COMMITS_NAMED:])
+
+
+def _log(result: Json) -> Iterator[str]:
+    is_mixed = len({turn["project_key"] for turn in result["items"]}) > 1
+    for turn in result["items"]:
+        at = datetime.fromisoformat(turn["created_at"]).astimezone().strftime("%Y-%m-%d %H:%M")
+        where = filter(None, [turn["project_key"] * is_mixed, turn["runtime"], turn["branch"]])
+        yield f"#{turn['id']} {at} {', '.join(where)}"
+        yield from [f"  asked: {turn['request']}"] * bool(turn["request"])
+        ending = "" if turn["ending"] == "reply" else f"({_ENDINGS[turn['ending']]}) "
+        yield f"  agent: {ending}{turn['outcome']}".rstrip()
+        yield from _changes(turn)
+    if result["has_more"] or not result["items"]:
+        yield "There are more; see --limit." if result["items"] else "No turns found."
+
+
+def _rules(result: Json) -> Iterator[str]:
+    for item in result["items"]:
+        scope = ["everywhere"] if item["everywhere"] else []
+        line = f"#{item['id']}{'~' * (item['basis'] == 'inferred')} {item['summary']}"
+        yield f"{line} ({', '.join([item['kind'], *scope, item['updated_at'][:10]])})"
+        if "quote" in item:
+            yield f'    you typed "{item["quote"]}" in #{item["turn_id"]}'
+        elif "turn_id" in item:
+            yield f"    you typed it in #{item['turn_id']}"
+    if not result["items"]:
+        yield "No rules or lessons yet. `agent-mem learn` has an agent look for them in your words."
+    elif any(item["kind"] == "lesson" for item in result["items"]):
+        yield "`agent-mem rules confirm ID` makes a lesson your rule. `mark dismissed ID` ends it."
+
+
+def _confirmed(result: Json) -> Iterator[str]:
+    for rule in result["items"]:
+        where = "everywhere" if rule["everywhere"] else f"in {rule['project_key']}"
+        yield f"#{rule['id']} is your rule {where}: {rule['summary']}"
 
 
 def _note(result: Json) -> Iterator[str]:
@@ -182,6 +257,10 @@ _FORMS: dict[str, Callable[[Json], Iterator[str]]] = {
     "mem_project_brief": _brief,
     "mem_search": _hits,
     "mem_recent": _hits,
+    "log": _log,
+    "list_rules": _rules,
+    "confirm_rules": _confirmed,
     "mem_note_create": _note,
+    "note_everywhere": _note,
     "mem_item_update": _update,
 }

@@ -30,8 +30,13 @@ def governing(store: Store, project_id: int, kind: str) -> list[Item]:
     return items
 
 
-def dismissed_words(store: Store, project_id: int) -> list[str]:
-    dismissed = (i for i, status in _marked(store, project_id).items() if status == "dismissed")
-    spans = (anchor.span for item_id in dismissed if (anchor := anchors.get(store, item_id)))
-    sources = ((span, turns.get(store, span.source_id)) for span in spans)
-    return [s.turn.text(span.part)[span.start : span.end] for span, s in sources if s]
+def dismissed(store: Store, project_id: int) -> list[Item]:
+    marked = _marked(store, project_id)
+    found = []
+    for anchor in (anchors.get(store, item_id) for item_id in marked):
+        is_dropped_rule = anchor and anchor.type == "constraint" and marked[anchor.id] != "open"
+        if anchor and (is_dropped_rule or marked[anchor.id] == "dismissed"):
+            span, source = anchor.span, turns.get(store, anchor.span.source_id)
+            text = source.turn.text(span.part)[span.start : span.end] if source else ""
+            found.append(stand_in(span, anchor.type, text, 0))
+    return found

@@ -6,7 +6,7 @@ from typing import Any
 
 from agent_mem_daemon import clock
 from agent_mem_daemon.git.checkout import Checkout
-from agent_mem_daemon.model.items import TYPES, WORK, Item, Status
+from agent_mem_daemon.model.items import QUOTED, TYPES, WORK, Item, Status
 from agent_mem_daemon.model.policies import Policies
 from agent_mem_daemon.store import items, sessions, timeline
 from agent_mem_daemon.store.connection import Store
@@ -15,7 +15,7 @@ from agent_mem_daemon.views import unfolded
 from agent_mem_daemon.views.state import STATE_TYPES, WorkState, work_state
 
 _VIEWS_KEPT = 16
-_WITHDRAWN_MASKED = 200  # The latest of each kind.
+_WITHDRAWN_MASKED = 500  # The latest of each kind.
 _SPARE_FOR_POLICIES = 300  # Read beyond what was asked for, since a policy may hide some.
 
 
@@ -114,15 +114,35 @@ class View:
         return self._states[checkout]
 
     @cached_property
-    def withdrawn(self) -> list[str]:
-        """The words of what was dismissed."""
+    def withdrawn(self) -> list[Item]:
+        """What was dismissed, and rules that no longer hold."""
         if self.is_behind:
-            return unfolded.dismissed_words(self.store, self.project.id)
-        kinds = [kind for kind in TYPES if kind != "failed_check"]
-        found = items.with_status(
-            self.store, self.project.id, "dismissed", kinds, _WITHDRAWN_MASKED
-        )
-        return [item.summary for item in found]
+            return unfolded.dismissed(self.store, self.project.id)
+
+        def read(status: Status, *kinds: str) -> list[Item]:
+            return items.with_status(self.store, self.project.id, status, kinds, _WITHDRAWN_MASKED)
+
+        kinds = [kind for kind in (*TYPES, *QUOTED) if kind != "failed_check"]
+        statuses: tuple[Status, ...] = ("dropped", "superseded", "done")
+        ended = [
+            item for status in statuses for item in read(status, "constraint", "quote", "said")
+        ]
+        taken_back = [
+            i for i in ended if i.state.settled_by and (i.author == "user" or i.is_lesson)
+        ]
+        return read("dismissed", *kinds) + taken_back
+
+    @cached_property
+    def reversed_choices(self) -> list[Item]:
+        statuses: tuple[Status, ...] = ("superseded", "dropped")
+        kinds = ("decision", "quote", "objective")
+        return [
+            item
+            for status in statuses
+            for item in items.with_status(
+                self.store, self.project.id, status, kinds, _WITHDRAWN_MASKED
+            )
+        ]
 
     @cached_property
     def dormant_count(self) -> int:

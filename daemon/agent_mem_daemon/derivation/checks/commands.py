@@ -8,8 +8,9 @@ from typing import Literal, NamedTuple
 
 from agent_mem_daemon.derivation.checks import check_tools as known
 from agent_mem_daemon.derivation.checks.check_tools import Tool
-from agent_mem_daemon.derivation.checks.coverage import Check, resolve
+from agent_mem_daemon.derivation.checks.coverage import Check
 from agent_mem_daemon.derivation.checks.shell import Outcome, Simple, simple_commands
+from agent_mem_daemon.model.paths import resolve
 from agent_mem_daemon.model.turns import CheckResult, Command
 
 RunOutcome = Literal[Outcome, "not_started"]

@@ -9,6 +9,7 @@ from msgspec.json import Decoder
 
 from agent_mem_daemon.derivation.checks.check_tools import IMPLIES, Kind
 from agent_mem_daemon.model.items import Item
+from agent_mem_daemon.model.paths import is_within
 
 _PLAIN_SCRIPTS = ("test", "e2e", "build", "lint", "types")
 
@@ -64,18 +65,3 @@ def _admits(own: tuple[str, str], its: tuple[str, str]) -> bool:
     if own[0] != its[0] or own[0] not in ("-run", "-k", "-t"):
         return own == its
     return set(re.split(r"\|| or ", its[1])) <= set(re.split(r"\|| or ", own[1]))
-
-
-def is_within(path: str, folder: str) -> bool:
-    return path == folder or path.startswith(folder.rstrip("/") + "/")
-
-
-def resolve(folder: str, path: str) -> str:
-    """A path in one spelling, whatever system it came from. The disk is never asked."""
-    path = path.replace("\\", "/")
-    if re.match(r"[A-Za-z]:/", path):
-        path = f"/{path[0].lower()}{path[2:]}"
-    if path == "~" or path.startswith("~/"):
-        home = re.match(r"(/[a-z])?/(home|Users)/[^/]+|/root", folder)
-        path = (home[0] if home else "/~") + path[1:]
-    return posixpath.normpath(posixpath.join(folder, path))

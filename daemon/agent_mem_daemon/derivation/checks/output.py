@@ -13,6 +13,7 @@ from agent_mem_daemon.derivation.checks.commands import (
     has_verdict,
     steps_of,
 )
+from agent_mem_daemon.derivation.checks.errors import error_lines
 from agent_mem_daemon.derivation.checks.reading import Seen, read_section
 from agent_mem_daemon.derivation.checks.sections import Sections
 from agent_mem_daemon.derivation.checks.shell import Simple
@@ -30,6 +31,9 @@ _LINE_CHARS = 170
 _COMMITS = re.compile(r"\bgit\b[^|;&\n]{0,200}\b(?:commit|cherry-pick|revert)\b")
 _COMMIT_LINE = re.compile(
     r"^\[(?:detached HEAD|\S{1,200})(?: \(root-commit\))? ([0-9a-f]{7,40})\] (.{1,600})", re.M
+)
+_ONLY_ASKS = re.compile(
+    r"(?:^|[|;&] *)(?:git )?(?:e?grep|rg|diff|cmp|test|which|pgrep|\[) [^|;&]*$"
 )
 _MOST_COMMITS = 10
 _GIT_REFUSES = re.compile(
@@ -50,9 +54,21 @@ _CHANGEABLE = re.compile(
 )
 
 
-def wants_output(command: str) -> bool:
-    """Lets a reader leave all other output undecoded."""
+def is_check_or_commit(command: str) -> bool:
     return bool(_COMMITS.search(command)) or any(step.runs for step in steps_of(command, 0))
+
+
+def wants_output(event: Command) -> bool:
+    """Lets a reader leave all other output undecoded."""
+    return _has_failed(event) or is_check_or_commit(event.command)
+
+
+def _has_failed(event: Command) -> bool:
+    """A search that finds nothing, or a comparison that finds something, exits with 1."""
+    if any(result.outcome != "passed" for result in event.results):
+        return True
+    is_an_answer = event.exit_code == 1 and _ONLY_ASKS.search(event.command[-300:])
+    return bool(event.exit_code) and not is_an_answer
 
 
 def bounded(output: str) -> str:
@@ -68,10 +84,12 @@ def with_output(event: Command, output: str, at: int | None = None) -> Command:
     commits = [f"{name} {clip(redact(subject), 200)}" for name, subject in found[-_MOST_COMMITS:]]
     event = replace(event, commits=commits)
     steps = steps_of(event.command, event.exit_code)
-    if not any(step.runs for step in steps):
-        return event
-    results = {result.check: result for result in _results(event, steps, output)}
-    return replace(event, finished_at=at, results=[*map(_kept, results.values())])
+    if any(step.runs for step in steps):
+        results = {result.check: result for result in _results(event, steps, output)}
+        event = replace(event, finished_at=at, results=[*map(_kept, results.values())])
+    if not _has_failed(event):
+        return replace(event, errors=[])
+    return replace(event, errors=[*map(_line, error_lines(output, not event.results))])
 
 
 def failure_names(result: CheckResult) -> frozenset[str]:

@@ -3,7 +3,7 @@
 import posixpath
 import re
 
-from agent_mem_daemon.derivation.checks.coverage import is_within
+from agent_mem_daemon.model.paths import is_within
 
 _NOT_CODE = re.compile(
     r"\.(mdx?|markdown|rst|adoc|org|txt|log|png|jpe?g|gif|svg|ico|webp|pdf)$"

@@ -7,6 +7,8 @@ from functools import cache
 from importlib.resources import files
 from typing import Any, Literal
 
+from agent_mem_daemon import words
+
 Cue = Literal[
     "empty",
     "left_heading",
@@ -28,6 +30,33 @@ Cue = Literal[
     "finding",
     "narration",
     "back_reference",
+    "explanation",
+    "announcing",
+    "role",
+    "announcement",
+    "pointer",
+    "program_output",
+    "source",
+    "reported",
+    "own_lead",
+    "about_the_above",
+    "page_mark",
+    "just_once",
+    "for_now",
+    "new_goal",
+    "change_of_plan",
+    "changed_course",
+    "objection",
+    "wish",
+    "firm_wish",
+    "report",
+    "reproach",
+    "permission",
+    "pointing",
+    "polite_request",
+    "opener",
+    "asks_state",
+    "exception",
 ]
 
 _SPACED = ("en", "es")
@@ -46,6 +75,17 @@ def labels(section: Literal["labels", "user_labels"]) -> dict[str, str]:
     """Each label's kind of item."""
     tables = (_table(language)[section] for language in (*_SPACED, *_UNSPACED))
     return {name: kind for table in tables for kind, names in table.items() for name in names}
+
+
+@cache
+def terms(name: Literal["chatter", "routine", "about_work"]) -> frozenset[str]:
+    lists = (_table(language)["words"][name] for language in (*_SPACED, *_UNSPACED))
+    return frozenset(words.terms(" ".join(lists)))
+
+
+def specific(found: frozenset[str]) -> frozenset[str]:
+    """Without the words that any task has."""
+    return found - terms("chatter") - terms("routine") - terms("about_work")
 
 
 def _entries(languages: tuple[str, ...], cues: tuple[Cue, ...]) -> list[str]:

@@ -50,6 +50,12 @@ def heading_kind(line: Line, author: Author) -> str | None:
     return _grammar(author).kinds.get(_DECORATION.sub("", line.text).casefold())
 
 
+def is_label(text: str) -> bool:
+    """Whether the words before a colon end in one of the person's labels."""
+    last = re.split(f"[{_CLAUSE_ENDS}]", text[-60:])[-1]
+    return _DECORATION.sub("", last).casefold() in _grammar("user").kinds
+
+
 def labelled(line: Line, author: Author) -> list[Labelled]:
     """What the line's labels state, or the label that it stands under."""
     if heading_kind(line, author):
@@ -62,7 +68,7 @@ def labelled(line: Line, author: Author) -> list[Labelled]:
         and kind
         and (line.shape == "entry" or (line.shape, kind) == ("paragraph", "objective"))
     ):
-        is_under_heading = kind != "decision" and not lead.text.rstrip("*_").endswith((":", "："))
+        is_under_heading = not lead.text.rstrip("*_").endswith((":", "："))
         value = _value("completed_item" if line.ticked else kind, line, 0, len(line.text))
         found = [value._replace(is_under_heading=is_under_heading)]
     return [each for each in found if ERASED not in each.text and not is_empty(each.text)]

@@ -17,16 +17,25 @@ _MARKER = re.compile(
 )
 _BOLD_LINE = re.compile(r"(?:\W{1,3} )?(?:\*\*[^*]{1,80}\*\*|__[^_]{1,80}__|【[^】]{1,40}】)[:：]?")
 _PASTED_TAG = re.compile(r"<([a-z][\w-]{0,30})(?: [^<>]{0,200})?>$")
-_NOT_PROSE = re.compile(
-    r"""[>$❯⎿│┌└├╭╰] | ~~ | ::\w | `[★─]                # quoted, struck out or drawn by a host
-    | [-=*_─━]{3}[-=*_─━ ]*$ | \|[-:| ]+$                # rules
-    | // | /\* | @@ | \+\+\+ | "[^"]{1,80}":\  | [{}\]<]  # code
-    | \[?\d{4}-\d\d-\d\d[T ]\d\d: | \[?\d\d:\d\d:\d\d     # logs
+_OUTPUT = r"""
+    [$❯⎿│┌└├╭╰✗✖] | \S{1,40}@\S{1,60}[ :].{0,80}[$%#]\  | PS\ [A-Z]:       # a terminal
+    | \[?\d{4}-\d\d-\d\d[T ]\d\d: | \[?\d\d:\d\d:\d\d | \w{3}\ +\d\d?\ \d\d:\d\d:   # logs
     | \[?(?:ERROR|WARN|INFO|DEBUG|FAIL(?:ED)?)\b | npm\ (?:ERR|WARN) | [\w./\\-]{1,200}:\d+:
     | at\ \S{1,200}\ ?\( | File\ " | Traceback\  | E\ {3} | [\w.]{0,60}(?:Error|Exception):
-    """,
+    | ===\ [A-Z]{3} | ---\ (?:FAIL|PASS) | \((?:fail|pass)\) | (?:error|fatal|panic|hint|remote):
+    | diff\ --git | @@ | \{"
+"""
+_MACHINE_OUTPUT = re.compile(_OUTPUT, re.VERBOSE)
+_NOT_PROSE = re.compile(
+    r"""> | ~~ | ::\w | `[★─]                           # quoted, struck out or drawn by a host
+    | [-=*_─━]{3}[-=*_─━ ]*$ | \|[-:| ]+$                # rules
+    | // | /\* | \+\+\+ | "[^"]{1,80}":\  | [{}\]<]      # code
+    | """
+    + _OUTPUT,
     re.VERBOSE,
 )
+# People wrap their own instructions in these.
+_OWN_TAGS = ("rules", "constraints", "instructions", "requirements", "task", "goal")
 _INLINE_NUMBER = re.compile(r"(?<=[\s:：,，;；、])[(（]?(\d)(?:[.)] |[）、])(?=[^\d\s])")
 _LONGEST_ENUMERATION = 1000
 _QUOTE_CLOSERS = {'"': '"', "“": "”", "「": "」", "«": "»"}
@@ -48,6 +57,10 @@ class Line:
         return self.shape == "heading" or self.text.rstrip("*_").endswith((":", "："))
 
 
+def is_machine_output(row: str) -> bool:
+    return bool(_MACHINE_OUTPUT.match(row))
+
+
 def prose_lines(text: str) -> list[Line]:
     lines: list[Line] = []
     heading: Line | None = None
@@ -61,6 +74,8 @@ def prose_lines(text: str) -> list[Line]:
             heading, lead_in, outer = line, None, []
         elif line.shape == "paragraph" and not (outer and line.indent):
             follows = lead_in is not None and lead_in is lines[-1] and lead_in.introduces
+            # What a lead-in introduced may have been code, which is no line.
+            follows = follows and not text[lines[-1].start + len(lines[-1].text) : offset].strip()
             line.lead = lead_in if follows else heading
             if outer:  # A paragraph after a list has left that list's section.
                 line.lead = heading = None
@@ -111,7 +126,7 @@ def _unfenced(text: str) -> Iterator[tuple[str, int]]:
                 closer = ""
         elif fence := _FENCE.match(raw):
             closer = fence[1]
-        elif tag := _PASTED_TAG.match(bare):
+        elif (tag := _PASTED_TAG.match(bare)) and tag[1] not in _OWN_TAGS:
             closer = f"</{tag[1]}>"
         elif bare.count(_TRIPLE_QUOTE) == 1:
             closer = _TRIPLE_QUOTE

@@ -5,17 +5,28 @@ import re
 from agent_mem_daemon.derivation.text import cue_tables
 from agent_mem_daemon.derivation.text.cue_tables import Cue
 from agent_mem_daemon.derivation.text.layout import prose_lines
+from agent_mem_daemon.derivation.text.voice import pastes, typed_lines
 from agent_mem_daemon.derivation.text.wording import folded, plain
-from agent_mem_protocol.tools import CONTINUE_PROMPT
+from agent_mem_daemon.model.items import clip
+from agent_mem_protocol.tools import CONTINUE_PROMPT, LEARN_PROMPT
 
 _LONGEST_NUDGE = 120
-_SHORTEST_DOCUMENT = 1200
-_LONGEST_TYPED = 6000
+_LONGEST_LEAD_IN = 40
+_PASTE_SHOWN = 160
 _OUR_PROMPT = re.compile(
     rf"{re.escape(CONTINUE_PROMPT)}(?: Pass session_id \d+\.)?"
     r"|/\S{0,40}agent-mem\S{1,3}continue"
 )
-_HEADING = re.compile(r"^(?:#{1,6} |<[a-z][\w-]*>$)", re.MULTILINE)
+_LEARNING = re.compile(rf"{re.escape(LEARN_PROMPT[:60])}|/\S{{0,40}}agent-mem\S{{1,3}}learn\b")
+
+
+def is_learning(prompt: str) -> bool:
+    """Whether it is `learn`, which is no work on the project."""
+    return bool(_LEARNING.match(prompt))
+
+
+def is_ours(prompt: str) -> bool:
+    return is_learning(prompt) or bool(_OUR_PROMPT.fullmatch(prompt.strip()))
 
 
 def _in_plain_words(prompt: str) -> str:
@@ -51,14 +62,17 @@ def points_back(prompt: str) -> bool:
     return len(prompt) <= 2 * _LONGEST_NUDGE and cue_tables.has(folded(prompt), "back_reference")
 
 
-def is_document(prompt: str) -> bool:
-    """A template, a specification or a log: pasted or expanded, and not typed for this turn."""
-    if len(prompt) < _SHORTEST_DOCUMENT:
-        return False
-    return len(prompt) > _LONGEST_TYPED or len(_HEADING.findall(prompt)) >= 2
-
-
 def opening(text: str) -> str:
     """Its first lines of prose, or failing that its start."""
     start = text[:4000]
     return " ".join(plain(line.text) for line in prose_lines(start)[:3]) or start
+
+
+def request_in(prompt: str) -> str:
+    """The opening of what was typed. With next to nothing typed, a paste shows, marked as one."""
+    typed = " ".join(plain(line.text) for line in typed_lines(prompt)[:3])
+    found = pastes(prompt)
+    if not found or (typed and not typed.endswith((":", "：")) and len(typed) >= _LONGEST_LEAD_IN):
+        return typed or opening(prompt)
+    pasted = clip(opening(prompt[found[0].start : found[0].end].strip()), _PASTE_SHOWN)
+    return f"{typed} [pasted: {pasted}]".strip()

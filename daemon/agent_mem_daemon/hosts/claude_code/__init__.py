@@ -23,7 +23,10 @@ class ClaudeCode(Host):
     transcripts = "projects"
     # A workflow's journal and the summarising sub-agent lie among the transcripts.
     transcript_names = re.compile(r"/(?!journal\.|agent-acompact-|agent-aprompt_)[^/]+\.jsonl$")
-    reader_version = 3
+    reader_version = 4
+    headless_options = ("-p", "--print")
+    marks_headless = True
+    shell_variable = "CLAUDECODE"
     hooks = Hooks("settings.json", advice="Claude Code runs them in folders that you trust")
     writes_late = True
     entry_extras = MappingProxyType({"type": "stdio", "alwaysLoad": True})

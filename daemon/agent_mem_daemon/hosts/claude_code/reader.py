@@ -4,6 +4,7 @@ import re
 from collections import deque
 from pathlib import Path
 
+from agent_mem_daemon.hosts.claude_code import voice
 from agent_mem_daemon.hosts.claude_code.records import (
     RECORD,
     Block,
@@ -17,6 +18,7 @@ from agent_mem_daemon.hosts.claude_code.tools import ClaudeTools
 from agent_mem_daemon.hosts.reading.base import Batch
 from agent_mem_daemon.hosts.reading.conversation import ATTACHMENT, ConversationReader
 from agent_mem_daemon.hosts.reading.markup import inside, leading_tag, without
+from agent_mem_daemon.model.markup import is_built_in_command
 from agent_mem_protocol.jsontext import decode
 
 _BOOKKEEPING = re.compile(
@@ -25,17 +27,6 @@ _BOOKKEEPING = re.compile(
     r"|result|started|summary|tag|tools-used"
 )
 _CONTEXT = re.compile(r"system[-_](reminder|instruction)|ide_\w+|user-prompt-submit-hook")
-_MACHINE_TAG = re.compile(
-    r"local-command-\w+|bash-\w+|[\w-]+-(notification|event|message)|user-memory-input|tick"
-)
-_MACHINE_TEXT = (
-    "Caveat: The messages below were generated",
-    "This session is being continued from a previous",
-    "Stop hook feedback:",
-    "Operation stopped by hook:",
-    "Unknown skill: ",
-    "Unknown slash command: ",
-)
 _QUEUE_KEPT = 50
 _SUMMARY_CLOSING = re.compile(
     r"\n(?:If you need specific details from before|(?:Please c|C)ontinue the conversation from)"
@@ -52,12 +43,6 @@ def _summary(text: str) -> str:
     return _SUMMARY_CLOSING.split(body.partition("\nSummary:")[2] or body, maxsplit=1)[0]
 
 
-def _is_machine_text(text: str, origin: Origin | None) -> bool:
-    if (origin and origin.kind != "human") or text.startswith(_MACHINE_TEXT):
-        return True
-    return bool(_MACHINE_TAG.fullmatch(leading_tag(text)))
-
-
 class ClaudeCodeReader(ConversationReader):
     host = "claude-code"
 
@@ -70,6 +55,7 @@ class ClaudeCodeReader(ConversationReader):
         # The run of injected records just read: the last one's id, and the first one's parent.
         self._preamble: tuple[str, str | None] = ("", None)
         self._tools = ClaudeTools(self.conversation)
+        self._voices = voice.Voices()
         self._started_in: str | None = None
         self._latest: deque[str] = deque(maxlen=4)  # The ids of the open turn's last records.
         self._turn_ending_at: dict[str, str] = {}
@@ -133,7 +119,7 @@ class ClaudeCodeReader(ConversationReader):
                 self._read_queued(text, None)
 
     def _read_queued(self, text: str, origin: Origin | None) -> None:
-        if _is_machine_text(text, origin):
+        if voice.is_notice(text, origin):
             self._tools.notified(text)
         else:
             self.conversation.add_prompt(text)
@@ -144,7 +130,7 @@ class ClaudeCodeReader(ConversationReader):
         if queued and queued.type == "queued_command":
             text = _typed(decoded(queued.prompt))
             is_prompt = queued.command_mode in (None, "prompt") and not queued.is_meta
-            if is_prompt or _is_machine_text(text, queued.origin):
+            if is_prompt or voice.is_notice(text, queued.origin):
                 self._read_queued(text, queued.origin)
 
     def _read_user(self, record: Record, blocks: list[Block]) -> None:
@@ -162,20 +148,30 @@ class ClaudeCodeReader(ConversationReader):
                 self.conversation.summarise(_summary(text))
             elif text.startswith("Stop hook feedback"):
                 self.conversation.confirm()
-        elif leading_tag(text).startswith("command-"):
-            # Only a command that the model answers is a turn; /model and /compact are not.
+        elif leading_tag(text) in ("command-name", "command-message", "command-args"):
+            # A command is a turn only once the model answers it.
             name = inside("command-name", text).removeprefix("/")
             typed = f"/{name} {inside('command-args', text)}"
-            self._slash_command = record, typed, self._anchors(record)
-        elif _is_machine_text(text, record.origin) and not self._awaits_brief():
-            self._slash_command = None
-            self.conversation.confirm()
-            self._tools.notified(text)
+            is_built_in = is_built_in_command(typed)
+            self._slash_command = None if is_built_in else (record, typed, self._anchors(record))
+            self.conversation.voice = voice.of_session(record)
         elif text or any(block.type != "text" for block in blocks):
-            self._begin(record, text or ATTACHMENT, self._anchors(record))
+            self._read_prompt(record, text or ATTACHMENT)
 
-    def _awaits_brief(self) -> bool:
-        return self.conversation.delegated and self.conversation.started_at is None
+    def _read_prompt(self, record: Record, text: str) -> None:
+        conversation, spoken = self.conversation, self._voices.of_prompt(record, text)
+        # A sub-agent's file, and a teammate's, open with their brief.
+        if conversation.started_at is None and (
+            conversation.delegated or voice.is_from_agent(text)
+        ):
+            spoken = spoken or "agent"
+        if spoken:
+            conversation.voice = spoken
+            self._begin(record, text, self._anchors(record))
+        else:
+            self._slash_command = None
+            conversation.confirm()
+            self._tools.notified(text)
 
     def _anchors(self, record: Record) -> set[str]:
         return {anchor for anchor in (record.parent_uuid, self._root(record)) if anchor}

@@ -24,6 +24,7 @@ _IN_BACKGROUND = re.compile(rb'"Command [^"]{0,80}background[^"]{0,20}ID: (\w+)'
 _OUTPUT_FILE = re.compile(r"tasks[/\\](\w+)\.output\b")
 _LINE_NUMBER = re.compile(r"^ *\d+[→\t]", re.MULTILINE)
 _BACKGROUND_KEPT = 64
+_WANTS_TO_TALK = "The user wants to clarify these questions."  # The host's words, not theirs.
 
 
 class ClaudeTools:
@@ -94,7 +95,7 @@ class ClaudeTools:
         said = ""
         if text.startswith("The user doesn't want to"):
             said = text.partition("the user said:\n")[2].split("\n\nNote:")[0]
-            conversation.add_prompt(said)
+            conversation.add_prompt("" if said.startswith(_WANTS_TO_TALK) else said)
         if name == "ExitPlanMode" and said:
             conversation.work()
             conversation.propose("")

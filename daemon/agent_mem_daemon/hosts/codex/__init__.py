@@ -21,7 +21,10 @@ class Codex(Host):
     default_folder, folder_variable = ".codex", "CODEX_HOME"
     transcripts = "sessions"
     transcript_names = re.compile(r"/rollout-[^/]*\.jsonl(\.zst)?$")
-    reader_version = 3
+    reader_version = 4
+    headless_options = ("exec", "e", "review")
+    marks_headless = True
+    shell_variable = "CODEX_THREAD_ID"
     hooks = Hooks("hooks.json", advice="Codex runs them once you approve them, at its next start")
     notes_first_branch_only = True
     # It needs no list of approvals: it approves the tools that are annotated as not destructive.

@@ -13,7 +13,7 @@ from agent_mem_daemon.hosts.reading.calls import text_of
 from agent_mem_daemon.hosts.reading.conversation import ATTACHMENT, REWIND_REACH, ConversationReader
 from agent_mem_daemon.hosts.reading.markup import inside, without
 from agent_mem_daemon.hosts.reading.tail import opened, read_line
-from agent_mem_daemon.model.turns import Ending, Turn
+from agent_mem_daemon.model.turns import Ending, Turn, Voice
 from agent_mem_protocol.errors import Refusal
 from agent_mem_protocol.jsontext import decode
 
@@ -60,6 +60,13 @@ def _dig(value: object, *keys: str) -> object:
     for key in keys:
         value = value.get(key) if isinstance(value, dict) else None
     return value
+
+
+def _voice(header: Payload) -> Voice:
+    if header.source == "mcp":  # Another agent called Codex as a tool.
+        return "agent"
+    is_headless = header.source == "exec" or header.originator == "codex_exec"
+    return "script" if is_headless or header.thread_source == "automation" else "person"
 
 
 class CodexReader(ConversationReader):
@@ -155,6 +162,7 @@ class CodexReader(ConversationReader):
             spawner = _dig(header.source, "subagent", "thread_spawn", "parent_thread_id")
             parent = text_of(header.parent_thread_id) or text_of(spawner)
             conversation.delegated = bool(parent or _dig(header.source, "subagent"))
+            conversation.voice = _voice(header)
             root = text_of(header.session_id) or parent if parent else thread
             conversation.session = (parent if root == thread else "") or root or self.path.stem
         if thread == self._thread:

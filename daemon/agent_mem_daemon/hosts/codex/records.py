@@ -59,6 +59,8 @@ class Payload(Struct):
     parent_thread_id: Any = None
     forked_from_id: Any = None
     source: Any = None
+    originator: Any = None
+    thread_source: Any = None
     git: Any = None
     history_mode: Any = None
     history_base: Any = None

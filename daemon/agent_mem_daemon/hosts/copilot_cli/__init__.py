@@ -36,7 +36,8 @@ class CopilotCli(Host):
     default_folder, folder_variable = ".copilot", "COPILOT_HOME"
     transcripts = "session-state"
     transcript_names = re.compile(r"/events\.jsonl$")
-    reader_version = 1
+    reader_version = 2
+    shell_variable = "COPILOT_CLI"
     hooks = _Hooks(f"hooks/{SERVER}.json", "sessionStart", "agentStop")
     writes_late = True
     prompt_option = ("-i",)

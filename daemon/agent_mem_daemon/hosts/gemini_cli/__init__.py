@@ -26,7 +26,8 @@ class GeminiCli(Host):
     default_folder, folder_variable = ".gemini", "GEMINI_CLI_HOME"
     transcripts = "tmp"
     transcript_names = re.compile(r"/chats/(session-[^/]*|[^/]+/[^/]+)\.jsonl?$")
-    reader_version = 3
+    reader_version = 4
+    shell_variable = "GEMINI_CLI"
     hooks = Hooks(
         "settings.json",
         "BeforeAgent",

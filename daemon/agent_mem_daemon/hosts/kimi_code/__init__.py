@@ -29,7 +29,7 @@ class KimiCode(Host):
     default_folder, folder_variable = ".kimi-code", "KIMI_CODE_HOME"
     transcripts = "sessions"
     transcript_names = re.compile(r"/agents/[^/]+/wire\.jsonl$")
-    reader_version = 1
+    reader_version = 2
     hooks = _Hooks("config.toml", "UserPromptSubmit", each_prompt=True)
     writes_late = True
     prompt_option = None

@@ -17,6 +17,7 @@ from agent_mem_protocol.jsontext import decode
 _EXIT_CODE = re.compile(r"Command failed with exit code: (-?\d{1,10})\.?\s*\Z")
 _CONTEXT = re.compile("system-reminder")
 _TYPED = ("user", "skill_activation", "plugin_command")
+_BY_HAND = (None, "user-slash")  # The model starts skills too.
 
 
 class _Part(Struct):
@@ -108,14 +109,18 @@ class KimiCodeReader(ConversationReader):
 
     def _read_prompt(self, record: _Record) -> None:
         conversation, origin = self.conversation, record.origin
-        if _field(origin, "kind") not in _TYPED and not conversation.delegated:
+        is_typed = _field(origin, "kind") in _TYPED and _field(origin, "trigger") in _BY_HAND
+        if not (is_typed or conversation.delegated):
             conversation.confirm()
             return
         parts = record.input if isinstance(record.input, list) else []
-        said = (without(_CONTEXT, text_of(_field(part, "text"))) for part in parts)
+        skills = _field(origin, "skillActivations")  # Their bodies are the first parts.
+        own = parts[len(skills) if isinstance(skills, list) else 0 :]
+        said = (without(_CONTEXT, text_of(_field(part, "text"))) for part in own)
         text = "\n\n".join(filter(None, said)) or ATTACHMENT
-        if skill := text_of(_field(origin, "skillName")):
-            text = f"/{skill} {text_of(_field(origin, 'skillArgs'))}"
+        for kind in ("skill", "command"):
+            if name := text_of(_field(origin, f"{kind}Name")):
+                text = f"/{name} {text_of(_field(origin, f'{kind}Args'))}"
         if record.type == "turn.steer":
             conversation.add_prompt(text)
             return

@@ -34,7 +34,9 @@ class _Plugin(Hooks):
 class OpenCode(Host):
     name = program = "opencode"
     transcript_names = re.compile(r"/opencode[^/]*\.db$")
-    reader_version = 1
+    reader_version = 2
+    headless_options = ("run",)
+    shell_variable = "OPENCODE"
     hooks = _Plugin(
         f"plugins/{SERVER}.js", advice="OpenCode sends an agent back only in a terminal"
     )

@@ -10,10 +10,25 @@ from msgspec.json import Decoder
 
 from agent_mem_daemon.hosts.reading.calls import plan_of, questions_of, text_of
 from agent_mem_daemon.hosts.reading.conversation import ATTACHMENT, ConversationReader
+from agent_mem_daemon.hosts.reading.markup import without
 from agent_mem_daemon.model.turns import Edit, ToolEvent
 from agent_mem_protocol.jsontext import decode
 
 _PATCHED = re.compile(r"^\*\*\* (?:Add|Update|Delete) File: (.+)", re.MULTILINE)
+_SKILL_END = re.compile(
+    r"^Base directory for this skill: (.+)\nRelative paths in this skill .*", re.MULTILINE
+)
+_CONTEXT = re.compile(r"system[-_]reminder|skill_content|command-instruction")
+# Plugins send prompts through the same door as the person, with no flag.
+_NOTICE = re.compile(r"\[(?:SYSTEM|(?:ALL )?BACKGROUND TASKS?)\b[^\]\n]*\]")
+
+
+def _typed(text: str) -> str:
+    """A skill is recorded as its body, with what the person typed after it."""
+    if ends := list(_SKILL_END.finditer(text)):
+        name = re.split(r"[/\\]", ends[-1][1].rstrip("/\\ "))[-1]
+        return f"/{name} {text[ends[-1].end() :].strip()}"
+    return "" if _NOTICE.match(text := without(_CONTEXT, text)) else text
 
 
 class _Revert(Struct):
@@ -45,7 +60,8 @@ class _State(Struct):
 class _Part(Struct):
     type: str
     text: str = ""
-    synthetic: bool = False
+    synthetic: bool = False  # For the model alone.
+    ignored: bool = False  # For the screen alone, as a plugin's notice is.
     tool: str = ""
     call_id: str = field(name="callID", default="")
     state: _State | None = None
@@ -94,7 +110,7 @@ class OpenCodeReader(ConversationReader):
             self._end_message(row.id, row.end)
 
     def _read_part(self, part: _Part) -> None:
-        if part.type == "text" and not part.synthetic:
+        if part.type == "text" and not (part.synthetic or part.ignored):
             self._texts.append(part.text)
         elif part.type == "file":
             self._has_file = True
@@ -106,12 +122,12 @@ class OpenCodeReader(ConversationReader):
     def _end_message(self, message_id: str, message: _Message) -> None:
         conversation, text = self.conversation, "\n\n".join(self._texts).strip()
         if message.role == "user":
-            if text or self._has_file:
+            if (typed := _typed(text)) or self._has_file:
                 # A fork copies messages under new ids, but with their times.
                 made = f"{message.time.get('created')}-{crc32(text.encode()):x}"
                 is_plain = conversation.delegated or not message.time
-                conversation.begin(message_id if is_plain else made, text or ATTACHMENT)
-            else:  # A compaction, or the host's own nudge after one.
+                conversation.begin(message_id if is_plain else made, typed or ATTACHMENT)
+            else:  # A compaction, the host's own nudge after one, or a notice.
                 conversation.confirm()
         elif message.summary is True:
             conversation.summarise(text)

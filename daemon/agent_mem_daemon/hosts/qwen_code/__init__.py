@@ -24,7 +24,8 @@ class QwenCode(Host):
     default_folder, folder_variable = ".qwen", "QWEN_HOME"
     transcripts = "projects"
     transcript_names = re.compile(r"/(chats/(archive/)?[^/.]+|subagents/[^/]+/agent-[^/]+)\.jsonl$")
-    reader_version = 3
+    reader_version = 4
+    shell_variable = "QWEN_CODE"
     hooks = Hooks("settings.json")
     prompt_option = ("-i",)
     writes_late = True

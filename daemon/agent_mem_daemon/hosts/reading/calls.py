@@ -77,7 +77,7 @@ class Calls:
         return {
             call_id: command
             for call_id, command in commands
-            if command and command.exit_code is None and wants_output(command.command)
+            if command and command.exit_code is None and wants_output(command)
         }
 
     def finish(
@@ -92,7 +92,7 @@ class Calls:
         if (command := self.command(call_id)) and call.index is not None:
             if exit_code is not None:
                 command = replace(command, exit_code=exit_code)
-            if (output or call.output) and wants_output(command.command):
+            if (output or call.output) and wants_output(command):
                 text = bounded(call.output + (output() if output else ""))
                 call.output = text if command.exit_code is None else ""
                 command = with_output(command, text, at)

@@ -14,7 +14,7 @@ from agent_mem_daemon.hosts.reading.base import Batch, Reader
 from agent_mem_daemon.hosts.reading.calls import Output, text_of
 from agent_mem_daemon.hosts.reading.open_turn import OpenTurn
 from agent_mem_daemon.model.markup import is_from_hook
-from agent_mem_daemon.model.turns import Command, Ending, ToolEvent, Turn
+from agent_mem_daemon.model.turns import Command, Ending, ToolEvent, Turn, Voice
 from agent_mem_protocol.errors import Refusal
 
 REWIND_REACH = 2000  # Turns.
@@ -24,6 +24,11 @@ _LIMIT = re.compile(
     r"\b429\b|quota|(?:rate|usage|session|weekly|spend\w*)[ _-]?limit|hit your .{0,20}limit"
     r"|limit (?:reached|exceeded)|resource[ _]exhausted|credit balance|out of extra usage",
     re.IGNORECASE,
+)
+# How hosts open a prompt that they wrote around an agent's plan.
+_CARRIES_A_PLAN = re.compile(
+    r"(?:PLEASE IMPLEMENT THIS PLAN:|Implement the following plan:(?=\s+#)"
+    r"|A previous agent produced the plan below[^\n]*)\s+"
 )
 _RUNNING_KEPT = 32
 _RESTORABLE = 50  # Turns.
@@ -39,6 +44,7 @@ class Conversation:
         self.branch: str | None = None
         self.model: str | None = None
         self.delegated = False
+        self.voice: Voice = "person"
         self.turn_is_unique = False
         self.now = 0
         self._host = host
@@ -46,6 +52,7 @@ class Conversation:
         self._closed: dict[str, Turn] = {}
         self._retracted: list[Turn] = []
         self._running: dict[str, Command] = {}  # Checks that earlier turns left running.
+        self._options: set[str] = set()  # Of the latest questions.
         self._summary = ""  # One that came before any turn.
         self._latest: deque[Turn] = deque(maxlen=_RESTORABLE)
         self._undone: deque[list[tuple[Collection[str], Turn]]] = deque(maxlen=_RESTORABLE)
@@ -96,11 +103,15 @@ class Conversation:
             cwd=self.cwd,
             branch=self.branch,
             model=self.model,
+            voice=self.voice,
             delegated=self.delegated,
             turn_is_unique=self.turn_is_unique,
         )
         self._close()
-        self._open = OpenTurn(head, self.now, [text], summary=self._summary)
+        plan = text[carried.end() :] if (carried := _CARRIES_A_PLAN.match(text)) else ""
+        text = "" if plan else text
+        self._open = OpenTurn(head, self.now, [text], proposal=plan, summary=self._summary)
+        self._open.has_spoken = bool(plan)
         self._summary = ""
         self._history.append((anchors, head))
         if earlier and earlier.is_resent_as(text):
@@ -117,15 +128,23 @@ class Conversation:
 
     def ask(self, questions: Iterable[tuple[str, list[str]]]) -> None:
         """The host's question tool awaits the person. Each question comes with its options."""
-        lines = [" ".join([text, *(f"[{o}]" for o in options)]) for text, options in questions]
+        asked = list(questions)
+        self._options = {option for _, options in asked for option in options} or self._options
+        lines = [" ".join([text, *(f"[{o}]" for o in options)]) for text, options in asked]
         if lines and (turn := self._touch()):
             turn.question, turn.ending, turn.has_spoken = "\n".join(lines), "question", True
 
     def answer(self, answers: Iterable[tuple[str, str]]) -> None:
-        """Each is kept under its question, which is quoted since the agent wrote it."""
+        """The agent wrote the question and its options, so those are quoted and bracketed."""
         self.work()
         pairs = ((" ".join(question.split()), text) for question, text in answers if text)
-        self.add_prompt("\n\n".join(f"> {question}\n{text}" for question, text in pairs))
+        self.add_prompt("\n\n".join(f"> {asked}\n{self._marked(text)}" for asked, text in pairs))
+
+    def _marked(self, answer: str) -> str:
+        return "\n".join(
+            f"[{row}]" if row in self._options or self._options >= {*row.split(", ")} else row
+            for row in answer.split("\n")
+        )
 
     def say(self, text: str) -> None:
         """Text that is the final reply unless the agent goes on. No text withdraws the last."""

@@ -3,20 +3,20 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from agent_mem_daemon.derivation.checks.coverage import resolve
-from agent_mem_daemon.derivation.checks.output import wants_output
+from agent_mem_daemon.derivation.checks.output import is_check_or_commit
 from agent_mem_daemon.derivation.checks.paths import is_project_code, is_scratch, shown
 from agent_mem_daemon.derivation.plans import step_key
 from agent_mem_daemon.derivation.text import prompts
 from agent_mem_daemon.git.checkout import Checkout
 from agent_mem_daemon.model.items import Item, clip
+from agent_mem_daemon.model.paths import resolve
 from agent_mem_daemon.model.turns import Command, Edit, Plan, Step, StepStatus
 from agent_mem_daemon.store.turns import StoredTurn
 from agent_mem_daemon.views.checks import Checks
 from agent_mem_daemon.views.handoff.fitting import Line
-from agent_mem_daemon.views.handoff.masking import Mask
 from agent_mem_daemon.views.handoff.quoting import Piece
 from agent_mem_daemon.views.handoff.story import Story
+from agent_mem_daemon.views.masking import Mask
 
 _BOXES: dict[StepStatus, str] = {
     "completed": "[x]",
@@ -87,7 +87,7 @@ def activity_lines(story: Story, mask: Mask) -> Iterator[Line]:
     yield from listed("Commits, latest first:", (clip(c, 110) for c in commits[:5]), 0.6, " | ")
     if last.turn.is_cut_off:
         commands = [c for c in _commands(last) if not _ONLY_LOOKS.match(c.command)]
-        failed = [c for c in commands[-12:-3] if c.exit_code and not wants_output(c.command)]
+        failed = [c for c in commands[-12:-3] if c.exit_code and not is_check_or_commit(c.command)]
         told = [c for c in (*failed[-2:], *commands[-3:]) if not mask.hides(c.command, last.id)]
         yield from listed("Last commands, latest first:", map(_command, told[::-1]), 0.5, " | ")
 
@@ -99,6 +99,8 @@ def _commands(stored: StoredTurn) -> list[Command]:
 def _command(command: Command) -> str:
     code = command.exit_code
     outcome = " (no result)" if code is None else f" (exit {code})" if code else ""
+    if code and command.errors:
+        outcome = f" (exit {code}: {clip(command.errors[0], 120)})"
     if command.results and not code:
         told = dict.fromkeys(result.outcome.replace("_", " ") for result in command.results)
         outcome = f" ({', '.join(told)})"
@@ -140,7 +142,7 @@ def checks_line(checks: Checks, failing: list[Item], story: Story | None, mask: 
         notes += [f", {later} edit{'s' * (later > 1)} since"] if later else []
         head = len(found)
         found.append(Piece(f"FAILING #{item.id} {name}{''.join(notes)}.", 100 - number))
-        for rank, failure in enumerate(run.failures if run else ()):
+        for rank, failure in enumerate(run.told if run else ()):
             if not mask.hides(failure):
                 found.append(Piece(f"- {failure}", 99.5 - number - rank * 2, head))
     if checks.unverified_edit and not failing:

@@ -7,9 +7,10 @@ long reply cannot crowd out the rules, nor 500 open items the request.
 import heapq
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import groupby
 
 from agent_mem_daemon.model.items import Item
-from agent_mem_daemon.model.markup import defuse
+from agent_mem_daemon.model.markup import pack_line
 from agent_mem_daemon.views.handoff.quoting import Piece
 
 CUT = "…"
@@ -27,6 +28,8 @@ class Line:
     section: str = ""  # Its name in the statistics.
     items: Sequence[Item] = ()  # One for each piece, if it lists items.
     unlisted: int = 0
+    counts_the_rest: bool = True
+    most: int = 0  # Characters after which it takes no more pieces, if not 0.
     shown: set[int] = field(default_factory=set)
 
     def __post_init__(self) -> None:
@@ -46,13 +49,21 @@ class Line:
             return ""
         if self.separator:
             body = self.separator.join(self.pieces[n].text for n in sorted(self.shown))
-            more = f" (+{self.omitted} more)" if self.omitted and not self.items else ""
-            return defuse(f"{self.title} {body}{more}")
+            more = (
+                f" (+{self.omitted} more)"
+                if self.counts_the_rest and self.omitted and not self.items
+                else ""
+            )
+            return pack_line(f"{self.title} {body}{more}")
         parts = [self.title]
-        for number in sorted(self.shown):
-            parts += [CUT] * (number > 0 and number - 1 not in self.shown)
-            parts.append(self.pieces[number].text)
-        return defuse(" ".join(parts + [CUT] * (len(self.pieces) - 1 not in self.shown)))
+        for is_pasted, run in groupby(sorted(self.shown), lambda n: self.pieces[n].is_pasted):
+            text = " ".join(self._after_any_cut(number) for number in run)
+            parts.append(f"[pasted: {text}]" if is_pasted else text)
+        return pack_line(" ".join(parts + [CUT] * (len(self.pieces) - 1 not in self.shown)))
+
+    def _after_any_cut(self, number: int) -> str:
+        is_cut = number > 0 and number - 1 not in self.shown
+        return f"{CUT} " * is_cut + self.pieces[number].text
 
     def next_pieces(self) -> set[int]:
         """The best piece that is left, with those that it needs."""
@@ -74,7 +85,8 @@ def fit(lines: list[Line], room: int) -> list[tuple[Line, set[int]]]:
 
     def queue(number: int) -> None:
         line = lines[number]
-        if misses[number] < _MISSES and (wanted := line.next_pieces()):
+        is_full = 0 < line.most <= sizes[number]
+        if not is_full and misses[number] < _MISSES and (wanted := line.next_pieces()):
             size = (sizes[number] or len(line.title)) + sum(
                 len(line.pieces[n].text) for n in wanted
             )

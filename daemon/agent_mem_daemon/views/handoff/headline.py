@@ -28,6 +28,7 @@ class Headline(NamedTuple):
     standing: Standing
     text: str
     request: Item | None = None  # The item that it names.
+    but: str = ""  # What is open, although the last turn finished.
 
 
 def headline(story: Story, derived: list[Item], state: WorkState, presence: Presence) -> Headline:
@@ -57,6 +58,8 @@ def headline(story: Story, derived: list[Item], state: WorkState, presence: Pres
     open_ids = {item.id for item in state.pending}
     if any(item.basis == "planned" and item.id in open_ids for item in derived):
         return Headline("unfinished", f"UNFINISHED: {what}, with plan steps still open ({where}).")
-    but = ", but a check failed when last run" if state.failed_checks else ""
-    but = but or (", but work is still open" if state.work else "")
-    return Headline(standing, f"FINISHED: {what}{but} ({where}).")
+    but = "but a check failed when last run" if state.failed_checks else ""
+    but = but or ("but work is still open" if state.work else "")
+    return Headline(
+        standing, f"FINISHED: {', '.join(filter(None, [what, but]))} ({where}).", but=but
+    )

@@ -3,18 +3,23 @@
 from typing import NamedTuple
 
 from agent_mem_daemon import clock
+from agent_mem_daemon.derivation.stated import OUTLINE_RULE
 from agent_mem_daemon.model.items import Item, clip
+from agent_mem_daemon.store.projects import EVERYWHERE
 from agent_mem_daemon.views.handoff.fitting import Line
-from agent_mem_daemon.views.handoff.masking import Mask
 from agent_mem_daemon.views.handoff.quoting import Piece
 from agent_mem_daemon.views.handoff.story_lines import day
 from agent_mem_daemon.views.inheritance import Inherited
+from agent_mem_daemon.views.masking import Mask
 from agent_mem_daemon.views.state import WorkState
 from agent_mem_daemon.views.view import View
 
 MOST_LINES = 120  # More of one kind than the largest pack could hold.
+_WEIGHED_FOR_A_TASK = 1000
 _QUOTES_WEIGHED = 400
 _QUOTES_SHOWN = 14
+_QUOTE_CHARS = 160
+_AGENT_DECISIONS_IN_A_BRIEF = 4
 _QUOTE_HALF_LIFE_DAYS = 14
 _FLAG_DROPPED_RULES_FOR = 30 * clock.DAY
 
@@ -36,6 +41,7 @@ SECTIONS = {
     "to_confirm": Section("May be left:", "to confirm", 0.5),
     "dropped_rules": Section("User's rules that an agent dropped:", "dropped rules", 2, True),
     "rules": Section("User's rules:", "rules", 3.5, True),
+    "lessons": Section("Learned from the user:", "lessons", 3),
     "decisions": Section("Decisions:", "decisions", 1.5),
     "notes": Section("Notes:", "notes", 1),
 }
@@ -50,7 +56,7 @@ class ItemLines:
         self._sources: dict[int, str] = {}
 
     def gather(self, state: WorkState, inherited: list[Inherited]) -> None:
-        view, most = self._view, -1 if self._focus else MOST_LINES
+        view, most = self._view, _WEIGHED_FOR_A_TASK if self._focus else MOST_LINES
         self._add("objective", [state.objective] if state.objective else [])
         self._add("blockers", state.blockers)
         self._add("failed_checks", state.failed_checks)
@@ -61,11 +67,26 @@ class ItemLines:
         for kind in ("decision", "note"):
             found = view.items("open", kind, most=most)
             self._add(f"{kind}s", found)
-            if 0 <= most <= len(found):
+            if most <= len(found):
                 self._unlisted[f"{kind}s"] = view.count("open", [kind]) - len(found)
         self._sources = {item.id: key for item, key in inherited}
         for item in (*view.items("open", "constraint"), *(item for item, _ in inherited)):
             self._add(_section(item), [item])
+
+    def keep_to_task(self, task: frozenset[str]) -> None:
+        """For other work, leave out guesses, and what only concerned the tasks before."""
+
+        def bears_on_it(item: Item) -> bool:
+            return item.basis == "stated" or len(item.terms & task) >= min(2, len(task))
+
+        self.sections["to_confirm"] = []
+        self.sections["objective"] = [*filter(bears_on_it, self.sections["objective"])]
+        decisions = self.sections["decisions"]
+        others = [item for item in decisions if item.author == "agent" and not bears_on_it(item)]
+        kept = [item for item in others if item.rule != OUTLINE_RULE][:_AGENT_DECISIONS_IN_A_BRIEF]
+        left_out = {*others} - {*kept}
+        self.sections["decisions"] = [item for item in decisions if item not in left_out]
+        self._unlisted["decisions"] = self._unlisted.get("decisions", 0) + len(left_out)
 
     def _add(self, section: str, items: list[Item]) -> None:
         for item in items:
@@ -99,16 +120,19 @@ class ItemLines:
         return is_favoured, len(item.terms & self._focus), item.importance, item.basis != "inferred"
 
     def _entry(self, section: str, item: Item) -> str:
-        remarks = [f"from {self._sources[item.id]}"] if item.id in self._sources else []
+        source = self._sources.get(item.id)
+        remarks = ["everywhere" if source == EVERYWHERE else f"from {source}"] if source else []
         if section in ("decisions", "objective"):
             remarks.append(day(item.created_at))
+        if section == "lessons":
+            return f'#{item.id} {item.summary} ("{clip(item.memo, _QUOTE_CHARS)}")'
         if item.author == "agent" and section not in ("failed_checks", "to_confirm"):
             remarks.append("agent")
         said = f" ({', '.join(remarks)})" if remarks else ""
         return f"#{item.id}{'~' * (item.basis == 'inferred')}{said} {item.summary}"
 
-    def quote_line(self, quoted_turns: set[int], mask: Mask) -> list[Line]:
-        """Limits and choices from turns that the story does not reach."""
+    def quote_line(self, quoted_turns: set[int], mask: Mask) -> tuple[list[Line], list[Item]]:
+        """Limits and choices from turns that the story does not reach, and their items."""
         view = self._view
         found = view.items("open", "quote", most=_QUOTES_WEIGHED)
         found = [item for item in found if item.span.source_id not in quoted_turns]
@@ -126,19 +150,18 @@ class ItemLines:
         ranked = sorted(found, key=worth, reverse=True)[: _QUOTES_SHOWN * 4]
         kept = [i for i in ranked if not mask.hides(i.summary, i.span.source_id)][:_QUOTES_SHOWN]
         entries = [
-            Piece(
-                f"{day(i.created_at)} {i.author} #{i.span.source_id}: {clip(i.summary)}", worth(i)
-            )
+            Piece(f"{day(i.created_at)} {i.author} #{i.id}: {clip(i.summary)}", worth(i))
             for i in sorted(kept, key=lambda item: item.order)
         ]
         weight = 2 if any(item.terms & self._focus for item in kept) else 0.8
-        return [Line("Said in earlier sessions:", entries, weight, separator=" | ")] if kept else []
+        return [Line("Said in earlier sessions:", entries, weight, separator=" | ")] * bool(
+            kept
+        ), kept
 
 
 def _section(remark: Item) -> str:
-    """Only the user's words are rules. An agent's may have come from a web page."""
-    if remark.type == "constraint" and remark.author == "user":
-        return "rules"
+    if remark.is_rule or remark.is_lesson:
+        return "rules" if remark.is_rule else "lessons"
     return "decisions" if remark.type == "decision" else "notes"
 
 

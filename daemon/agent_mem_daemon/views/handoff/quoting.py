@@ -1,15 +1,17 @@
 """A text as pieces that can be quoted apart, ranked by its structure. Pure."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from textwrap import wrap
 from typing import Literal, NamedTuple
 
-from agent_mem_daemon.derivation.text import cue_tables, prompts, sentences
+from agent_mem_daemon.derivation.text import cue_tables, sentences
 from agent_mem_daemon.derivation.text.labels import heading_kind
 from agent_mem_daemon.derivation.text.layout import Line, prose_lines
+from agent_mem_daemon.derivation.text.voice import Paste, is_document, pastes
 from agent_mem_daemon.derivation.text.wording import folded, plain
+from agent_mem_daemon.views.masking import Mask
 
 Voice = Literal["request", "reply", "remark", "document"]
 
@@ -28,6 +30,8 @@ class Piece(NamedTuple):
     text: str  # Empty once it is masked.
     worth: float  # Higher gets room first.
     under: int | None = None  # The piece that it makes no sense without, such as its heading.
+    whole: str = ""  # Its sentence, without a list's mark, if that is not all of `text`.
+    is_pasted: bool = False
 
 
 @lru_cache(maxsize=256)
@@ -37,9 +41,11 @@ def pieces(text: str, voice: Voice) -> tuple[Piece, ...]:
         head, tail = text[:_HEAD_CHARS].rpartition("\n")[0], text[-_TAIL_CHARS:].partition("\n")[2]
         fence = "\n```" * (head.count("```") % 2)
         text = f"{head or text[:_HEAD_CHARS]}{fence}\n…\n{tail or text[-_TAIL_CHARS:]}"
-    if voice == "request" and prompts.is_document(text):
+    text = _ERASED.sub("[forgotten]", text)
+    pasted = pastes(text) if voice == "request" else ()
+    if voice == "request" and is_document(text):
         voice = "document"
-    found = list(_pieces(_ERASED.sub("[forgotten]", text), voice))
+    found = list(_pieces(text, voice, pasted))
     # An agent's "Perfect!" or "Done." opens a reply without saying anything.
     shortest = _SHORTEST_OPENING if voice in ("reply", "remark") else 0
     prose = [n for n, piece in enumerate(found) if piece.worth > 0 and len(piece.text) >= shortest]
@@ -55,7 +61,7 @@ def pieces(text: str, voice: Voice) -> tuple[Piece, ...]:
     )
 
 
-def _pieces(text: str, voice: Voice) -> Iterator[Piece]:
+def _pieces(text: str, voice: Voice, pasted: tuple[Paste, ...]) -> Iterator[Piece]:
     lines = iter(prose_lines(text))
     line, count = next(lines, None), 0
     places: dict[int, int] = {}  # The last piece of each line that leads others.
@@ -64,14 +70,19 @@ def _pieces(text: str, voice: Voice) -> Iterator[Piece]:
         has_prose = False
         while line and line.start < row.end():
             under = places.get(line.lead.start) if line.lead else None
-            found += _of_line(line, voice, under, count + len(found))
+            found += _of_line(line, voice, under, count + len(found), pasted)
             if line.introduces:
                 places[line.start] = count + len(found) - 1
             line, has_prose = next(lines, None), True
         if not has_prose and not _DECORATION.fullmatch(row[0]):
-            found = _of_other(row[0].strip())
+            found = _marked(_of_other(row[0].strip()), row.end(), pasted)
         count += len(found)
         yield from found
+
+
+def _marked(found: list[Piece], end: int, pasted: tuple[Paste, ...]) -> list[Piece]:
+    is_pasted = any(paste.start < end <= paste.end for paste in pasted)
+    return [piece._replace(is_pasted=True) for piece in found] if is_pasted else found
 
 
 def _of_other(row: str) -> list[Piece]:
@@ -81,24 +92,28 @@ def _of_other(row: str) -> list[Piece]:
     return _cut(row, -0.5 if _ERROR.search(row) else -2)
 
 
-def _of_line(line: Line, voice: Voice, under: int | None, place: int) -> list[Piece]:
+def _of_line(
+    line: Line, voice: Voice, under: int | None, place: int, pasted: tuple[Paste, ...]
+) -> list[Piece]:
+    end = line.start + len(line.text)
     if line.shape == "heading":
-        return _cut(plain(line.text).rstrip(":：") + ":", 0 if place else 1)
+        return _marked(_cut(plain(line.text).rstrip(":：") + ":", 0 if place else 1), end, pasted)
     if line.shape == "row":
         cells = (plain(cell) for cell in line.text.strip("| ").split("|"))
-        return _cut(f"| {', '.join(cells)}", 1, under)
+        return _marked(_cut(f"| {', '.join(cells)}", 1, under), end, pasted)
     mark = "" if line.shape != "entry" else f"{line.number}. " if line.number else "- "
     mark += "" if line.ticked is None else "[x] " if line.ticked else "[ ] "
     worth = (
         2.0 + bool(line.number) * 0.7 - bool(line.indent) * 0.6 + 2 * _is_about_what_is_left(line)
     )
     found: list[Piece] = []
-    for number, sentence in enumerate(sentences.split(line.text)):
+    for number, sentence in enumerate(sentences.split(line.text, line.start)):
         own = worth - 0.5 * bool(number) + _said(sentence, voice)
         if sentence.text.rstrip("*").endswith(":") and line.shape == "paragraph":
             own -= 0.8  # It comes with whatever it introduces.
         needs = place if number and line.shape == "entry" else under
-        found += _cut(("" if number else mark) + plain(sentence.text), own, needs)
+        parts = _cut(plain(sentence.text), own, needs, "" if number else mark)
+        found += _marked(parts, sentence.end, pasted)
     return found
 
 
@@ -126,8 +141,14 @@ def _said(sentence: sentences.Sentence, voice: Voice) -> float:
     return 1.5 * cue_tables.has(text, "admission", "finding") + sentence.is_question
 
 
-def _cut(text: str, worth: float, under: int | None = None) -> list[Piece]:
+def _cut(sentence: str, worth: float, under: int | None = None, mark: str = "") -> list[Piece]:
     """One too long to be quoted whole is taken from its start."""
-    text = " ".join(text.split())
+    text = " ".join((mark + sentence).split())
     parts = [text] if len(text) <= _LONGEST_PIECE else wrap(text[:4000], _LONGEST_PIECE * 2 // 3)
-    return [Piece(part, worth - 0.4 * n, under) for n, part in enumerate(parts) if part]
+    return [Piece(part, worth - 0.4 * n, under, sentence) for n, part in enumerate(parts) if part]
+
+
+def masked(found: Sequence[Piece], mask: Mask, turn_id: int) -> Sequence[Piece]:
+    """A piece that is taken out leaves a cut."""
+    kept = [p._replace(text="") if mask.hides(p.whole or p.text, turn_id) else p for p in found]
+    return kept if any(piece.text for piece in kept) else []

@@ -50,6 +50,14 @@ class Story(NamedTuple):
     def last(self) -> StoredTurn:
         return self.turns[-1]
 
+    @property
+    def asking_turn(self) -> StoredTurn:
+        """The latest whose request is more than a nudge. An approved plan stands for one."""
+        asking = (
+            s for s in self.turns[::-1] if s.turn.proposal or not prompts.is_nudge(s.turn.user)
+        )
+        return next(asking, self.last)
+
 
 def standing_of(turn: Turn) -> Standing:
     if turn.is_cut_off:
@@ -80,7 +88,9 @@ class Teller:
     def _backwards(self, session_id: int) -> Iterator[StoredTurn]:
         for stored in islice(turns.backwards(self._store, session_id), _TURNS_SKIPPED):
             is_here = self._checkout.counts(stored.turn.branch, stored.turn.started_at)
-            if is_here and not self._is_only_arriving(stored):
+            if is_here and not (
+                self._is_only_arriving(stored) or prompts.is_learning(stored.turn.user)
+            ):
                 yield stored
 
     def _is_only_arriving(self, stored: StoredTurn) -> bool:

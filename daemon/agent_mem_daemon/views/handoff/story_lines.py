@@ -7,16 +7,40 @@ from agent_mem_daemon.derivation.text import prompts
 from agent_mem_daemon.model.items import clip
 from agent_mem_daemon.store.turns import StoredTurn
 from agent_mem_daemon.views.handoff.fitting import Line
-from agent_mem_daemon.views.handoff.masking import Mask
-from agent_mem_daemon.views.handoff.quoting import Piece, Voice, pieces
+from agent_mem_daemon.views.handoff.quoting import Piece, Voice, masked, pieces
 from agent_mem_daemon.views.handoff.story import Story, Thread, standing_of
+from agent_mem_daemon.views.masking import Mask
 
 _REMARKS_TOLD = 25
 _SESSIONS_LISTED = 3
+_SHORTEST_PASTE = 20
+_IN_SHORT = 200
 
 
 def day(at: int) -> str:
     return clock.date(at)[5:]
+
+
+def typist(stored: StoredTurn) -> str:
+    return "user" if stored.turn.voice == "person" else "script"
+
+
+def opening(stored: StoredTurn, text: str, limit: int, mask: Mask) -> str:
+    """How a request or a reply starts."""
+    first = masked(pieces(text[:2000], "request")[:3], mask, stored.id)
+    typed = " ".join(piece.text for piece in first if not piece.is_pasted).strip()
+    pasted = " ".join(piece.text for piece in first if piece.is_pasted).strip()
+    if pasted and (room := limit - len(typed) - len(" [pasted: ]")) >= _SHORTEST_PASTE:
+        return f"{clip(typed)} [pasted: {clip(pasted, room)}]".strip()
+    return clip(typed, limit)
+
+
+def request_of(stored: StoredTurn, limit: int, mask: Mask) -> str:
+    """An approved plan stands for one."""
+    turn = stored.turn
+    if turn.proposal and prompts.is_nudge(turn.user):
+        return opening(stored, prompts.opening(turn.proposal), limit, mask)
+    return opening(stored, turn.user, limit, mask)
 
 
 class StoryLines:
@@ -61,6 +85,14 @@ class StoryLines:
             )
         return found
 
+    def in_short(self) -> list[Line]:
+        """For a caller who has another task: what was asked, and the last that was said."""
+        last = self._story.last
+        lines = self._request(self._story.asking_turn, "Last request", 3, is_essential=True)
+        for line in (*lines, *(words := self._last_words(last)[-1:])):
+            line.most = _IN_SHORT
+        return lines + words
+
     def _quote(
         self, stored: StoredTurn, title: str, text: str, voice: Voice, weight: float
     ) -> list[Line]:
@@ -69,7 +101,7 @@ class StoryLines:
     def _line(
         self, stored: StoredTurn, title: str, found: list[Piece], weight: float
     ) -> list[Line]:
-        shown = self._mask.applied(found, stored.id)
+        shown = masked(found, self._mask, stored.id)
         at = stored.turn.started_at
         is_other_day = clock.date(at) != clock.date(self._story.last.turn.active_at)
         date = f" ({day(at)})" if is_other_day else ""
@@ -78,7 +110,9 @@ class StoryLines:
     def _request(
         self, stored: StoredTurn, title: str, weight: float, is_essential: bool = False
     ) -> list[Line]:
-        lines = self._quote(stored, f"{title}, user", stored.turn.user, "request", weight)
+        lines = self._quote(
+            stored, f"{title}, {typist(stored)}", stored.turn.user, "request", weight
+        )
         for line in lines:
             line.is_essential = is_essential
         return lines
@@ -120,7 +154,7 @@ class StoryLines:
     def _entry(self, thread: Thread) -> str:
         asked = [s for s in thread.turns if not prompts.is_nudge(s.turn.user)] or thread.turns
         stored = asked[-1] if thread.is_left_open else asked[0]
-        request = self._opening(stored, stored.turn.user or stored.turn.proposal, 100)
+        request = request_of(stored, 100, self._mask)
         if not request:
             return ""
         last = thread.last.turn
@@ -128,13 +162,11 @@ class StoryLines:
         standing: str = "finished" if is_settled else standing_of(last)
         if not last.ended and thread in self._story.later:
             standing = "still running"
-        elif thread in self._story.later and (reply := self._opening(thread.last, last.reply, 160)):
+        elif thread in self._story.later and (
+            reply := opening(thread.last, prompts.opening(last.reply), 160, self._mask)
+        ):
             standing += f': "{reply}"'
         return f'{day(last.active_at)} {last.runtime} #{stored.id} "{request}" ({standing})'
-
-    def _opening(self, stored: StoredTurn, text: str, limit: int) -> str:
-        shown = self._mask.applied(pieces(text[:2000], "request")[:3], stored.id)
-        return clip(" ".join(piece.text for piece in shown), limit)
 
 
 def _remarks(stored: StoredTurn) -> list[Piece]:
@@ -146,7 +178,6 @@ def _remarks(stored: StoredTurn) -> list[Piece]:
         for piece in pieces(remark.text, "remark"):
             # Every remark has a first and a last sentence, so those count for less here.
             worth = min(piece.worth, 2 + (piece.worth - 2) / 4) + 5 / (1 + age) - age / 12
-            found.append(
-                Piece(piece.text, worth, None if piece.under is None else piece.under + start)
-            )
+            under = None if piece.under is None else piece.under + start
+            found.append(piece._replace(worth=worth, under=under))
     return found

@@ -1,38 +1,43 @@
 """Turning ranked documents into hits: one for each turn or note."""
 
 from collections.abc import Iterable, Iterator
+from functools import partial
 from typing import NamedTuple
 
+from agent_mem_daemon import clock
+from agent_mem_daemon.derivation.text.wording import identity
 from agent_mem_daemon.derivation.unfinished import CUT_OFF_RULE
 from agent_mem_daemon.model.acts import Note
-from agent_mem_daemon.model.items import HIDDEN, Item, Span, stand_in
-from agent_mem_daemon.model.turns import Part, reported
+from agent_mem_daemon.model.items import HIDDEN, SUMMARY_CHARS, Item, Span, clip, stand_in
+from agent_mem_daemon.model.policies import Policies
 from agent_mem_daemon.store import acts, items, turns
 from agent_mem_daemon.store.connection import Store
-from agent_mem_daemon.views.search.passages import best_passage, stem_prefix, weight_in
+from agent_mem_daemon.views.search.excerpts import Excerpt, Matcher, Source, sources_of
 from agent_mem_daemon.views.search.ranking import Ranked
 
-# An item stands for its turn if it has this much of the best passage's weight.
+# An item stands for its turn if it has this much of the best sentence's weight.
 _ITEM_SHARE = 0.8
 _LONGEST_CHAIN = 50
 
 
 class Hit(NamedTuple):
-    score: float
     project_id: int
     item: Item  # Of type "turn" when no item of the turn is what matched.
-    passage: str
+    summary: str
     source: turns.StoredTurn | None
+    excerpt: Excerpt | None = None
 
 
-def find_hits(store: Store, ranked: Iterable[Ranked], wanted: set[str]) -> Iterator[Hit]:
+def find_hits(
+    store: Store, ranked: Iterable[Ranked], wanted: set[str], policies: dict[int, Policies]
+) -> Iterator[Hit]:
     """Best first, except that a replacement comes just before what it superseded.
 
     `wanted` holds the types and statuses that the caller filters by, if any.
     """
     seen: set[int] = set()
     for found in ranked:
-        if found.event_id in seen or not (hit := _hit(store, found, wanted)):
+        if found.event_id in seen or not (hit := _hit(store, found, wanted, policies)):
             continue
         replacement = _replacement(store, hit)
         for entry in (replacement, hit):
@@ -41,51 +46,67 @@ def find_hits(store: Store, ranked: Iterable[Ranked], wanted: set[str]) -> Itera
                 yield entry
 
 
-def _hit(store: Store, found: Ranked, wanted: set[str]) -> Hit | None:
-    weights = {stem_prefix(term): weight for term, weight in found.weights.items()}
+def _hit(
+    store: Store, found: Ranked, wanted: set[str], policies: dict[int, Policies]
+) -> Hit | None:
+    matcher = Matcher(found.weights)
     derived = [
         i
         for i in items.of_source(store, found.event_id)
         if i.type not in HIDDEN and (wanted or i.rule != CUT_OFF_RULE)
     ]
-    source = turns.get(store, found.event_id)
-    if not source:
-        act = acts.get(store, found.event_id)
-        if not act or not isinstance(act.body, Note):
-            return None
-        passage = best_passage(act.body.text, weights).text
-        item = (
-            derived[0]
-            if derived
-            else stand_in(Span(act.id, "user", 0, 0), act.body.type, passage, act.at)
-        )
-        item.author = act.author
-        return Hit(found.score, act.project_id, item, passage, None)
-    turn = source.turn
-    texts: dict[Part, str] = {
-        "user": turn.user,
-        "reply": turn.reply,
-        "proposal": turn.proposal,
-        "remarks": "" if turn.reply else turn.text("remarks"),
-        "activity": "\n".join(filter(None, [turn.text("activity"), reported(turn.events)])),
-    }
-    passages = {part: best_passage(text, weights) for part, text in texts.items() if text}
-    if not passages:
-        return None
-    part = max(passages, key=lambda part: passages[part].weight)
-    needed = 0 if wanted else passages[part].weight * _ITEM_SHARE
+    if not (source := turns.get(store, found.event_id)):
+        return _note_hit(store, found.event_id, derived, matcher)
+    hides = partial(_is_excluded, source, derived, policies[source.project_id])
+    excerpt = Excerpt(sources_of(source.turn), matcher, hides)
+    best_weight, best = excerpt.best_match()
+    needed = 0 if wanted else best_weight * _ITEM_SHARE
     fitting = [
         (len(wanted & {item.type, item.state.status}), weight, item.state.status == "open", -n)
         for n, item in enumerate(derived)
-        if (weight := weight_in(item.summary, weights)) and weight >= needed
+        if (weight := matcher.weight_in(item.summary)) and weight >= needed
     ]
     if fitting and "turn" not in wanted:
         item = derived[-max(fitting)[-1]]
     else:
-        item = stand_in(
-            Span(source.id, part, 0, 0), "turn", passages[part].text, source.turn.started_at
-        )
-    return Hit(found.score, source.project_id, item, item.summary, source)
+        span = Span(source.id, "user" if best.speaker == "user" else "reply", 0, 0)
+        item = stand_in(span, "turn", clip(best.text), source.turn.started_at)
+    return Hit(source.project_id, item, clip(item.summary), source, excerpt)
+
+
+def turn_hit(store: Store, source: turns.StoredTurn, policies: Policies) -> Hit:
+    """With no query, a turn is told by how its reply opens."""
+    hides = partial(_is_excluded, source, items.of_source(store, source.id), policies)
+    excerpt = Excerpt(sources_of(source.turn), Matcher({}), hides)
+    summary = clip(" ".join(passage.text for passage in excerpt.passages(SUMMARY_CHARS)))
+    item = stand_in(Span(source.id, "reply", 0, 0), "turn", summary, source.turn.started_at)
+    return Hit(source.project_id, item, summary, source, excerpt)
+
+
+def _note_hit(store: Store, act_id: int, derived: list[Item], matcher: Matcher) -> Hit | None:
+    act = acts.get(store, act_id)
+    if not act or not isinstance(act.body, Note):
+        return None
+    text = act.body.text
+    excerpt = Excerpt([Source(act.author, text, has_lead=True)], matcher)
+    summary = clip(text if len(text) <= SUMMARY_CHARS else excerpt.best_match()[1].text)
+    span = Span(act.id, "user", 0, 0)
+    item = derived[0] if derived else stand_in(span, act.body.type, summary, act.at)
+    item.author = act.author
+    return Hit(act.project_id, item, summary, None, excerpt)
+
+
+def _is_excluded(
+    source: turns.StoredTurn, derived: list[Item], policies: Policies, text: str
+) -> bool:
+    """What a policy keeps out of search must not show beside another match in its turn."""
+    if not policies.exist:
+        return False
+    quoted = stand_in(Span(source.id, "reply", 0, 0), "turn", text, source.turn.started_at)
+    hidden = (item for item in derived if policies.hides(item, "retrieval", clock.now()))
+    return policies.excludes(quoted, "retrieval") or any(
+        identity(item.summary) in identity(text) for item in hidden
+    )
 
 
 def _replacement(store: Store, hit: Hit) -> Hit | None:
@@ -98,4 +119,4 @@ def _replacement(store: Store, hit: Hit) -> Hit | None:
     if current is hit.item or current.type in HIDDEN:
         return None
     source = turns.get(store, current.span.source_id)
-    return Hit(hit.score, hit.project_id, current, current.summary, source)
+    return Hit(hit.project_id, current, clip(current.summary), source)

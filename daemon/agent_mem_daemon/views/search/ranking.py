@@ -1,24 +1,33 @@
 """Ranking a project's documents for a query.
 
 FTS5 only lists the documents that hold a term. Its own ranking would read every one of them, so
-the cost would grow with history. Here each term gives its newest few hundred, the best of those are
-read, and BM25 is computed on these alone. A document that lacks a term earns part of its weight for
-a related word, or if a neighbour has it: a question's words are often spread over a few turns.
+the cost would grow with history. Here a term's whole list is read unless it is common. Common terms
+are asked for in combination, with the rare ones and with each other, so age never decides what is
+found. Only the best few documents are then read and scored.
+
+A document that lacks a term earns part of its weight for a related word, or if a neighbour has it:
+a question's words are often spread over a few turns.
 """
 
 import math
 from collections import defaultdict
+from itertools import combinations, pairwise
 from typing import NamedTuple
 
 from agent_mem_daemon.store import search_index, timeline
 from agent_mem_daemon.store.connection import Store
+from agent_mem_daemon.store.documents import Document
+from agent_mem_daemon.store.search_index import any_of, both, either
 from agent_mem_daemon.views.search.query import Query
 
-_POSTINGS = 250
-_SMALL_PROJECT = 1000  # Up to this many documents, whole lists cost little.
-_WIDEN_BELOW = 10  # A word that the project uses more often than this needs no stand-in.
-_SATURATION, _LENGTH_WEIGHT = 0.9, 0.3
+_WHOLE_LIST = 1000  # A term in more documents than this is common.
+_MOST_COMBINED = 5  # Of the common terms, the rarest.
+_WIDEN_BELOW = 40  # A word that the project uses more often than this needs no stand-in.
+_SATURATION, _LENGTH_WEIGHT = 1.2, 0.3
 _STAND_IN = 0.5
+_LESSER = 0.3  # What an occurrence counts for in a remark or a result, and in a command or a path.
+_LEAD, _PASSAGE, _PHRASE = 1.0, 0.8, 0.5  # Added to the score of the whole.
+_SHORT, _SHORT_CHARS = 0.4, 400
 _OPENING_CHARS = 20
 _OPENING = 2  # What a prompt opens with is usually its subject, and counts this many times more.
 # What an occurrence counts for in the document this many places away, or just nearby.
@@ -30,94 +39,106 @@ class Ranked(NamedTuple):
     score: float
     event_id: int
     weights: dict[str, float]  # Of the terms that were looked for, in this project.
-    matched: int  # How many of them it holds.
+    held: frozenset[str]  # Those that it holds.
+    together: frozenset[str]  # Those that its best passage holds.
 
 
 class _Term(NamedTuple):
     text: str
     weight: float
-    holders: set[int]
+    holders: set[int]  # None of a common term's, as its list is cut.
+    is_common: bool
     stand_in_weight: float
     stand_in_holders: set[int]
 
+    @property
+    def condition(self) -> str:
+        return any_of([_pattern(self.text)])
+
 
 class _Index:
-    def __init__(self, store: Store, project_id: int, scopes: list[str], wanted: int) -> None:
+    def __init__(self, store: Store, project_id: int, scopes: list[str]) -> None:
         self._store, self._project_id, self._scopes = store, project_id, scopes
         self._total = timeline.progress(store, project_id).documents
-        self.most = _SMALL_PROJECT if self._total < _SMALL_PROJECT else max(_POSTINGS, wanted)
 
-    def holders(self, *alternatives: list[str], most: int = 0) -> list[int]:
-        groups = [*alternatives, *([scope] for scope in self._scopes)]
-        return search_index.newest_with(self._store, self._project_id, groups, most or self.most)
+    def holders(self, condition: str, most: int = 0) -> list[int]:
+        whole = both([condition, *self._scopes])
+        return search_index.newest_with(self._store, self._project_id, whole, most or _WHOLE_LIST)
 
     def weight(self, found: list[int]) -> float:
         """The inverse document frequency. For a cut list, from how far back it reaches."""
         count: float = len(found)
-        if count == self.most:
+        if count == _WHOLE_LIST:
             newest = search_index.first_number(self._project_id) + self._total
             count *= self._total / (newest - found[-1] + 1)
         return math.log(1 + (self._total - count + 0.5) / (count + 0.5))
 
 
+def rarest_weight(store: Store, project_id: int) -> float:
+    """That of a term which one document holds."""
+    return _Index(store, project_id, []).weight([0])
+
+
 def rank(
     store: Store, project_id: int, query: Query, scopes: list[str], wanted: int
 ) -> list[Ranked]:
-    """At least the best `wanted`, best first. Every document must hold all the `scopes`."""
-    index = _Index(store, project_id, scopes, wanted)
+    """At least the best `wanted`, best first. Every document must meet all the `scopes`."""
+    index = _Index(store, project_id, scopes)
     terms = [_look_up(index, text, query.stand_ins.get(text, [])) for text in query.terms]
-    _add_old_holders(index, terms, wanted)
-    documents = search_index.documents(store, _shortlist(terms, 2 * wanted + 20))
-    typical = sum(len(text) for _, text, _ in documents) / max(1, len(documents))
-    scored = [
-        (_score(number, text, len(text) / typical, terms), number, event_id)
-        for number, text, event_id in documents
-    ]
+    read = search_index.documents(store, _shortlist(index, terms, 2 * wanted + 20))
+    documents = [(number, Document.parse(text), event_id) for number, text, event_id in read]
+    typical = sum(len(each.main) for _, each, _ in documents) / max(1, len(documents))
     weights = {
-        stand_in.removesuffix("*"): term.stand_in_weight
+        stand_in: term.stand_in_weight
         for term in terms
         if term.stand_in_holders
         for stand_in in query.stand_ins[term.text]
-    } | {term.text: term.weight for term in terms if term.holders}
-    return [
-        Ranked(score, event_id, weights, sum(number in term.holders for term in terms))
-        for score, number, event_id in sorted(scored, reverse=True)
-    ]
+    } | {_pattern(term.text): term.weight for term in terms if term.holders or term.is_common}
+    found = []
+    for number, document, event_id in documents:
+        whole, lead, held = _score(number, document, len(document.main) / typical, terms)
+        best, together = _best_passage(document, terms)
+        # A short turn is all lead and all one passage, with what it borrows from its neighbours.
+        shortness = min(1, _SHORT_CHARS / len(document.main)) ** 2
+        parts = (1 - shortness) * (_LEAD * lead + _PASSAGE * best)
+        score = whole * (1 + shortness * _SHORT) + parts + _PHRASE * _phrases(document, terms)
+        found.append(Ranked(score, event_id, weights, held, together))
+    return sorted(found, key=lambda ranked: (ranked.score, ranked.event_id), reverse=True)
 
 
-def _patterns(text: str) -> list[str]:
+def _pattern(text: str) -> str:
     """One CJK character is mostly indexed as the first of a pair."""
-    return [f"{text}*" if len(text) == 1 and text >= "\u3400" else text]
+    return f"{text}*" if len(text) == 1 and text >= "\u3400" else text
 
 
 def _look_up(index: _Index, text: str, stand_ins: list[str]) -> _Term:
-    found = index.holders(_patterns(text))
-    others = index.holders([text, *stand_ins]) if stand_ins and len(found) < _WIDEN_BELOW else []
+    found = index.holders(any_of([_pattern(text)]))
+    is_widened = stand_ins and len(found) < _WIDEN_BELOW
+    others = index.holders(any_of([text, *stand_ins])) if is_widened else []
+    is_common = len(found) == _WHOLE_LIST
     return _Term(
         text,
         index.weight(found),
-        set(found),
+        set() if is_common else set(found),
+        is_common,
         _STAND_IN * index.weight(others),
-        {*others} - {*found},
+        set() if len(others) == _WHOLE_LIST else {*others} - {*found},
     )
 
 
-def _add_old_holders(index: _Index, terms: list[_Term], wanted: int) -> None:
-    """An old document that has only common terms is in no term's list, so ask for them together."""
-    common = sorted((t for t in terms if len(t.holders) == index.most), key=lambda t: -t.weight)
-    for size in {2, len(common)} if len(common) > 1 else ():
-        found = index.holders(*(_patterns(term.text) for term in common[:size]), most=wanted)
-        for term in common[:size]:
-            term.holders.update(found)
-
-
-def _shortlist(terms: list[_Term], size: int) -> list[int]:
+def _shortlist(index: _Index, terms: list[_Term], size: int) -> list[int]:
     scores: dict[int, float] = defaultdict(float)
-    for _, weight, holders, stand_in_weight, stand_in_holders in terms:
-        for document in holders:
-            scores[document] += weight
-        for document in stand_in_holders:
-            scores[document] += stand_in_weight
+    for term in terms:
+        for document in term.holders:
+            scores[document] += term.weight
+        for document in term.stand_in_holders:
+            scores[document] += term.stand_in_weight
+    common = sorted((t for t in terms if t.is_common), key=lambda t: -t.weight)[:_MOST_COMBINED]
+    rare = [term.condition for term in terms if term.holders]
+    for term in common if rare else ():
+        for document in index.holders(both([either(rare), term.condition]), len(scores)):
+            scores[document] += term.weight
+    _add_common_holders(index, common, scores, size)
     best = sorted(sorted(scores), key=scores.__getitem__)[-3 * size :]
     widened = [
         (scores[number] + (scores.get(number - 1, 0) + scores.get(number + 1, 0)) / 4, number)
@@ -126,18 +147,59 @@ def _shortlist(terms: list[_Term], size: int) -> list[int]:
     return [document for _, document in sorted(widened, reverse=True)[:size]]
 
 
-def _score(number: int, text: str, length: float, terms: list[_Term]) -> float:
+def _add_common_holders(
+    index: _Index, common: list[_Term], scores: dict[int, float], size: int
+) -> None:
+    """Those with all the common terms, then with fewer, until no more could make the list."""
+    for count in range(len(common), 0, -1):
+        enough = size // 2
+        bar = sorted(scores.values())[-enough] if len(scores) >= enough else 0
+        groups = [(sum(t.weight for t in group), group) for group in combinations(common, count)]
+        for weight, group in sorted(groups, key=lambda entry: -entry[0]):
+            if weight > bar:
+                for document in index.holders(both(term.condition for term in group), size):
+                    scores[document] = max(scores[document], weight)
+
+
+def _score(
+    number: int, document: Document, length: float, terms: list[_Term]
+) -> tuple[float, float, frozenset[str]]:
+    """BM25 on the whole, the weight of the terms in its lead, and the terms that it holds."""
     damping = _SATURATION * (1 - _LENGTH_WEIGHT + _LENGTH_WEIGHT * length)
     nearby = tuple(range(number - _NEARBY, number + _NEARBY + 1))
-    opening = text[:_OPENING_CHARS]
-    score = 0.0
-    for term, weight, holders, stand_in_weight, stand_in_holders in terms:
-        spaced = f" {term} "
-        count: float = text.count(spaced) or number in holders
-        if count and spaced in opening:
-            count += _OPENING
-        for near in holders.intersection(nearby):
+    opening = document.main[:_OPENING_CHARS]
+    score, lead, held = 0.0, 0.0, []
+    for term in terms:
+        spaced = f" {term.text} "
+        lesser = document.lesser.count(spaced) + (spaced in document.activity)
+        count = document.main.count(spaced) + _LESSER * lesser or number in term.holders
+        held += [term.text] * bool(count)
+        if count and spaced in document.lead:
+            lead += term.weight
+            count += _OPENING * (spaced in opening)
+        for near in term.holders.intersection(nearby):
             count += _NEIGHBOURS.get(near - number, _NEARBY_SHARE)
-        earned = weight * count * (_SATURATION + 1) / (count + damping)
-        score += max(earned, stand_in_weight) if number in stand_in_holders else earned
-    return score
+        earned = term.weight * count * (_SATURATION + 1) / (count + damping)
+        score += max(earned, term.stand_in_weight) if number in term.stand_in_holders else earned
+    return score, lead, frozenset(held)
+
+
+def _phrases(document: Document, terms: list[_Term]) -> float:
+    """The weight of the terms that stand side by side, as they do in the query."""
+    return sum(
+        min(first.weight, second.weight)
+        for first, second in pairwise(terms)
+        if (phrase := f" {first.text} {second.text} ") in document.main or phrase in document.lesser
+    )
+
+
+def _best_passage(document: Document, terms: list[_Term]) -> tuple[float, frozenset[str]]:
+    best: tuple[float, list[_Term]] = (0.0, [])
+    for section, share in ((document.main, 1), (document.lesser, 0.8)):
+        held = [(spaced, term) for term in terms if (spaced := f" {term.text} ") in section]
+        if share * sum(term.weight for _, term in held) > best[0]:
+            for passage in section.split("|"):
+                inside = [term for spaced, term in held if spaced in passage]
+                if (weight := share * sum(term.weight for term in inside)) > best[0]:
+                    best = weight, inside
+    return best[0], frozenset(term.text for term in best[1])

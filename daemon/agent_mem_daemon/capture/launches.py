@@ -1,0 +1,88 @@
+"""Telling a prompt that an agent gave another host from its shell, as with `claude -p`.
+
+Most hosts record it just as they would a person's. The other agent's command gives it away,
+whichever of the two transcripts is read first.
+"""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from agent_mem_daemon import clock
+from agent_mem_daemon.derivation.checks.shell import simple_commands
+from agent_mem_daemon.derivation.text.wording import identity
+from agent_mem_daemon.hosts.registry import HOSTS
+from agent_mem_daemon.model.turns import Turn
+from agent_mem_daemon.store import turns
+from agent_mem_daemon.store.connection import Store
+
+# The user may take a while to approve the command.
+_WITH_ITS_WORDS = 30 * clock.MINUTE
+_IF_HEADLESS = 5 * clock.MINUTE
+_WITHOUT_A_SIGN = 20_000
+_OPENING_CHARS = 60
+_SHORTEST_OPENING = 8
+_BY_PROGRAM = {host.program: host for host in HOSTS.values()}
+_PROGRAM = re.compile(rf"(?<![\w.-])(?:{'|'.join(_BY_PROGRAM)})(?:-code|-cli)?(?:@\S+)?\s")
+
+
+class _Launch(NamedTuple):
+    host: str
+    at: int
+    command: str
+    is_headless: bool
+
+    def started(self, store: Store, turn: Turn) -> bool:
+        delay = turn.started_at - self.at
+        if turn.runtime != self.host or not -turns.CLOCK_SLACK <= delay <= _WITH_ITS_WORDS:
+            return False
+        opening = identity(turn.user[:_OPENING_CHARS])
+        if len(opening) >= _SHORTEST_OPENING and opening in identity(self.command):
+            return True
+        # The prompt came from a file or a pipe.
+        if turn.voice == "script":
+            return delay <= _IF_HEADLESS and self.is_headless
+        if delay > _WITHOUT_A_SIGN or not self.is_headless or HOSTS[self.host].marks_headless:
+            return False
+        session = turns.of_host_session(store, turn.runtime, turn.session)
+        return all(stored.turn.started_at >= turn.started_at for stored in session)
+
+
+def _launches(turn: Turn) -> Iterator[_Launch]:
+    for event in turn.commands:
+        if not _PROGRAM.search(f"{event.command} "):
+            continue
+        for command in simple_commands(event.command, "unknown"):
+            for words in (command.words, *command.pipe):
+                names = [re.split("[-@.]", word.rpartition("/")[2])[0] for word in words]
+                for place, host in enumerate(map(_BY_PROGRAM.get, names)):
+                    if host:
+                        is_headless = not {*words[place + 1 :]}.isdisjoint(host.headless_options)
+                        at = event.at or turn.started_at
+                        yield _Launch(host.name, at, event.command, is_headless)
+
+
+def with_voice(store: Store, turn: Turn) -> Turn:
+    """The turn as an agent's run, if an agent is known to have started it."""
+    if turn.delegated or turn.voice == "agent":
+        return turn.as_agents_run() if turn.voice == "agent" else turn
+    span = (turn.started_at - _WITH_ITS_WORDS, turn.started_at + turns.CLOCK_SLACK)
+    for parent in turns.launching(store, turn.runtime, *span):
+        if parent.turn.session != turn.session and any(
+            launch.started(store, turn) for launch in _launches(parent.turn)
+        ):
+            return turn.as_agents_run()
+    return turn
+
+
+def note_launches(store: Store, parent: turns.StoredTurn) -> set[int]:
+    """Refile the turns that this one's commands started. Returns their projects' ids."""
+    changed = set()
+    for launch in _launches(parent.turn):
+        turns.note_launch(store, parent, launch.host, launch.at)
+        span = (launch.at - turns.CLOCK_SLACK, launch.at + _WITH_ITS_WORDS)
+        for stored in turns.begun_between(store, launch.host, *span):
+            if stored.session_id != parent.session_id and launch.started(store, stored.turn):
+                turns.rewrite(store, stored, stored._replace(turn=stored.turn.as_agents_run()))
+                changed.add(stored.project_id)
+    return changed

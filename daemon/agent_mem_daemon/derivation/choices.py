@@ -1,0 +1,86 @@
+"""Ending a choice that was reversed."""
+
+import re
+from itertools import islice
+
+from agent_mem_daemon import words
+from agent_mem_daemon.derivation.folding import Folding
+from agent_mem_daemon.derivation.text import cue_tables
+from agent_mem_daemon.derivation.text.sentences import sentences
+from agent_mem_daemon.derivation.text.wording import folded
+from agent_mem_daemon.model.items import Item
+
+_MOST_NAMED = 2  # Words that fit more choices than this name none of them.
+_CLAUSE_END = re.compile(r"[,;:.!(，、；。]")
+_OPENING_SENTENCES = 4
+_FRESH_FOR = 3  # Events.
+
+
+def correct(folding: Folding, text: str, new: Item) -> None:
+    """Supersede the choice that this sentence turns down by name."""
+    rejected = rejected_in(text)
+    if not rejected or new.type not in ("quote", "decision", "constraint"):
+        return
+    named = [
+        item
+        for item in folding.ledger.matching(rejected)
+        if item.state.status == "open" and item.span.source_id != folding.ledger.event.id
+        if item is not new and (item.type == "decision" or item.rule == "choice")
+        if new.author == "user" or (item.author == "agent" and item.basis != "stated")
+        if rejected <= _chosen(item.summary)
+    ]
+    for item in named if len(named) <= _MOST_NAMED else ():
+        folding.ledger.update(item, "corrected", new.span, status="superseded", replaced_by=new.id)
+
+
+def rejected_in(sentence: str) -> frozenset[str]:
+    """The words of what it turns down by name."""
+    text = sentence.lower().replace("’", "'")
+    if before := cue_tables.pattern("rejection_after").search(text):
+        return words.telling(
+            _CLAUSE_END.split(text[: before.start()])[-1].rpartition("は")[2], strict=True
+        )
+    if not (after := cue_tables.pattern("rejection").search(text)):
+        return frozenset()
+    phrase = _CLAUSE_END.split(text[after.end() :])[0]
+    end = cue_tables.pattern("next_to_rejected").search(phrase)
+    return words.telling(phrase[: end.start() if end else None], strict=True)
+
+
+def _chosen(summary: str) -> frozenset[str]:
+    """The words of a choice, without its reasons and what it turned down itself."""
+    text = summary.lower()
+    reason = cue_tables.pattern("reason").search(text)
+    return words.telling(text[: reason.start() if reason else None]) - rejected_in(text)
+
+
+def follow_change_of_course(folding: Folding) -> None:
+    """A reply that opens with a change of course retires the fresh choice that it is about.
+
+    Few reversals name what they reverse, so this is a guess, and it ends only quotes.
+    """
+    ledger = folding.ledger
+    fresh = [
+        item
+        for item in ledger.recent(_FRESH_FOR)
+        if (item.type, item.rule, item.state.status) == ("quote", "choice", "open")
+        and folding.is_own(item)
+        and not item.state.settled_by
+    ]
+    opening = islice(sentences(folding.prose["agent"]), _OPENING_SENTENCES) if fresh else ()
+    change = next((s for s in opening if cue_tables.has(folded(s.text), "changed_course")), None)
+    if not change:
+        return
+    asked = " ".join(statement.text for statement in folding.statements)
+    topic = cue_tables.specific(words.telling(f"{asked} {change.text}"))
+    kept = words.telling(change.text)
+    # A choice that the change itself repeats is the one that it carries out.
+    fresh = [i for i in fresh if 2 * len((own := _chosen(i.summary)) & kept) <= len(own)]
+    about = [item for item in fresh if item.words & topic]
+    is_demanded = cue_tables.has(folded(asked), "objection", "user_choice")
+    if not about and is_demanded and len(fresh) == 1:
+        about = fresh
+    if about:
+        ended = max(about, key=lambda item: len(item.words & topic))
+        span = folding.span("agent", change.start, change.end)
+        ledger.update(ended, "changed_course", span, status="superseded")

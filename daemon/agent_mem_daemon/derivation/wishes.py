@@ -1,0 +1,99 @@
+"""Every sentence that the user typed, with how much it sounds like a wish about how to work.
+
+Few wishes say "always". Most are corrections, and requests that come again and again. Repetition
+is counted when a pack is built; what one sentence shows alone is worked out here.
+"""
+
+import re
+from typing import NamedTuple
+
+from agent_mem_daemon import words
+from agent_mem_daemon.derivation.folding import Folding
+from agent_mem_daemon.derivation.text import cue_tables, prompts
+from agent_mem_daemon.derivation.text.statements import Statement
+from agent_mem_daemon.derivation.text.wording import ERASED, folded
+
+_LONGEST = 260
+_MOST_OF_A_TURN = 12
+_SHORT_PROMPT, _LONG_PROMPT = 400, 1000  # A longer one describes its task.
+_NO_WORDS = re.compile(r"^/\S+|https?://\S+|\b\d+\b")  # A slash command, links and numbers.
+_PARTICULAR = re.compile(r"https?://|\d|/\w+/")
+_FRAGMENT = re.compile(r"^[@\[/]|[:：]$|^[!-~]+$")
+
+
+class Merit(NamedTuple):
+    wording: float  # Repetition adds to this.
+    doubt: float  # The sum is multiplied by this.
+    is_wish: bool  # By its wording.
+    terms: frozenset[str]
+
+    @classmethod
+    def of(cls, memo: str) -> "Merit":
+        """One that only an act names has none."""
+        wording, doubt, is_wish, *terms = (memo or "0 0 0 -").split()
+        return cls(float(wording), float(doubt), is_wish == "1", frozenset(terms))
+
+    @property
+    def memo(self) -> str:
+        head = f"{self.wording:.2f} {self.doubt:.2f} {self.is_wish:d}"
+        return " ".join([head, *sorted(self.terms)])
+
+
+def track(folding: Folding) -> None:
+    """They hold no terms in the ledger, where they would crowd out what rules look for."""
+    for statement in folding.statements[:_MOST_OF_A_TURN]:
+        text = statement.text
+        terms = words.telling(_NO_WORDS.sub(" ", text), strict=True) - cue_tables.terms("chatter")
+        if terms and len(text) <= _LONGEST and ERASED not in text and not prompts.is_nudge(text):
+            folding.ledger.add(
+                "said",
+                text,
+                folding.span("user", statement.start, statement.end),
+                author="user",
+                basis="inferred",
+                rule="said",
+                memo=_merit(statement, terms, len(folding.turn.user)).memo,
+            )
+
+
+def _merit(statement: Statement, terms: frozenset[str], prompt_size: int) -> Merit:
+    text = folded(without_opener(statement.text))
+    is_firm = cue_tables.has(text, "firm_wish")
+    is_worded = is_firm or cue_tables.has(text, "wish")
+    about_work = min(len(terms & cue_tables.terms("about_work")), 2)
+    is_particular = bool(_PARTICULAR.search(text)) or cue_tables.has(text, "pointing")
+    # "It should be blue" is about its task, and most questions only ask.
+    is_asked = statement.is_question and not cue_tables.has(text, "reproach")
+    is_wish = (
+        statement.is_meant
+        and not is_asked
+        and (is_firm or (is_worded and about_work > 0 and not is_particular))
+    )
+    wording = 0.2 + 0.9 * is_worded + 1.2 * is_firm + 1.5 * about_work**0.5
+    doubts = (
+        (0.2, not statement.is_meant),
+        (0.4, cue_tables.has(folded(statement.context), "for_now")),
+        (0.3, len(terms) < 2 or _FRAGMENT.search(statement.text)),
+        # "Commit and push" is leave for one occasion, however often it is given.
+        (0.3, terms <= cue_tables.terms("routine") and not is_firm),
+        (0.5, not is_worded and cue_tables.has(text, "permission")),
+        (0.45, not is_firm and cue_tables.has(text, "report")),
+        (0.8, is_particular),
+        (0.6, statement.is_question and not (is_firm or cue_tables.has(text, "polite_request"))),
+        (0.7 if is_firm else 0.5, _PARTICULAR.search(statement.text)),
+        (0.6, prompt_size > _SHORT_PROMPT),
+        (0.6, prompt_size > _LONG_PROMPT),
+    )
+    doubt = 1.0
+    for factor, applies in doubts:
+        doubt *= factor if applies else 1
+    return Merit(wording, doubt, is_wish, terms)
+
+
+def without_opener(text: str) -> str:
+    """ "ok, so please ..." says no more than "please ..."."""
+    while (found := cue_tables.pattern("opener").match(text.lower())) and text[
+        found.end() :
+    ].strip():
+        text = text[found.end() :].lstrip()
+    return text

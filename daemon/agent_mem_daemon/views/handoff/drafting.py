@@ -1,0 +1,278 @@
+"""Choosing a pack's lines: the story of the last work, or a brief for other work."""
+
+from collections.abc import Iterable
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from agent_mem_daemon import clock
+from agent_mem_daemon.derivation.text import prompts
+from agent_mem_daemon.derivation.unfinished import CUT_OFF_RULE
+from agent_mem_daemon.model import markup
+from agent_mem_daemon.model.items import Item
+from agent_mem_daemon.store import items
+from agent_mem_daemon.views import mended
+from agent_mem_daemon.views.handoff import fact_lines, task
+from agent_mem_daemon.views.handoff.fitting import Line
+from agent_mem_daemon.views.handoff.headline import Headline, headline
+from agent_mem_daemon.views.handoff.item_lines import SECTIONS, ItemLines
+from agent_mem_daemon.views.handoff.memory_lines import MemoryLines
+from agent_mem_daemon.views.handoff.quoting import masked, pieces
+from agent_mem_daemon.views.handoff.story import Standing, Story
+from agent_mem_daemon.views.handoff.story_lines import StoryLines, day, request_of
+from agent_mem_daemon.views.handoff.summary import latest_summary
+from agent_mem_daemon.views.masking import Mask
+from agent_mem_daemon.views.presence import Presence
+from agent_mem_daemon.views.state import WorkState
+from agent_mem_daemon.views.view import View
+
+_IN_SHORT = 250
+
+
+class Draft(Struct, kw_only=True):
+    head: list[str]
+    lines: list[Line]
+    counted_apart: dict[str, int]
+    standing: Standing | None = None
+    has_task: bool = False  # It holds what bears on the caller's own task.
+
+    def text(self) -> str:
+        omitted = {SECTIONS[name].noun: count for name, count in self.omitted().items()}
+        counts = [f"{n} {what}" for what, n in (omitted | self.counted_apart).items() if n]
+        body = [text for line in self.lines if (text := line.text)]
+        foot = [f"Not shown: {', '.join(counts)}."] if counts else []
+        foot += ["mem_get opens any id."] if body else []
+        return "\n".join([*self.head, *body, *filter(None, [" ".join(foot)]), f"</{markup.TAG}>"])
+
+    def omitted(self) -> dict[str, int]:
+        return {line.section: line.omitted for line in self.lines if line.items and line.omitted}
+
+
+class Drafting:
+    def __init__(
+        self,
+        view: View,
+        state: WorkState,
+        presence: Presence,
+        listed: ItemLines,
+        story: Story | None,
+    ) -> None:
+        self._view, self._state, self._presence = view, state, presence
+        self._listed, self._story = listed, story
+        self._quoted = [*story.turns, *filter(None, [story.first])] if story else []
+        self._derived = [i for s in self._quoted for i in items.of_source(view.store, s.id)]
+        self._told = self._told_otherwise()
+        self._opening = self._headline(story) if story else None
+
+    def draft(self, focus: str, share: float) -> Draft:
+        """`share` is the budget's part of the largest."""
+        view, story, opening = self._view, self._story, self._opening
+        has_task = task.names_a_task(focus) and not view.session_id
+        is_brief = has_task and self._is_another(focus)
+        if is_brief:
+            self._listed.keep_to_task(task.own_words(focus))
+        mask = self._mask()
+        head = [self._frame()]
+        if story and opening:
+            head.append(
+                markup.pack_line(self._in_short(story, opening, mask) if is_brief else opening.text)
+            )
+        lines = (
+            self._brief(focus, share, mask)
+            if is_brief
+            else self._handoff(focus * has_task, share, mask)
+        )
+        apart = {
+            "on other branches": self._state.other_branch_count,
+            "dormant": view.dormant_count,
+            "by policy": len(self._listed.excluded),
+        }
+        standing = opening.standing if opening else None
+        return Draft(
+            head=head, lines=lines, counted_apart=apart, standing=standing, has_task=has_task
+        )
+
+    def _is_another(self, focus: str) -> bool:
+        story, own = self._story, self._presence.own
+        if not (story and self._opening):
+            return True
+        if own and own.session_id == story.last.session_id and self._presence.is_certain:
+            return False  # It asks in mid-conversation, as after a compaction.
+        return task.is_another(focus, story, self._opening.standing == "finished")
+
+    def _handoff(self, focus: str, share: float, mask: Mask) -> list[Line]:
+        story, state = self._story, self._state
+        told: list[Line] = []
+        sessions: list[Line] = []
+        if story:
+            telling = StoryLines(story, mask)
+            told = [
+                *telling.lines(),
+                *self._plan(story, mask),
+                *fact_lines.activity_lines(story, mask),
+            ]
+            sessions = list(telling.sessions())
+        sections = self._listed.lines(self._told)
+        goal = [sections.pop("objective")] if "objective" in sections else []
+        if goal and self._is_goal_left_behind(goal[0].items[0]):
+            goal[0].title, goal[0].weight, goal[0].is_essential = "Earlier goal:", 0.5, False
+        failing = self._listed.sections["failed_checks"]
+        checks = fact_lines.checks_line(state.checks, failing, story, mask)
+        known = self._known_turns() | {stored.id for stored in self._quoted}
+        memory = self._memory(known)
+        quotes, quoted_items = self._listed.quote_line(known, mask)
+        is_open = self._opening and self._opening.standing != "finished"
+        weight = 2.5 if focus else 0.3 if is_open else 0.8
+        return [
+            *self._summary(mask),
+            *goal,
+            *told,
+            *checks,
+            *memory.mended(self._mended()),
+            *(fact_lines.git_line(state.checkout, mask) if story else []),
+            *sections.values(),
+            *(
+                []
+                if self._view.session_id
+                else memory.wishes(focus, [*self._rules(), *quoted_items], weight)
+            ),
+            *(memory.checks(weight / 2) if not checks else []),
+            *(memory.related(focus, share * 0.8, 2) if focus else ()),
+            *quotes,
+            *sessions,
+        ]
+
+    def _brief(self, focus: str, share: float, mask: Mask) -> list[Line]:
+        story, state = self._story, self._state
+        left: list[Line] = []
+        known = self._known_turns()
+        if story and self._opening and self._opening.standing != "finished":
+            left = [
+                *self._summary(mask),
+                *StoryLines(story, mask).in_short(),
+                *self._plan(story, mask),
+            ]
+            for line in left:
+                line.most = line.most or _IN_SHORT
+        failing = self._listed.sections["failed_checks"]
+        checks = fact_lines.checks_line(state.checks, failing, story, mask)[: bool(failing)]
+        for line in checks:
+            line.most = 2 * _IN_SHORT
+        memory = self._memory(known)
+        git = fact_lines.git_line(state.checkout, mask)
+        for line in git:
+            line.most = _IN_SHORT
+        return [
+            *left,
+            *checks,
+            *memory.mended(self._mended()),
+            *self._listed.lines(self._told).values(),
+            *memory.wishes(focus, self._rules(), 4),
+            *memory.checks(3),
+            *memory.related(focus, share, 4),
+            *git,
+        ]
+
+    def _frame(self) -> str:
+        at = self._story.last.turn.active_at if self._story else self._view.newest_turn_at
+        attributes = {
+            "project": self._view.project.key,
+            "branch": self._state.checkout.branch,
+            "as-of": at and f"{clock.iso(at)[:16]}Z",
+        }
+        named = " ".join(f"{name}={value}" for name, value in attributes.items() if value)
+        return f"<{markup.TAG} {markup.pack_line(named)}> {markup.LEGEND}"
+
+    def _told_otherwise(self) -> set[int]:
+        """The story quotes its own guesses in place, and the caller knows its own request."""
+        state = self._state
+        guesses = (
+            item
+            for item in self._derived
+            if item in state.doubtful or (item.basis, item.type) == ("inferred", "pending_item")
+        )
+        running = (
+            item
+            for item in state.pending
+            if item.rule == CUT_OFF_RULE and self._presence.is_running(item.span.source_id)
+        )
+        return {item.id for item in (*self._listed.sections["failed_checks"], *guesses, *running)}
+
+    def _headline(self, story: Story) -> Headline:
+        others = [item for item in self._state.pending if item.id not in self._told]
+        found = headline(story, self._derived, replace(self._state, pending=others), self._presence)
+        self._told |= {found.request.id} if found.request else set()
+        return found
+
+    def _in_short(self, story: Story, opening: Headline, mask: Mask) -> str:
+        last = story.last
+        if opening.standing != "finished":
+            return f"{opening.text} To go on with it, pass session_id {last.session_id}."
+        request = request_of(story.asking_turn, 80, mask)
+        facts = [
+            last.turn.runtime,
+            day(last.turn.active_at),
+            request and f'"{request}"',
+            opening.but,
+        ]
+        return f"FINISHED: {', '.join(filter(None, facts))} (session {last.session_id})."
+
+    def _plan(self, story: Story, mask: Mask) -> list[Line]:
+        steps = [item for item in (*self._derived, *self._state.pending) if item.basis == "planned"]
+        lines, step_ids = fact_lines.plan_line(story, steps, mask)
+        self._told |= step_ids
+        return lines
+
+    def _summary(self, mask: Mask) -> list[Line]:
+        view = self._view
+        summary = None if view.session_id else latest_summary(view, self._state.checkout)
+        if not summary or (self._story and summary.is_outdated_by(self._story)):
+            return []
+        said = masked(pieces(summary.text, "reply"), mask, summary.id)
+        return [Line(f"Checkpoint, agent #{summary.id}:", said, 8, True)]
+
+    def _is_goal_left_behind(self, goal: Item) -> bool:
+        """The user set it in a conversation, and has since had other work done in another."""
+        story = self._story
+        if not story or goal.basis == "stated" or goal.state.at > story.last.turn.started_at:
+            return False
+        if any(stored.session_id == goal.session_id for stored in self._quoted):
+            return False
+        asked = [s.turn.user for s in self._quoted if not prompts.is_nudge(s.turn.user)]
+        is_about_it = any(task.own_words(prompt) & goal.terms for prompt in asked)
+        return not is_about_it and any(stored.turn.has_work for stored in story.turns)
+
+    def _rules(self) -> list[Item]:
+        return [item for name in ("rules", "lessons") for item in self._listed.sections[name]]
+
+    def _known_turns(self) -> set[int]:
+        return {self._presence.own.id} if self._presence.own else set()
+
+    def _mended(self) -> list[mended.Mended]:
+        cut_off = self._story.last if self._story and self._story.last.turn.is_cut_off else None
+        failures = [*map(mended.of_check, self._listed.sections["failed_checks"])]
+        for stored in filter(None, [self._presence.own, cut_off]):
+            failures += mended.left_failing(stored.turn)
+        return mended.mended_before(self._view, failures)
+
+    def _mask(self) -> Mask:
+        """A quoted "Pending: X" would mislead once X is settled, and repeat the list until then."""
+        labelled = [item for item in self._derived if item.basis == "labelled"]
+        settled = (
+            item for item in labelled if item.state.settled_by and item.state.status != "open"
+        )
+        mask = self._base_mask(settled)
+        shown = {item.id for section in self._listed.sections.values() for item in section}
+        mask.leave_to_list(item for item in labelled if item.id in shown)
+        return mask
+
+    def _base_mask(self, more: Iterable[Item]) -> Mask:
+        view = self._view
+        hidden = (item for item in self._derived if view.policies.hides(item, "pack", view.now))
+        return Mask(view.policies, [*view.withdrawn, *more], [*self._listed.excluded, *hidden])
+
+    def _memory(self, known: set[int]) -> MemoryLines:
+        """Out of its order in time, a choice that was reversed would read as one that holds."""
+        mask = self._base_mask(self._view.reversed_choices)
+        mask.leave_to_list(self._listed.sections["decisions"])
+        return MemoryLines(self._view, self._state.checkout, mask, known)

@@ -1,0 +1,109 @@
+"""The user's own words, with those first that most likely say how they want work done."""
+
+import heapq
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from functools import lru_cache
+from itertools import chain
+from typing import NamedTuple
+
+from agent_mem_daemon.derivation.text import cue_tables
+from agent_mem_daemon.derivation.wishes import Merit, without_opener
+from agent_mem_daemon.model.items import Item
+
+_ALIKE = 0.45  # The cosine from which two sentences say the same.
+_MOST_SESSIONS = 5  # More repetition than this adds nothing.
+_MOST_COMPARED = 24  # Of the sentences that share most words with one.
+_IN_FOCUS = 1.5
+_AFTER_A_TWIN = 0.7
+_SAME_SUBJECT = 0.85
+
+
+class Wish(NamedTuple):
+    item: Item
+    worth: float
+    sessions: int  # In which the user said something like it.
+
+    @property
+    def is_likely(self) -> bool:
+        """By its wording, or by coming up too often for chance."""
+        return _merit(self.item.memo).is_wish or self.sessions > 2
+
+    @property
+    def text(self) -> str:
+        return without_opener(self.item.summary)
+
+
+@lru_cache(maxsize=1 << 12)
+def _merit(memo: str) -> Merit:
+    return Merit.of(memo)
+
+
+class Wishes:
+    def __init__(
+        self, said: list[Item], focus: frozenset[str] = frozenset(), most: int = -1
+    ) -> None:
+        """Only the `most` with the best wording are ranked. All count as their repetitions."""
+        self._most = most
+        self._said, self._focus = said, cue_tables.specific(focus)
+        self._merits = [_merit(item.memo) for item in said]
+        self._holders: dict[str, list[int]] = defaultdict(list)
+        for number, merit in enumerate(self._merits):
+            for term in merit.terms:
+                self._holders[term].append(number)
+        self._weights = {t: math.log(1 + len(said) / len(h)) ** 2 for t, h in self._holders.items()}
+        self._sizes = [math.sqrt(self._weight(merit.terms)) for merit in self._merits]
+
+    def ranked(self) -> Iterator[Wish]:
+        """Best first. Each one lowers its near twins, so that a list does not repeat itself.
+
+        Likeness is costly, so each waits at the most that it could be worth until its turn comes.
+        """
+        queue = [(-self._worth(n, _MOST_SESSIONS), n) for n in range(len(self._said))]
+        queue = sorted(queue)[: self._most if self._most >= 0 else None]
+        known: dict[int, tuple[dict[int, float], int]] = {}
+        shares = [1.0] * len(self._said)
+        subjects = Counter[frozenset[str]]()
+        while queue:
+            hoped, number = heapq.heappop(queue)
+            if number not in known:
+                alike = self._alike(number)
+                twins = (other for other, cosine in alike.items() if cosine >= _ALIKE)
+                known[number] = alike, len({self._said[n].session_id for n in (number, *twins)})
+            alike, sessions = known[number]
+            worth = self._worth(number, sessions - 1) * shares[number]
+            if subject := self._subject(number):
+                worth *= _SAME_SUBJECT ** subjects[subject]
+            if worth < -hoped:
+                heapq.heappush(queue, (-worth, number))
+                continue
+            yield Wish(self._said[number], worth, sessions)
+            subjects[self._subject(number)] += 1
+            for other, cosine in alike.items():
+                lowered = shares[other] * (_AFTER_A_TWIN if cosine >= _ALIKE else 1)
+                shares[other] = min(lowered, max(0.0, 1 - cosine))
+
+    def _subject(self, number: int) -> frozenset[str]:
+        return self._merits[number].terms & cue_tables.terms("about_work")
+
+    def _worth(self, number: int, other_sessions: int) -> float:
+        merit = self._merits[number]
+        worth = merit.wording + math.log2(1 + min(other_sessions, _MOST_SESSIONS))
+        if merit.is_wish and len(merit.terms & self._focus) > 1:
+            worth += _IN_FOCUS
+        size = max(40, len(self._said[number].summary.encode()))
+        return float(worth * merit.doubt * (140 / (size + 80)) ** 0.6)
+
+    def _weight(self, terms: frozenset[str]) -> float:
+        return sum(map(self._weights.__getitem__, terms))
+
+    def _alike(self, number: int) -> dict[int, float]:
+        terms, size = self._merits[number].terms, self._sizes[number]
+        shared = Counter(chain.from_iterable(self._holders[term] for term in terms))
+        del shared[number]
+        return {
+            other: self._weight(terms & self._merits[other].terms) / size / self._sizes[other]
+            for other, count in shared.most_common(_MOST_COMPARED)
+            if count >= min(2, len(terms))
+        }
