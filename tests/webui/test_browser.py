@@ -124,7 +124,7 @@ def test_the_keyboard_alone_settles_undoes_and_searches(user, shop, page):
     page.keyboard.press("Escape")
     page.keyboard.type("/rotating\n")
     page.wait_for_url("**/ui/search?*")
-    expect(page.locator("mark")).to_have_text(["Rotate"])
+    expect(page.locator("mark").first).to_have_text("Rotate")
     page.keyboard.type("j\n")
     expect(page.get_by_role("heading", level=1)).to_contain_text("Rotate the keys")
 

@@ -64,7 +64,7 @@ def test_markdown_is_rendered_and_loads_nothing(user, shop, page):
     expect(page.locator("pre .t-k").first).to_have_text("def")
     assert page.locator("main img, #planted, .prose a[href]:not([href^=https])").count() == 0
     page.goto("/ui/search?q=findings")
-    passage = page.locator(".summary").first.text_content()
+    passage = page.locator(".passage").first.text_content()
     assert "Findings" in passage and not any(mark in passage for mark in ("##", "**", "---"))
 
 

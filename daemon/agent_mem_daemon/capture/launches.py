@@ -6,10 +6,11 @@ whichever of the two transcripts is read first.
 
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 from agent_mem_daemon import clock
-from agent_mem_daemon.derivation.checks.shell import simple_commands
+from agent_mem_daemon.derivation.checks.shell import Simple, simple_commands
 from agent_mem_daemon.derivation.text.wording import identity
 from agent_mem_daemon.hosts.registry import HOSTS
 from agent_mem_daemon.model.turns import Turn
@@ -52,14 +53,25 @@ def _launches(turn: Turn) -> Iterator[_Launch]:
     for event in turn.commands:
         if not _PROGRAM.search(f"{event.command} "):
             continue
-        for command in simple_commands(event.command, "unknown"):
+        for command in _with_inner(event.command):
             for words in (command.words, *command.pipe):
                 names = [re.split("[-@.]", word.rpartition("/")[2])[0] for word in words]
                 for place, host in enumerate(map(_BY_PROGRAM.get, names)):
                     if host:
-                        is_headless = not {*words[place + 1 :]}.isdisjoint(host.headless_options)
+                        options = {*words[place + 1 :]}
+                        is_fed = words is not command.words and place == 0
+                        is_headless = is_fed or not options.isdisjoint(host.headless_options)
                         at = event.at or turn.started_at
                         yield _Launch(host.name, at, event.command, is_headless)
+
+
+def _with_inner(line: str) -> Iterator[Simple]:
+    """Also those that are given to a shell, as in `bash -lc '...'`."""
+    for command in simple_commands(line, "unknown"):
+        yield command
+        for option, script in pairwise(command.words):
+            if re.fullmatch("-[a-z]*c", option):
+                yield from simple_commands(script, "unknown")
 
 
 def with_voice(store: Store, turn: Turn) -> Turn:

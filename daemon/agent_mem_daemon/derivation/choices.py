@@ -7,6 +7,7 @@ from agent_mem_daemon import words
 from agent_mem_daemon.derivation.folding import Folding
 from agent_mem_daemon.derivation.text import cue_tables
 from agent_mem_daemon.derivation.text.sentences import sentences
+from agent_mem_daemon.derivation.text.statements import Statement
 from agent_mem_daemon.derivation.text.wording import folded
 from agent_mem_daemon.model.items import Item
 
@@ -27,10 +28,36 @@ def correct(folding: Folding, text: str, new: Item) -> None:
         if item.state.status == "open" and item.span.source_id != folding.ledger.event.id
         if item is not new and (item.type == "decision" or item.rule == "choice")
         if new.author == "user" or (item.author == "agent" and item.basis != "stated")
-        if rejected <= _chosen(item.summary)
+        if rejected - words.telling("decision choice") <= _chosen(item.summary)
     ]
     for item in named if len(named) <= _MOST_NAMED else ():
         folding.ledger.update(item, "corrected", new.span, status="superseded", replaced_by=new.id)
+
+
+def lift_rules(folding: Folding, statement: Statement) -> None:
+    """End the user's earlier rule that this sentence of theirs allows, reverses or turns down."""
+    text = folded(statement.text)
+    is_lifting = cue_tables.has(text, "lifting")
+    rejected = rejected_in(statement.text)
+    if not (statement.may_last and (is_lifting or rejected or cue_tables.has(text, "lasting"))):
+        return
+    said, forbids = _subject(statement.text), cue_tables.has(text, "negation")
+    for rule in folding.ledger.matching(said):
+        is_earlier = rule.span.source_id != folding.ledger.event.id
+        if (rule.type, rule.author, rule.state.status) != ("constraint", "user", "open") or not (
+            is_earlier and rule.basis != "stated" and (own := _subject(rule.summary))
+        ):
+            continue
+        forbade = cue_tables.has(folded(rule.summary), "negation")
+        is_allowed = is_lifting and said <= own and (said == own or "rule" in text)
+        is_turned_down = not forbade and rejected - cue_tables.terms("rule_wording") == own
+        if is_allowed or is_turned_down or (said == own and forbids != forbade):
+            span = folding.span("user", statement.start, statement.end)
+            folding.ledger.update(rule, "reversed", span, status="superseded")
+
+
+def _subject(text: str) -> frozenset[str]:
+    return words.telling(text, strict=True) - cue_tables.terms("rule_wording")
 
 
 def rejected_in(sentence: str) -> frozenset[str]:

@@ -17,6 +17,8 @@ _MOST_SENTENCES = 60
 
 def track(folding: Folding) -> None:
     choices.follow_change_of_course(folding)
+    for statement in folding.statements:
+        choices.lift_rules(folding, statement)
     typed = [
         (statement.text, folding.span("user", statement.start, statement.end), sort)
         for statement in folding.statements

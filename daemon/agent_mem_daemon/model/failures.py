@@ -14,7 +14,8 @@ _CHANGEABLE = re.compile(
 _SAYS_NOTHING = frozenset(
     words.terms(
         "e err error errors exception fatal panic fail failed failure assert assertion "
-        "assertionerror expect expected received got want true false none null nil test tests npm"
+        "assertionerror expect expected received got want true false none null nil test tests npm "
+        "tobe toequal object equality"
     )
 )
 _FEWEST_TERMS = 3

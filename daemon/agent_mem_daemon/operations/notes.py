@@ -172,6 +172,8 @@ def undo(call: Call, arguments: UndoAct) -> Json:
     )
     if not act or not isinstance(act.body, Mark | Repair | Note):
         raise Refusal(f"{arguments.act_id} is no status change, repair, note or checkpoint")
+    if act.author == "user" and call.caller.author != "user":
+        raise Refusal(f"{act.id} was the user's doing, so only the user can undo it")
     # Open work that was kept from pruned turns has their times, and was no one call.
     is_kept = isinstance(act.body, Note) and act.body.basis != "stated"
     parts = [act] if is_kept else acts.made_with(call.store, act)

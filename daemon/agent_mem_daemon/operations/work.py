@@ -8,6 +8,7 @@ from agent_mem_daemon.model.paths import edited_files
 from agent_mem_daemon.operations import results, shapes
 from agent_mem_daemon.operations.call import Call
 from agent_mem_daemon.operations.table import FOR_A_VERDICT, URGENT, operation
+from agent_mem_daemon.store import turns
 from agent_mem_daemon.views import mended
 from agent_mem_daemon.views.handoff.memory_lines import how_it_was_mended
 from agent_mem_daemon.views.handoff.story_lines import request_of
@@ -62,8 +63,13 @@ def _circumstances(call: Call, view: View, state: WorkState) -> results.Circumst
 
 
 def _mended_before(call: Call, view: View, failed: list[Item]) -> list[results.MendedBefore]:
-    own = call.presence(view.project).own
-    failures = [*map(mended.of_check, failed), *(mended.left_failing(own.turn) if own else ())]
+    latest = call.presence(view.project).own or next(
+        iter(turns.latest(call.store, view.project.id, 1, 0)), None
+    )
+    failures = [
+        *map(mended.of_check, failed),
+        *(mended.left_failing(latest.turn) if latest else ()),
+    ]
     found = mended.mended_before(view, failures)
     mask = Mask(view.policies, view.withdrawn if found else ())
     return [

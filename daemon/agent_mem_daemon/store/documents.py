@@ -20,6 +20,7 @@ from agent_mem_daemon.store.connection import digest
 # Raised whenever the same text would give another document.
 INDEX_VERSION = 2
 _LEAD_PASSAGES = 2
+_ASKED_CHARS = 100
 # About 300 characters, up to the end of a sentence or a line.
 _PASSAGE = re.compile(
     r"\S(?:.{0,299}\Z|.{100,298}(?:[.!?](?=\s)|[。！？]|(?=\n))|.{0,299}(?=\s)|.{0,299})", re.DOTALL
@@ -60,6 +61,11 @@ def failure_label(signature: str) -> str:
     return _label("‼", signature)
 
 
+def asked_label(term: str) -> str:
+    """Of a word that the prompt opens with."""
+    return f"¿{term}"
+
+
 def _label(mark: str, text: str, digits: int = 12) -> str:
     return mark + digest(text).hex()[:digits]
 
@@ -79,6 +85,7 @@ def of_turn(turn: Turn, session_id: int) -> str:
 
 
 def _labels(turn: Turn) -> Iterator[str]:
+    yield from map(asked_label, filter(words.is_telling, words.terms(turn.user[:_ASKED_CHARS])))
     paths: dict[str, None] = {}
     for path in edited_files(turn):
         while path not in paths:

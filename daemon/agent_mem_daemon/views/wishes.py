@@ -9,6 +9,7 @@ from itertools import chain
 from typing import NamedTuple
 
 from agent_mem_daemon.derivation.text import cue_tables
+from agent_mem_daemon.derivation.text.wording import folded
 from agent_mem_daemon.derivation.wishes import Merit, without_opener
 from agent_mem_daemon.model.items import Item
 
@@ -40,6 +41,11 @@ def _merit(memo: str) -> Merit:
     return Merit.of(memo)
 
 
+@lru_cache(maxsize=1 << 12)
+def _is_negative(text: str) -> bool:
+    return cue_tables.has(folded(text), "negation", "reproach")
+
+
 class Wishes:
     def __init__(
         self, said: list[Item], focus: frozenset[str] = frozenset(), most: int = -1
@@ -69,7 +75,11 @@ class Wishes:
             hoped, number = heapq.heappop(queue)
             if number not in known:
                 alike = self._alike(number)
-                twins = (other for other, cosine in alike.items() if cosine >= _ALIKE)
+                twins = (
+                    other
+                    for other, cosine in alike.items()
+                    if cosine >= _ALIKE and self._forbids(other) == self._forbids(number)
+                )
                 known[number] = alike, len({self._said[n].session_id for n in (number, *twins)})
             alike, sessions = known[number]
             worth = self._worth(number, sessions - 1) * shares[number]
@@ -83,6 +93,9 @@ class Wishes:
             for other, cosine in alike.items():
                 lowered = shares[other] * (_AFTER_A_TWIN if cosine >= _ALIKE else 1)
                 shares[other] = min(lowered, max(0.0, 1 - cosine))
+
+    def _forbids(self, number: int) -> bool:
+        return _is_negative(self._said[number].summary)
 
     def _subject(self, number: int) -> frozenset[str]:
         return self._merits[number].terms & cue_tables.terms("about_work")

@@ -57,6 +57,8 @@ Cue = Literal[
     "opener",
     "asks_state",
     "exception",
+    "lifting",
+    "negation",
 ]
 
 _SPACED = ("en", "es")
@@ -78,8 +80,8 @@ def labels(section: Literal["labels", "user_labels"]) -> dict[str, str]:
 
 
 @cache
-def terms(name: Literal["chatter", "routine", "about_work"]) -> frozenset[str]:
-    lists = (_table(language)["words"][name] for language in (*_SPACED, *_UNSPACED))
+def terms(name: Literal["chatter", "routine", "about_work", "rule_wording"]) -> frozenset[str]:
+    lists = (_table(language)["words"].get(name, "") for language in (*_SPACED, *_UNSPACED))
     return frozenset(words.terms(" ".join(lists)))
 
 

@@ -35,7 +35,8 @@ _NOT_PROSE = re.compile(
     re.VERBOSE,
 )
 # People wrap their own instructions in these.
-_OWN_TAGS = ("rules", "constraints", "instructions", "requirements", "task", "goal")
+_OWN_TAGS = ("rules", "constraints", "instructions", "requirements", "task", "goal", "important")
+_IN_OWN_TAG = re.compile(rf"<({'|'.join(_OWN_TAGS)})>(.+)</\1>")
 _INLINE_NUMBER = re.compile(r"(?<=[\s:：,，;；、])[(（]?(\d)(?:[.)] |[）、])(?=[^\d\s])")
 _LONGEST_ENUMERATION = 1000
 _QUOTE_CLOSERS = {'"': '"', "“": "”", "「": "」", "«": "»"}
@@ -132,6 +133,8 @@ def _unfenced(text: str) -> Iterator[tuple[str, int]]:
             closer = _TRIPLE_QUOTE
         elif (mark := _QUOTE_CLOSERS.get(bare[:1])) and mark not in bare[1:] and mark in closers:
             closer = mark
+        elif own := _IN_OWN_TAG.fullmatch(bare):
+            yield own[2], start + raw.index("<") + own.start(2)
         elif bare:
             yield raw.rstrip(), start
 

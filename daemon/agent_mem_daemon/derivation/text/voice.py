@@ -21,6 +21,7 @@ _LONGEST_REMARK = 240  # Of the person's own words before or after a paste.
 _HEADING = re.compile(r"^(?:#{1,6} |<[a-z][\w-]*>$)", re.MULTILINE)
 _BLOCK = re.compile(r"\S[^\n]*(?:\n[^\S\n]*\S[^\n]*)*")
 _ROW = re.compile(r"\S[^\n]*")
+_FIELD = re.compile(r"^ *([\w.-]{1,40}): +\S+(?: \S+){0,2}$", re.MULTILINE)
 _COLON = re.compile(r":(?=[*_]{0,2}(?:\s|$))|：")
 # What ends by itself: a fence, a tag, a quotation, a link or a path.
 _ENCLOSED = re.compile(
@@ -133,6 +134,9 @@ def _is_open(prompt: str, start: int) -> bool:
 def _outputs(blocks: list[re.Match[str]]) -> Iterator[Paste]:
     """From a line of a terminal or a log to the next blank line, or the end of its fence."""
     for block in blocks:
+        if fields := _fields(block):
+            yield fields
+            continue
         start = None
         for row in _ROW.finditer(block.string, *block.span()):
             if start is None and is_machine_output(row[0]):
@@ -142,3 +146,12 @@ def _outputs(blocks: list[re.Match[str]]) -> Iterator[Paste]:
                 start = None
         if start is not None:
             yield Paste(start, block.end())
+
+
+def _fields(block: re.Match[str]) -> Paste | None:
+    """Rows of `name: value`, as in a status or a config. A person's own use mostly our labels."""
+    rows = list(_FIELD.finditer(block.string, *block.span()))
+    foreign = sum(
+        not (is_label(row[1]) or cue_tables.has(folded(row[1]), "own_lead")) for row in rows
+    )
+    return Paste(rows[0].start(), rows[-1].end()) if len(rows) > 2 and foreign > 1 else None

@@ -36,4 +36,6 @@ def folded(text: str) -> str:
 @lru_cache(maxsize=1 << 12)
 def identity(summary: str) -> str:
     """Equal for two wordings that differ only in case, spacing and punctuation."""
-    return "".join(re.findall(r"[^\W_]+|[+#]|(?<=\d)\W(?=\d)", summary.casefold()))
+    return "".join(
+        re.findall(r"[^\W_]+|[+#<>=]|(?<=\d)\W(?=\d)|(?<!\S)-(?=\d)", summary.casefold())
+    )

@@ -249,9 +249,8 @@ class Drafting:
         return {self._presence.own.id} if self._presence.own else set()
 
     def _mended(self) -> list[mended.Mended]:
-        cut_off = self._story.last if self._story and self._story.last.turn.is_cut_off else None
         failures = [*map(mended.of_check, self._listed.sections["failed_checks"])]
-        for stored in filter(None, [self._presence.own, cut_off]):
+        for stored in filter(None, [self._presence.own, self._story and self._story.last]):
             failures += mended.left_failing(stored.turn)
         return mended.mended_before(self._view, failures)
 

@@ -16,12 +16,13 @@ from typing import NamedTuple
 
 from agent_mem_daemon.store import search_index, timeline
 from agent_mem_daemon.store.connection import Store
-from agent_mem_daemon.store.documents import Document
+from agent_mem_daemon.store.documents import Document, asked_label
 from agent_mem_daemon.store.search_index import any_of, both, either
 from agent_mem_daemon.views.search.query import Query
 
 _WHOLE_LIST = 1000  # A term in more documents than this is common.
 _MOST_COMBINED = 5  # Of the common terms, the rarest.
+_MOST_ASKED = 8
 _WIDEN_BELOW = 40  # A word that the project uses more often than this needs no stand-in.
 _SATURATION, _LENGTH_WEIGHT = 1.2, 0.3
 _STAND_IN = 0.5
@@ -144,7 +145,10 @@ def _shortlist(index: _Index, terms: list[_Term], size: int) -> list[int]:
         (scores[number] + (scores.get(number - 1, 0) + scores.get(number + 1, 0)) / 4, number)
         for number in best
     ]
-    return [document for _, document in sorted(widened, reverse=True)[:size]]
+    # Among many that hold every term, those whose prompt asks the same must still be read.
+    known = [asked_label(term.text) for term in terms if term.holders or term.is_common]
+    asked = index.holders(both(any_of([label]) for label in known), _MOST_ASKED) if known else []
+    return list({*asked, *(document for _, document in sorted(widened, reverse=True)[:size])})
 
 
 def _add_common_holders(
