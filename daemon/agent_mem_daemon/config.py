@@ -13,6 +13,7 @@ from msgspec import Meta, Struct, field
 
 from agent_mem_daemon.files import replace_file
 from agent_mem_daemon.hosts.registry import HOSTS
+from agent_mem_daemon.signals import Signal
 from agent_mem_protocol.errors import Unavailable
 
 
@@ -21,7 +22,7 @@ class Section(Struct, forbid_unknown_fields=True):
 
 
 class Pause(Section):
-    """Turns that start within it are never stored, not even by a later import."""
+    """What is said or done within it is never stored, not even by a later import."""
 
     start: datetime
     end: datetime | None = None
@@ -49,6 +50,9 @@ class CaptureConfig(Section):
             for root in self.roots_of(host)
             for place in HOSTS[host].places(Path(os.path.normpath(os.path.expanduser(root))))
         }
+
+    def is_paused_at(self, at: int) -> bool:
+        return any(pause.covers(at) for pause in self.pauses)
 
     @property
     def paused(self) -> bool:
@@ -124,3 +128,25 @@ def editing_config(home: Path) -> Iterator[Any]:
         _parse(path, after.encode())
         home.mkdir(mode=0o700, parents=True, exist_ok=True)
         replace_file(path, after.encode())
+
+
+class ConfigFile:
+    def __init__(self, home: Path) -> None:
+        self.changed = Signal()
+        self.loads = 0
+        self._home = home
+        self._path = str(home / "config.toml")
+        self._loaded: tuple[object, Config] | None = None
+
+    def current(self) -> Config:
+        """Always the file's present content. While it is invalid, calls are refused."""
+        try:
+            found = os.stat(self._path)
+            stamp: object = (found.st_mtime_ns, found.st_size, found.st_ino)
+        except OSError:
+            stamp = None
+        if not self._loaded or self._loaded[0] != stamp:
+            self._loaded = (stamp, load_config(self._home))
+            self.loads += 1
+            self.changed.set()
+        return self._loaded[1]

@@ -91,7 +91,7 @@ def redact(text: str) -> str:
 
 def without_blocks(text: str) -> str:
     """Without the secrets that span lines, which no line alone shows to be one."""
-    return _KEY_BLOCK.sub(REDACTED, _without_private(text))
+    return _KEY_BLOCK.sub(REDACTED, _without(text, private_spans(text)))
 
 
 def _redact_once(text: str) -> str:
@@ -126,15 +126,15 @@ def _without(text: str, spans: list[tuple[int, int]]) -> str:
     return "".join(kept) + text[position:] if kept else text
 
 
-def _without_private(text: str) -> str:
-    """An unclosed span runs to the end."""
-    kept, depth, start = [], 0, 0
+def private_spans(text: str) -> list[tuple[int, int]]:
+    """With their tags. An unclosed span runs to the end."""
+    spans: list[tuple[int, int]] = []
+    depth = 0
     for tag in _PRIVATE_TAG.finditer(text):
         if not tag[1]:
-            if depth == 0:
-                kept += [text[start : tag.start()], REDACTED]
+            spans += [(tag.start(), len(text))] * (depth == 0)
             depth += 1
         elif depth:
             depth -= 1
-            start = tag.end()
-    return "".join(kept) + ("" if depth else text[start:])
+            spans[-1] = spans[-1][0], len(text) if depth else tag.end()
+    return spans

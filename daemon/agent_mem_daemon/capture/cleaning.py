@@ -5,6 +5,7 @@ from typing import TypeVar, cast
 
 from msgspec.structs import replace
 
+from agent_mem_daemon.capture.condensing import condensed
 from agent_mem_daemon.model import policies
 from agent_mem_daemon.model.acts import AnyBody, Link, Mark, Note, Policy, Snapshot
 from agent_mem_daemon.model.items import TYPES
@@ -17,7 +18,7 @@ Body = TypeVar("Body", bound=AnyBody)
 
 MAX_TEXT_CHARS = 64_000
 MAX_LINE_CHARS = 2_000
-MAX_EVENTS = 1_000
+MAX_STEPS = 1_000
 MAX_SUMMARY_CHARS = 16_000
 MAX_REMARK_CHARS = 4_000
 MAX_REMARKS_CHARS = 12_000  # Of one turn's remarks together.
@@ -48,7 +49,8 @@ def clean_turn(turn: Turn) -> Turn:
         remarks=_clean_remarks(turn.remarks),
         summary=clean_text(without_echoes(turn.summary), MAX_SUMMARY_CHARS),
         ending_detail=clean_text(turn.ending_detail, 400),
-        events=[_clean_event(event) for event in turn.events[-MAX_EVENTS:]],
+        events=[*map(_clean_event, condensed(turn))],
+        later_prompts=[],
         model=turn.model and clean_text(turn.model, 200),
         branch=turn.branch and clean_text(turn.branch, 400),
     )
@@ -72,7 +74,7 @@ def _clean_line(text: str) -> str:
 
 
 def _clean_event(event: ToolEvent) -> ToolEvent:
-    bounded = Plan(event.steps[:MAX_EVENTS]) if isinstance(event, Plan) else event
+    bounded = Plan(event.steps[:MAX_STEPS]) if isinstance(event, Plan) else event
     return map_event_text(bounded, _clean_line)
 
 

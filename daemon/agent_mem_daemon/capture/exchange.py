@@ -77,6 +77,7 @@ class ActLine(Struct, tag="act"):
     branch: str | None
     body: AnyBody
     rank: Count | None = None  # Version 1 has none: the order of the lines gives it.
+    turn_key: bytes | None = None
 
 
 class ErasureLine(Struct, tag="erasure"):
@@ -84,6 +85,8 @@ class ErasureLine(Struct, tag="erasure"):
     project: str
     length: Count
     digest: bytes
+    clue: Count = 0
+    at: Count = 0
 
 
 class End(Struct, tag="end"):
@@ -109,8 +112,8 @@ def page(store: Store, chosen: list[Project], after: int | None) -> tuple[list[s
     if wanted:
         return lines, after
     erased = [
-        ErasureLine(key, uids[project_id], length, digest)
-        for key, project_id, length, digest in erasures.every(store)
+        ErasureLine(key, uids[project_id], length, digest, clue, at)
+        for key, project_id, length, digest, clue, at in erasures.select(store)
         if project_id in uids
     ]
     return [as_json(line) for line in (*erased, End())], None
@@ -137,7 +140,8 @@ def _record_line(store: Store, any_id: int, uids: dict[int, str]) -> Line | None
     session = sessions.get(store, act.session_id)
     names = (session.runtime, session.external_id) if session else None
     uid = uids[act.project_id]
-    return ActLine(any_id, uid, act.key, act.at, act.author, names, act.branch, act.body, act.rank)
+    head = (any_id, uid, act.key, act.at, act.author, names, act.branch)
+    return ActLine(*head, act.body, act.rank, act.turn_key)
 
 
 def steps(path: str, folder: str | None) -> Iterator[Step]:
@@ -178,7 +182,7 @@ class _Merger:
             self._projects[line.uid] = (self._project(intake.store, line), line.erased_before)
         elif isinstance(line, ErasureLine):
             row = (line.key, self._projects[line.project][0].id, line.length, line.digest)
-            erasures.adopt(intake.store, *row)
+            erasures.adopt(intake.store, erasures.Erasure(*row, line.clue, line.at))
         elif not isinstance(line, End) and (local_id := self._record(intake, line)):
             self._ids.add(intake.store, line.id, local_id)
 
@@ -258,6 +262,7 @@ class _Merger:
             rank=self._acts_at[line.project, line.at] - 1 if line.rank is None else line.rank,
             author=line.author,
             session_id=session.id if session else None,
+            turn_key=line.turn_key,
             branch=line.branch,
             body=self._translated(store, line.body),
         )

@@ -6,13 +6,39 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from agent_mem_daemon.git import identity
-from agent_mem_protocol.repository import Place, canonical, is_within, locate, read_line
+from agent_mem_daemon.store import erasures
+from agent_mem_daemon.store.connection import Store, digest
+from agent_mem_protocol.repository import (
+    Place,
+    ancestors,
+    canonical,
+    is_excluded,
+    is_within,
+    locate,
+    read_line,
+)
 
 
-def was_excluded_worktree(folder: str, url: str | None, excluded: list[str]) -> bool:
-    """By the remote that its host recorded, by git's own record, or by its name."""
+def remember_worktree(store: Store, folder: str, excluded: list[str]) -> None:
+    """Once it is removed, nothing on disk says whose it was."""
+    if "\0" not in folder and (place := locate(folder)).top != place.root:
+        for entry in excluded:
+            if is_excluded(place.root, [entry]):
+                erasures.record(store, _key(place.top, entry), 0)
+
+
+def _key(top: str, entry: str) -> bytes:
+    """It names the exclusion too, and so ends with it."""
+    return digest("excluded", top, canonical(os.path.expanduser(entry)))
+
+
+def was_excluded_worktree(store: Store, folder: str, url: str | None, excluded: list[str]) -> bool:
+    """By our own record, the remote that its host recorded, git's record, or its name."""
     if not excluded or os.path.isdir(folder):
         return False
+    keys = (_key(top, entry) for top in ancestors(canonical(folder)) for entry in excluded)
+    if any(erasures.is_gone(store, key) for key in keys):
+        return True
     for repository in _repositories(excluded):
         records = Path(repository.common_dir or "", "worktrees").glob("*/gitdir")
         trees = (os.path.dirname(read_line(str(record))) for record in records)

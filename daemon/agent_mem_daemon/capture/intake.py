@@ -1,4 +1,4 @@
-"""The one door into the record: every turn is checked, cleaned and filed here."""
+"""Filing what has passed the gate: under which project, and in place of what."""
 
 import os
 from collections import Counter
@@ -7,17 +7,18 @@ from collections.abc import Callable
 from msgspec.structs import replace
 
 from agent_mem_daemon import clock
-from agent_mem_daemon.capture import launches
-from agent_mem_daemon.capture.cleaning import clean_act, clean_turn
-from agent_mem_daemon.capture.exclusion import was_excluded_worktree
+from agent_mem_daemon.capture import exclusion, launches
+from agent_mem_daemon.capture.gate import Gate, Screened, screen
+from agent_mem_daemon.capture.reading import Piece
 from agent_mem_daemon.config import CaptureConfig
+from agent_mem_daemon.git import identity
 from agent_mem_daemon.git.checkout import branch_of
-from agent_mem_daemon.hosts.reading.base import Batch
 from agent_mem_daemon.hosts.registry import HOSTS
-from agent_mem_daemon.model.acts import Act
+from agent_mem_daemon.model.acts import Act, Note
 from agent_mem_daemon.model.turns import Edit, Turn, texts
-from agent_mem_daemon.store import acts, erasures, projects, turns
+from agent_mem_daemon.store import acts, erasures, forgetting, projects, turns
 from agent_mem_daemon.store.connection import Store
+from agent_mem_daemon.store.machine import machine_id
 from agent_mem_daemon.store.projects import Project
 from agent_mem_protocol.repository import Place, ancestors, canonical, is_excluded, locate
 
@@ -25,6 +26,8 @@ from agent_mem_protocol.repository import Place, ancestors, canonical, is_exclud
 _HEAD_FILLS_IN_FOR = clock.DAY
 _HEAD_OVERRULES_FOR = clock.MINUTE  # Where a host records only the branch that it began on.
 _SUB_AGENT_WINDOW = 6 * 60 * clock.MINUTE
+
+_Filed = tuple[turns.Outcome, turns.StoredTurn | None]
 
 
 class Intake:
@@ -35,35 +38,37 @@ class Intake:
         self._config = config
         self._held = held
         self._places: dict[str, Place | None] = {}
-        self._gone: dict[str, bool] = {}
+        self._gate = Gate(store)
+        self._excluded: dict[str, bool] = {}
         self._projects: dict[Place, Project] = {}
         self.outcomes = Counter[turns.Outcome]()
         self.project_ids: set[int] = set()
         self.acts_added = 0
         self.skipped = 0
 
-    def take(self, batch: Batch, host: str, folder: str | None) -> None:
-        """`folder` overrules what the transcript says."""
-        for turn in batch.turns:
-            where = folder or self._session_folder(turn, batch.started_in)
+    def take(self, piece: Piece, host: str, folder: str | None, is_live: bool) -> None:
+        """`folder` overrules what the transcript says. Only a live file is surely the latest."""
+        batch, whole = piece.batch, piece.batch.whole_session
+        is_latest = whole is not None and (is_live or whole.until is not None)
+        kept = [each.turn for each in piece.turns] if whole and not whole.until and is_live else []
+        for turn in (*batch.restored, *kept):
+            erasures.lift(self.store, erasures.rewound_key(turn))
+        for screened in piece.turns:
+            turn = screened.turn
             # Where a session began is the best guess at the top of a tree that is not here.
-            began_above = batch.started_in and (turn.cwd or "").startswith(batch.started_in)
-            turn = (
-                replace(turn, trees=[batch.started_in])
-                if began_above and batch.started_in
-                else turn
-            )
-            self.admit(turn, "transcript", folder=where, remote=batch.remote)
-        for turn in batch.retracted:
+            if batch.started_in and (turn.cwd or "").startswith(batch.started_in):
+                turn.trees = [batch.started_in]
+            where = folder or self._session_folder(turn, batch.started_in)
+            self._count(self._admit(screened, "transcript", None, where or turn.cwd, batch.remote))
+        for turn in (*batch.retracted, *batch.reverted):
             self._retract(turn)
         for turn in batch.reverted:
-            self._retract(turn)
             erasures.record(self.store, turns.key_of(turn), 0)
-        if batch.whole_session:
-            kept = {turn.turn for turn in batch.turns}
-            for stored in turns.of_host_session(self.store, host, batch.whole_session):
-                if stored.turn.turn not in kept:
-                    self._retract(stored.turn)
+        if whole and is_latest:
+            for stored in turns.of_host_session(self.store, host, whole.session):
+                turn = stored.turn
+                if turn.turn not in whole.turn_ids and turn.started_at <= (whole.until or 2**62):
+                    self._retract(turn)
 
     def _session_folder(self, turn: Turn, started_in: str | None) -> str | None:
         """A `cd` into a submodule or another repository does not move the session."""
@@ -73,16 +78,13 @@ class Intake:
         return started_in if home and here and home.git_dir and home.root != here.root else None
 
     def admit(
-        self,
-        turn: Turn,
-        origin: turns.Origin,
-        *,
-        key: str | None = None,
-        folder: str | None = None,
-        remote: str | None = None,
+        self, turn: Turn, origin: turns.Origin, *, key: str | None = None
     ) -> turns.StoredTurn | None:
-        """`key` names the project, or `folder` does; otherwise the turn's own folder decides."""
-        outcome, stored = self._admit(turn, origin, key, folder or turn.cwd, remote)
+        """`key` names the project; otherwise the turn's own folder decides."""
+        return self._count(self._admit(screen(turn, self._config), origin, key, turn.cwd, None))
+
+    def _count(self, filed: _Filed) -> turns.StoredTurn | None:
+        outcome, stored = filed
         self.outcomes[outcome] += 1
         if stored:
             self.project_ids.add(stored.project_id)
@@ -90,36 +92,33 @@ class Intake:
 
     def _admit(
         self,
-        turn: Turn,
+        screened: Screened,
         origin: turns.Origin,
         key: str | None,
         folder: str | None,
         remote: str | None,
-    ) -> tuple[turns.Outcome, turns.StoredTurn | None]:
-        place = self._place(folder) if folder else None
-        if not self._is_wanted(turn) or not (place or (key and not folder)):
+    ) -> _Filed:
+        turn, place = screened.turn, self._place(folder) if folder else None
+        if not self._is_wanted(screened, remote) or not (place or (key and not folder)):
             return "refused", None
-        if turn.cwd and self._was_excluded(turn.cwd, remote):
-            return "refused", None
-        turn = clean_turn(turn)
         if not (turn.user or turn.reply or turn.events or turn.remarks or turn.proposal):
             return "unchanged", None
         if place:
             turn.branch = _branch(turn, origin, place)
+            turn.commit = identity.commit_at(place, turn.started_at) if place.git_dir else ""
+        turn.machine = machine_id(self.store.home)
         project = self._project(key, place, remote)
         if origin != "event":
-            turn = self._with_sub_agents_refiled(project, turn, origin)
-        return self._put(project, turn, origin)
+            screened = screened._replace(turn=self._with_sub_agents_refiled(project, turn, origin))
+        return self._put(project, screened, origin)
 
     def _put(
-        self,
-        project: Project,
-        turn: Turn,
-        origin: turns.Origin,
-        wanted_id: int = 0,
-    ) -> tuple[turns.Outcome, turns.StoredTurn | None]:
-        turn = launches.with_voice(self.store, replace(turn, trees=self._trees(turn)))
-        outcome, stored = turns.put(self.store, project, turn, origin, self._held, wanted_id)
+        self, project: Project, screened: Screened, origin: turns.Origin, wanted_id: int = 0
+    ) -> _Filed:
+        screened.turn.trees = self._trees(screened.turn)
+        turn = launches.with_voice(self.store, self._gate.turn(screened, project.id))
+        terms = screened.text_terms if turn is screened.turn else ""
+        outcome, stored = turns.put(self.store, project, turn, origin, self._held, wanted_id, terms)
         if stored and outcome != "unchanged":
             self.project_ids |= launches.note_launches(self.store, stored)
         return outcome, stored
@@ -142,14 +141,17 @@ class Intake:
         self, project: Project, turn: Turn, origin: turns.Origin, wanted_id: int = 0
     ) -> int | None:
         """For a turn from another memory, which knows its project. Returns the turn's id here."""
-        if not self._is_wanted(turn) or (project.root and not self._place(project.root)):
+        screened = screen(turn, self._config)
+        if not self._is_wanted(screened, project.remote) or (
+            project.root and not self._place(project.root)
+        ):
             self.outcomes["refused"] += 1
             return None
         known = turns.find(self.store, turn, project.id if origin == "event" else None)
         if known and _blanks(turn) > _blanks(known.turn):  # An import never erases.
             self.outcomes["unchanged"] += 1
             return known.id
-        outcome, stored = self._put(project, clean_turn(turn), origin, wanted_id)
+        outcome, stored = self._put(project, screened, origin, wanted_id)
         self.outcomes[outcome] += 1
         self.project_ids.add(project.id)
         return stored.id if stored else None
@@ -162,30 +164,41 @@ class Intake:
             project.root and not self._place(project.root)
         ):
             return None
-        act = replace(
-            act, id=self.store.new_id(act.id), project_id=project.id, body=clean_act(act.body)
-        )
+        is_agents_note = act.author == "agent" and isinstance(act.body, Note)
+        is_of_erased_turn = act.turn_key and erasures.is_gone(self.store, act.turn_key)
+        if is_agents_note and (is_of_erased_turn or self._config.is_paused_at(act.at)):
+            return None
+        body = self._gate.act(act.body, at=act.at if act.author == "user" else None)
+        act = replace(act, id=self.store.new_id(act.id), project_id=project.id, body=body)
         acts.insert(self.store, act, self._held)
         self.acts_added += 1
         self.project_ids.add(project.id)
         return act.id
 
-    def _is_wanted(self, turn: Turn) -> bool:
-        is_paused = any(pause.covers(turn.started_at) for pause in self._config.pauses)
-        if is_paused:
+    def _is_wanted(self, screened: Screened, remote: str | None) -> bool:
+        turn = screened.turn
+        is_excluded = bool(turn.cwd) and self._is_excluded(turn.cwd or "", remote)
+        if screened.hides_part or is_excluded:
             erasures.refuse_summaries(self.store, turn)  # They would retell it.
-        return not is_paused and not (turn.cwd and self._place(turn.cwd) is None)
+        return not (screened.is_paused or is_excluded)
 
     def _retract(self, turn: Turn) -> None:
         stored = turns.find(self.store, turn, None)
-        if stored and stored.turn.session == turn.session:
-            turns.delete(self.store, stored)
+        stored = stored if stored and stored.turn.session == turn.session else None
+        erasures.record(self.store, erasures.rewound_key(turn), stored.project_id if stored else 0)
+        if stored:
+            forgetting.rewind(self.store, stored)
             self.project_ids.add(stored.project_id)
 
-    def _was_excluded(self, folder: str, remote: str | None) -> bool:
-        if folder not in self._gone:
-            self._gone[folder] = was_excluded_worktree(folder, remote, self._config.exclude)
-        return self._gone[folder]
+    def _is_excluded(self, folder: str, remote: str | None) -> bool:
+        if folder not in self._excluded:
+            excluded = self._config.exclude
+            if is_refused := self._place(folder) is None:
+                exclusion.remember_worktree(self.store, folder, excluded)
+            self._excluded[folder] = is_refused or exclusion.was_excluded_worktree(
+                self.store, folder, remote, excluded
+            )
+        return self._excluded[folder]
 
     def _place(self, folder: str) -> Place | None:
         """None if it is excluded."""

@@ -29,7 +29,7 @@ def advance(store: Store) -> bool:
     waiting = ids.after(store, store.setting(_REACHED), 100)
     for any_id in waiting:
         if _redact(store, any_id):
-            scrubbing.schedule(store)
+            scrubbing.schedule(store, store.changed_projects)
         store.put_setting(_REACHED, any_id)
         if time.monotonic() > deadline:
             break

@@ -70,6 +70,8 @@ class Survey:
     def was_read(self, path: str, cursor: Cursor) -> None:
         self.cursors[path] = cursor
         self.outdated.discard(path)
+        self.due.pop(path, None)
+        self.look_at([path])  # It may have grown meanwhile.
         if any(path not in files for files, _ in self._likely.values()):
             self._likely.clear()
 

@@ -1,249 +1,289 @@
-"""Bringing transcripts into the record: live, before a call, and on request."""
+"""Bringing the hosts' transcripts into the record: as they grow, and before a call."""
 
 import logging
+import os
 import time
-from collections.abc import Callable, Iterator
-from contextlib import suppress
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
 
 import anyio
-import msgspec
-from msgspec import Struct
 
-from agent_mem_daemon.capture.intake import Intake
+from agent_mem_daemon.capture import reading
+from agent_mem_daemon.capture.gate import without_text
+from agent_mem_daemon.capture.intake import Intake, Step
 from agent_mem_daemon.capture.status import CaptureStatus
 from agent_mem_daemon.capture.survey import Survey
-from agent_mem_daemon.config import Config
-from agent_mem_daemon.derivation.fold import SLICE_SECONDS
-from agent_mem_daemon.hosts.reading.base import Batch, Source
+from agent_mem_daemon.capture.writing import Tally, Writer
+from agent_mem_daemon.config import ConfigFile
+from agent_mem_daemon.hosts.reading.base import Source
 from agent_mem_daemon.hosts.registry import HOSTS
-from agent_mem_daemon.store import cursors
+from agent_mem_daemon.model.turns import Turn
+from agent_mem_daemon.signals import Signal
+from agent_mem_daemon.store import cursors, projects
 from agent_mem_daemon.store.connection import Store
 from agent_mem_daemon.store.database import Database
-from agent_mem_protocol import VERSION
 from agent_mem_protocol.errors import Refusal
-from agent_mem_protocol.repository import is_within
+from agent_mem_protocol.repository import Place, locate
 
-_TAILS_KEPT = 32
+_FILES_FOLLOWED = 32
 # A call waits for the files in use, and for older ones only while they are few and small.
 _IN_USE_NS = 3600 * 10**9
 _MOST_FILES_AWAITED = 100
-_MOST_BYTES_AWAITED = 32 * 1024 * 1024
+_MOST_BYTES_AWAITED = 32 << 20
+_QUICKLY_READ = 256 << 10  # Bytes. For so few, nobody asks whose they are.
+_LONGEST_WAIT_SECONDS = 5
+_CALL_RECORD_BYTES = 256 << 10
 
 log = logging.getLogger(__name__)
 
 
-class Tally(Struct):
-    turns_added: int = 0
-    turns_updated: int = 0
-    turns_refused: int = 0  # Excluded, paused or forgotten.
-    acts_added: int = 0
-    skipped: int = 0
-    project_ids: set[int] = set()
+@dataclass
+class _Followed:
+    """A file in use. Whoever needs it reads its next slice, so nobody waits behind another."""
 
-    def add(self, intake: Intake) -> None:
-        self.turns_added += intake.outcomes["added"]
-        self.turns_updated += intake.outcomes["updated"]
-        self.turns_refused += intake.outcomes["refused"]
-        self.acts_added += intake.acts_added
-        self.skipped += intake.skipped
-        self.project_ids |= intake.project_ids
-
-    def as_json(self) -> dict[str, Any]:
-        fields: dict[str, Any] = msgspec.to_builtins(self)
-        return fields
+    source: Source
+    lock: anyio.Lock = field(default_factory=anyio.Lock)
+    pieces: reading.Pieces | None = None  # While it is part-read.
+    passes: int = 0
+    latest: Turn | None = None  # Without its text, since it may be one that is not kept.
 
 
 class Transcripts:
-    def __init__(
-        self, database: Database, config: Callable[[], Config], on_stored: Callable[[bool], None]
-    ) -> None:
-        """`on_stored` is told whether the turns were held back from the fold."""
+    def __init__(self, database: Database, config: ConfigFile, writer: Writer) -> None:
         self.status = CaptureStatus(database.path.parent)
         self.survey = Survey({})
         self.is_watched = False
-        self._database = database
-        self._config = config
-        self._on_stored = on_stored
-        self.is_swept = False
+        self.has_news, self.has_backlog = Signal(), Signal()
+        self._database, self._config, self._writer = database, config, writer
+        self._swept_in = 0  # Which opening of the database our cursors came from.
         self._is_tallied = True
-        self._tails: dict[str, Source] = {}
-        self._reading = anyio.Lock()
+        self._followed: dict[str, _Followed] = {}
+        self._surveying = anyio.Lock()
 
     def roots(self) -> dict[str, str]:
-        return self._config().capture.places()
+        return self._config.current().capture.places()
 
-    def start_over(self) -> None:
-        """The database was opened afresh, and may not be the one that our cursors came from."""
-        self.is_swept = False
+    @property
+    def is_swept(self) -> bool:
+        return self._database.is_open and self._swept_in == self._database.openings
 
-    async def catch_up(self, project_root: str | None = None) -> None:
-        """Read what a call must not miss. Failures go to the status, and from there to the pack."""
+    async def catch_up(self, place: Place | None = None, only_own: bool = False) -> bool:
+        """Read what a call must not miss. False if that would take too long.
+
+        Failures go to the status, and from there to the pack.
+        """
         if not (roots := self.roots()):
             self.survey.due.clear()
-            return
-        async with self._reading:
-            if not self._database.is_open:
-                self.start_over()
+            return True
+        async with self._surveying:
             if roots != self.survey.roots or not (self.is_swept and self.is_watched):
                 await self._sweep(roots)
             else:
-                self.survey.glance(project_root)
-            if due := self._awaited():
-                for path in due:
-                    await self._read_due(path, held=False)
-                self.publish()
+                self.survey.glance(place.top if place else None)
+        deadline, due = time.monotonic() + _LONGEST_WAIT_SECONDS, self.in_use()
+        if place and only_own and sum(map(self._unread_bytes, due)) > _QUICKLY_READ:
+            due = await self._not_elsewhere(due, place)
+        is_whole = all([await self._follow(path, deadline) for path in due])
+        self._announce(due=self.survey.due.keys() - (due if is_whole else ()))
+        return is_whole
+
+    async def follow(self) -> None:
+        while True:
+            await self.has_news.wait()
+            with suppress(Refusal):  # The next call meets the same fault, and reports it.
+                if not self.is_swept or self.roots() != self.survey.roots:
+                    await self.sweep()
+                async with self._surveying:
+                    self.survey.glance(
+                        None
+                    )  # A database changes in its log, which is no transcript.
+                for path in self.in_use():
+                    await self._follow(path, float("inf"))
+                self.has_backlog.set()
+            self.publish()
 
     async def sweep(self) -> None:
-        async with self._reading:
+        async with self._surveying:
             await self._sweep(self.roots())
+        self._announce(self.survey.due.keys())
 
     async def glance(self) -> None:
-        async with self._reading:
+        async with self._surveying:
             self.survey.glance(None)
+        self._announce(self.survey.due.keys())
 
     async def notice(self, paths: list[str]) -> None:
-        async with self._reading:
+        async with self._surveying:
             self.survey.notice(paths)
+        if paths:
+            self.has_news.set()
 
-    async def read_backlog(self) -> None:
-        for path in sorted(self.survey.due, key=lambda path: self.survey.due[path][1]):
-            await self._read_due(path, held=True)  # Without the lock, which calls wait for.
-        await self._read_outdated()
+    def _announce(self, due: Collection[str]) -> None:
+        if due:
+            self.has_news.set()
+        if due or self.survey.outdated:
+            self.has_backlog.set()
         self.publish()
-
-    async def _read_outdated(self) -> None:
-        """Newest first, since the pack tells of those. No call waits for them."""
-        survey = self.survey
-        known = survey.outdated & survey.cursors.keys()
-        for path in sorted(known, key=lambda path: survey.cursors[path].stamp, reverse=True):
-            if path in survey.outdated and (cursor := survey.cursors.get(path)):
-                survey.outdated.discard(path)
-                await self._read_noting_errors(path, cursor.host, cursor.stamp, held=True)
-
-    async def import_file(self, path: str, host: str, folder: str | None, tally: Tally) -> None:
-        tail = HOSTS[host].source(path)
-        roots = self.roots()
-        is_live = folder is None and any(is_within(path, root) for root in roots)
-        if is_live and (roots != self.survey.roots or not self.is_swept):
-            await self.sweep()  # A later survey would miss this cursor, and read the file again.
-        await self._read(tail, tally, held=True, folder=folder, keep_cursor=is_live)
-        tally.skipped += tail.skipped
-        if is_live:
-            self.survey.due.pop(path, None)
-            self.survey.look_at([path])
-            self.publish()
-        if tail.has_turns and not (tail.names_folder or folder):
-            raise Refusal("it does not say which folder it was recorded in; give --project DIR")
 
     async def _sweep(self, roots: dict[str, str]) -> None:
         survey = self.survey
         if roots != survey.roots or not self.is_swept:
             survey = Survey(roots)
             survey.cursors = await self._database.run(cursors.load)
-            self._tails.clear()
+            self._followed.clear()
             self._is_tallied = False
+        opening = self._database.openings
         if gone := await anyio.to_thread.run_sync(survey.sweep):
             with suppress(Refusal):
                 await self._database.run(partial(cursors.drop, paths=gone))
             for path in gone:
                 self.status.note(survey.cursors.pop(path).host, path, None)
                 self._is_tallied = False
-        self.survey, self.is_swept = survey, True
-        self.publish()
+        self.survey, self._swept_in = survey, opening
 
-    def _awaited(self) -> list[str]:
-        newest_first = sorted(self.survey.due.items(), key=lambda due: due[1][1], reverse=True)
-        size = sum(stamp[1] for _, (_, stamp) in newest_first)
-        if len(newest_first) > _MOST_FILES_AWAITED or size > _MOST_BYTES_AWAITED:
+    def in_use(self) -> list[str]:
+        """The changed files that are followed here, oldest first. The others are a backlog."""
+        due = dict(self.survey.due)
+        paths = sorted(due, key=lambda path: due[path][1])
+        sizes = {path: self._unread_bytes(path) for path in paths}
+        if len(paths) > _MOST_FILES_AWAITED or sum(sizes.values()) > _MOST_BYTES_AWAITED:
             since = time.time_ns() - _IN_USE_NS
-            newest_first = [due for due in newest_first[:_TAILS_KEPT] if due[1][1][0] > since]
-        return [path for path, _ in reversed(newest_first)]
+            paths = [path for path in paths[-_FILES_FOLLOWED:] if due[path][1][0] > since]
+        # A host's database holds all its history, which is not one call's to wait for.
+        return [p for p in paths if due[p][1][1] or sizes[p] < _MOST_BYTES_AWAITED // 4]
 
-    async def _read_due(self, path: str, held: bool) -> None:
-        if due := self.survey.due.pop(path, None):
-            await self._read_noting_errors(path, *due, held)
+    def _unread_bytes(self, path: str) -> int:
+        cursor, (_, stamp) = (
+            self.survey.cursors.get(path),
+            self.survey.due.get(path, ("", (0, 0, 0))),
+        )
+        if cursor:
+            return abs(stamp[1] - cursor.stamp[1]) if path in self._followed else stamp[1]
+        with suppress(OSError):
+            return stamp[1] or os.path.getsize(path)
+        return 0
 
-    async def _read_noting_errors(
-        self, path: str, host: str, stamp: cursors.Stamp, held: bool
-    ) -> None:
-        error = None
-        if (known := self.survey.cursors.get(path)) and _was_rewritten(known.stamp, stamp):
+    async def _not_elsewhere(self, paths: list[str], place: Place) -> list[str]:
+        """Without those that are known to be another project's."""
+        due, known = dict(self.survey.due), self.survey.cursors
+
+        def place_of(path: str) -> Place | None:
+            with suppress(Refusal, OSError, KeyError, ValueError):
+                folder = known[path].cwd if path in known else reading.folder_of(due[path][0], path)
+                return locate(folder) if folder and os.path.isdir(folder) else None
+            return None
+
+        def is_elsewhere(store: Store, there: Place | None) -> bool:
+            if not there or there.root == place.root:
+                return False
+            own = projects.find(store, place)
+            return not own or projects.find(store, there) != own
+
+        places = await anyio.to_thread.run_sync(lambda: [*map(place_of, paths)])
+        others = await self._database.read(lambda s: {p for p in {*places} if is_elsewhere(s, p)})
+        return [path for path, there in zip(paths, places, strict=True) if there not in others]
+
+    async def _follow(self, path: str, deadline: float) -> bool:
+        """To where it ends now. False if the deadline came first."""
+        if not (due := self.survey.due.get(path)):
+            return True
+        followed = self._followed.pop(path, None) or self._begin_following(path, *due)
+        self._followed[path] = followed
+        if len(self._followed) > _FILES_FOLLOWED:
+            del self._followed[next(iter(self._followed))]
+        # A pass that is under way may have looked before the latest lines were written.
+        enough = followed.passes + 1 + (followed.pieces is not None)
+        while time.monotonic() < deadline:
+            async with followed.lock:
+                if followed.passes >= enough or self._followed.get(path) is not followed:
+                    return True
+                if followed.pieces is None and path not in self.survey.due:
+                    return True
+                with self.noting_errors(path, followed.source.host, followed.source.cwd):
+                    await self._read_slice(followed)
+        return False
+
+    def _begin_following(self, path: str, host: str, stamp: cursors.Stamp) -> _Followed:
+        known = self.survey.cursors.get(path)
+        if known and (stamp[1] < known.stamp[1] or stamp[2] != known.stamp[2]):
             log.info("%s was truncated or replaced; what it held before stays stored", path)
         is_current = known and known.stamp != stamp and known.stamp[2] == stamp[2]
-        read_until = known.stamp[0] if known and is_current else 0
-        tail = self._tails.pop(path, None) or HOSTS[host].source(path, read_until)
+        return _Followed(HOSTS[host].source(path, known.stamp[0] if known and is_current else 0))
+
+    async def _read_slice(self, followed: _Followed) -> None:
+        source, tally = followed.source, Tally()
         try:
-            await self._read(tail, Tally(), held, folder=None, keep_cursor=True)
-        except FileNotFoundError:
-            pass
-        except (Refusal, OSError) as problem:
-            error = (
-                str(problem)
-                if isinstance(problem, Refusal)
-                else f"cannot read {path}: {problem.strerror}"
+            followed.pieces = followed.pieces or reading.read(
+                source, self._config.current().capture
             )
-            self.survey.due[path] = host, stamp
+            pieces, end = await self._writer.read_some(followed.pieces)
+            steps = await self._writer.steps_of(pieces, source.host, None, is_live=True)
+            steps += [self.saving(source.path, end.cursor)] if end else []
+            await self._writer.take_steps(iter(steps), tally, held=False)
+        except BaseException:  # What was read and not stored has to be read again.
+            self._followed.pop(source.path, None)
+            raise
+        for each in (each for piece in pieces for each in piece.turns if not each.turn.delegated):
+            followed.latest = without_text(each.turn)
+        if tally.stored:
+            self.status.captured(source.host)
+        if end:
+            followed.pieces, followed.passes = None, followed.passes + 1
+            self.was_read(source.path, end.cursor)
+
+    def saving(self, path: str, cursor: cursors.Cursor) -> Step:
+        opening = self._swept_in
+
+        def save(intake: Intake) -> None:
+            if opening == self._database.openings:  # Or its first turns went into another file.
+                cursors.save(intake.store, path, cursor)
+
+        return save
+
+    def was_read(self, path: str, cursor: cursors.Cursor) -> None:
+        previous = self.survey.cursors.get(path)
+        is_news = cursor.skipped or cursor.is_unreadable or (previous and previous.skipped)
+        self._is_tallied &= not (is_news or self.status.hosts[cursor.host].unreadable_files)
+        self.survey.was_read(path, cursor)
+
+    @contextmanager
+    def noting_errors(self, path: str, host: str, cwd: str | None = None) -> Iterator[None]:
+        """A file that cannot be read now stays due."""
+        error = None
+        try:
+            yield
+        except FileNotFoundError:
+            self.survey.due.pop(path, None)
+        except Refusal as problem:
+            error = str(problem)
+        except OSError as problem:
+            error = f"cannot read {path}: {problem.strerror}"
         except Exception:
             log.exception("could not read %s", path)
             error = f"could not read {path}; see `agent-mem-daemon logs`"
-        else:
-            if not held:
-                self._tails[path] = tail
-            if len(self._tails) > _TAILS_KEPT:
-                del self._tails[next(iter(self._tails))]
-        self.status.note(host, path, error, tail.cwd or (known.cwd if known else None))
+            self.survey.due.pop(path, None)
+        known = self.survey.cursors.get(path)
+        self.status.note(host, path, error, cwd or (known.cwd if known else None))
 
-    async def _read(
-        self, tail: Source, tally: Tally, held: bool, folder: str | None, keep_cursor: bool
-    ) -> None:
-        stamp = cursors.stamp(tail.path)
-        stored_before = tally.turns_added + tally.turns_updated
+    def latest_turns(self, host: str | None) -> list[Turn]:
+        """Of each session in use, without their text."""
+        found = (each.latest for each in self._followed.values() if each.latest)
+        return [turn for turn in found if host in (None, turn.runtime)]
 
-        def store_slice(store: Store, batches: Iterator[Batch]) -> cursors.Cursor | None:
-            intake = Intake(store, config, held)
-            deadline = time.monotonic() + SLICE_SECONDS
-            cursor = None
-            for batch in batches:
-                intake.take(batch, tail.host, folder)
-                if time.monotonic() > deadline:
-                    break
-            else:
-                counts = (tail.lines, tail.skipped, tail.has_turns)
-                cursor = cursors.Cursor(
-                    tail.host, stamp, VERSION, *counts, tail.cwd, HOSTS[tail.host].reader_version
-                )
-                if keep_cursor:
-                    cursors.save(store, tail.path, cursor)
-            tally.add(intake)
-            return cursor
-
-        batches, cursor = tail.batches(), None
-        try:
-            while not cursor:
-                config = self._config().capture
-                cursor = await self._database.run(partial(store_slice, batches=batches))
-                self._on_stored(held)
-        finally:
-            with suppress(ValueError):  # A cancelled job may still be inside it.
-                batches.close()
-        if keep_cursor:
-            previous = self.survey.cursors.get(tail.path)
-            self._is_tallied &= not (
-                cursor.skipped or cursor.is_unreadable or (previous and previous.skipped)
-            )
-            self._is_tallied &= not self.status.hosts[tail.host].unreadable_files
-            self.survey.was_read(tail.path, cursor)
-        if tally.turns_added + tally.turns_updated > stored_before:
-            self.status.captured(tail.host)
+    def session_with(self, host: str | None, call_id: str) -> str | None:
+        """The session whose transcript has just recorded this tool call."""
+        for path, followed in reversed(self._followed.items()):
+            if (turn := followed.latest) and turn.runtime == host and not turn.ended:
+                with suppress(OSError), open(path, "rb") as file:
+                    file.seek(max(0, os.path.getsize(path) - _CALL_RECORD_BYTES))
+                    if call_id.encode() in file.read():
+                        return turn.session
+        return None
 
     def publish(self) -> None:
         if not self._is_tallied:
             self.status.tally(self.survey.cursors)
             self._is_tallied = True
         self.status.save()
-
-
-def _was_rewritten(before: cursors.Stamp, now: cursors.Stamp) -> bool:
-    return now[1] < before[1] or now[2] != before[2]

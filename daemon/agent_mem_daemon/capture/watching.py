@@ -3,13 +3,13 @@
 import logging
 import os
 import time
-from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from pathlib import Path
 
 import anyio
 
 from agent_mem_daemon.capture.transcripts import Transcripts
+from agent_mem_daemon.config import ConfigFile
 from agent_mem_protocol.errors import Refusal
 
 _REVIEW_SECONDS = 20  # How soon a failure is retried, and a host's new folder is found.
@@ -19,43 +19,39 @@ log = logging.getLogger(__name__)
 
 
 class Watcher:
-    def __init__(
-        self, transcripts: Transcripts, database: Path, read_all: Callable[[], Awaitable[None]]
-    ) -> None:
-        self._transcripts = transcripts
-        self._database = database
-        self._read_all = read_all
+    """It only tells `Transcripts` what changed."""
+
+    def __init__(self, transcripts: Transcripts, config: ConfigFile, database: Path) -> None:
+        self._transcripts, self._config, self._database = transcripts, config, database
+        self._loads = 0
         self._must_stop = self._is_over = False
-        self._wake = anyio.Event()
 
     def is_set(self) -> bool:
         """Polled by the watching thread, which cannot be cancelled."""
-        return self._must_stop
-
-    def restart(self) -> None:
-        self._must_stop = True
-        self._wake.set()
+        return self._must_stop or self._is_over or self._loads != self._config.loads
 
     def stop(self) -> None:
         self._is_over = True
-        self.restart()
+        self._config.changed.set()
 
     async def run(self) -> None:
         reported = None
         while not self._is_over:
-            self._must_stop, self._wake = False, anyio.Event()
+            folders = self._folders()
+            self._must_stop, self._loads = False, self._config.loads
+            self._config.changed.clear()
             try:
-                if folders := self._folders():
+                if folders:
                     await self._watch(folders)
             except (OSError, RuntimeError, ImportError) as error:
                 # The limit on inotify watches, or no native watcher. Looking at every file works.
                 if str(error) != reported:
                     reported = str(error)
                     log.warning("cannot watch the transcript folders: %s", error)
-                await self._read(sweep=True)
+                await self._sweep()
             await self._review()
-            with anyio.move_on_after(_REVIEW_SECONDS):
-                await self._wake.wait()
+            with anyio.move_on_after(0 if self._must_stop else _REVIEW_SECONDS):
+                await self._config.changed.wait()
 
     def _folders(self) -> list[str]:
         with suppress(Refusal):
@@ -81,14 +77,12 @@ class Watcher:
                 first_look.start_soon(self._read_what_came_before, folders)
                 async for changed in changes:
                     await self._transcripts.notice([path for _, path in changed])
-                    if is_due := time.monotonic() - swept_at > _SWEEP_SECONDS:
+                    if time.monotonic() - swept_at > _SWEEP_SECONDS and self._transcripts.is_swept:
                         swept_at = time.monotonic()
-                    if changed or (self._transcripts.is_swept and (is_due or self._has_work())):
-                        await self._read(sweep=is_due)
+                        await self._sweep()
                     if not changed:
                         await self._review()
-                    if self._folders() != folders:
-                        self.restart()
+                    self._must_stop = self._folders() != folders
         except* (OSError, RuntimeError) as group:
             raise group.exceptions[0] from None
         finally:
@@ -97,21 +91,13 @@ class Watcher:
     async def _read_what_came_before(self, folders: list[str]) -> None:
         """Runs once the watch is in place. With nothing new, the database stays closed."""
         if self._transcripts.is_swept or await anyio.to_thread.run_sync(self._has_news, folders):
-            with suppress(Refusal):
-                await self._transcripts.sweep()
+            await self._sweep()
         self._transcripts.is_watched = True
-        if self._has_work():
-            await self._read(sweep=False)
 
     async def _review(self) -> None:
         """For what no watch reports: a database, a linked folder, an open file on macOS."""
         if self._transcripts.is_swept and not self._is_over:
             await self._transcripts.glance()
-            if self._transcripts.survey.due:
-                await self._read(sweep=False)
-
-    def _has_work(self) -> bool:
-        return bool(self._transcripts.survey.due or self._transcripts.survey.outdated)
 
     def _has_news(self, folders: list[str]) -> bool:
         since = self._database.stat().st_mtime if self._database.exists() else 0
@@ -122,8 +108,6 @@ class Watcher:
                         return True
         return False
 
-    async def _read(self, sweep: bool) -> None:
+    async def _sweep(self) -> None:
         with suppress(Refusal):  # The next call meets the same fault, and reports it.
-            if sweep:
-                await self._transcripts.sweep()
-            await self._read_all()
+            await self._transcripts.sweep()

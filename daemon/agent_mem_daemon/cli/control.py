@@ -139,18 +139,26 @@ def exclude(folder: str, undo: bool, as_json: bool) -> None:
     metavar="DATE",
     help="Everything before this date (UTC), in all projects unless one is named.",
 )
+@click.option(
+    "--word", "words", multiple=True, help="A name or phrase, wherever it stands in any project."
+)
 @click.option("--include-open", is_flag=True, help="With --before, erase open work too.")
 @click.option("--yes", is_flag=True, help="Do not ask.")
 @json_option
-def forget(ids: tuple[int, ...], yes: bool, as_json: bool, **scope: Any) -> None:
+def forget(
+    ids: tuple[int, ...], words: tuple[str, ...], yes: bool, as_json: bool, **scope: Any
+) -> None:
     """Erase items, turns, a session, a project or old history. This cannot be undone."""
     session, key, before = scope["session"], scope["project_key"], scope["before"]
     for option, value in (("--session", session), ("--project", key), ("--before", before)):
         if value == "":  # As from an unset shell variable. Leaving it out would erase more.
             raise click.UsageError(f"{option} is empty")
-    if bool(ids) + bool(session) + bool(before) > 1 or not (ids or session or key or before):
-        raise click.UsageError("give ids, --session, --before or --project")
-    if ids:
+    chosen = bool(ids) + bool(session) + bool(before) + bool(words)
+    if chosen > 1 or not (chosen or key) or (words and key):
+        raise click.UsageError("give ids, --session, --before, --word or --project")
+    if words:
+        what = f"{', '.join(words)} everywhere"
+    elif ids:
         what = ", ".join(f"#{item_id}" for item_id in ids)
     else:
         what = f"session {session}" if session else f"everything in {key or 'every project'}"
@@ -164,10 +172,15 @@ def forget(ids: tuple[int, ...], yes: bool, as_json: bool, **scope: Any) -> None
                 err=True,
             )
         click.confirm(f"Erase {what} for good?", abort=True, err=True)
-    if ids:
-        run("mem_forget", as_json, ids=ids)
+    if words:
+        result = run("forget_words", as_json, words=words)
+    elif ids:
+        result = run("mem_forget", as_json, ids=ids)
     else:
-        run("forget_history", as_json, all_projects=not (key or session), **scope)
+        result = run("forget_history", as_json, all_projects=not (key or session), **scope)
+    offered = [] if yes or as_json else [entry["word"] for entry in result.get("words_left", [])]
+    if wanted := [word for word in offered if click.confirm(f"Erase {word} there too?", err=True)]:
+        run("forget_words", as_json, words=wanted)
 
 
 COMMANDS = [projects, capture, forget]

@@ -3,9 +3,10 @@
 import codecs
 import json
 import os
+import re
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -17,7 +18,8 @@ from agent_mem_daemon.files import replacing
 from agent_mem_daemon.hosts.registry import HOST_NAMES, HOSTS
 
 _BATCH_BYTES = 1 << 20
-_BATCH_FILES = 50
+_IMPORT_BYTES, _IMPORT_FILES = 256 << 20, 2000  # Each call starts its own workers.
+_TIME = re.compile(rb'"(\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d)')
 _MOST_EVENT_BYTES = 64 << 20
 _COUNTS = ("turns_added", "turns_updated", "turns_refused", "acts_added", "skipped")
 
@@ -79,18 +81,27 @@ def _host_files(host: str) -> Iterator[tuple[Path, str | None]]:
     return ((Path(path), host) for path in survey.due)
 
 
+def _age(path: Path) -> tuple[bytes, float]:
+    """By its first record, so that it can be folded while later ones are read.
+
+    A fork starts like its source, and was written after it.
+    """
+    with suppress(OSError), path.open("rb") as file:
+        first = _TIME.search(file.read(1 << 15))
+        return first[1] if first else b"", path.stat().st_mtime
+    return b"", 0
+
+
 def _import(files: list[tuple[Path, str | None]], folder: str | None = None) -> Json:
     sized = sorted(
-        (path.stat().st_mtime, path.stat().st_size, str(path), host)
-        for path, host in files
-        if path.is_file()
+        (_age(path), path.stat().st_size, str(path), host) for path, host in files if path.is_file()
     )
     totals, batch, done, sent = _Totals(), [], 0, 0
     with _progress("Reading", sum(size for _, size, _, _ in sized)) as reach:
         for number, (_, size, path, host) in enumerate(sized, 1):
             batch.append((path, host))
             done += size
-            if done - sent > _BATCH_BYTES or len(batch) == _BATCH_FILES or number == len(sized):
+            if done - sent > _IMPORT_BYTES or len(batch) == _IMPORT_FILES or number == len(sized):
                 totals.add(daemon().call("import_files", files=batch, folder=folder))
                 batch, sent = [], done
                 reach(done)

@@ -26,6 +26,7 @@ from agent_mem_daemon.store.timeline import WAITING, Position
 SLICE_SECONDS = 0.008
 _FOLD_STEP = 32
 _UNDO_STEP = 100
+_UNDONE_FREELY = 10
 _LEDGERS_KEPT = 8
 
 
@@ -41,23 +42,34 @@ def is_settled(store: Store, project_id: int, dormant_days: int) -> bool:
     return is_current and is_valid and not timeline.has(store, project_id, WAITING)
 
 
-def advance(store: Store, project_id: int, dormant_days: int) -> bool:
+def advance_early(store: Store, project_id: int, dormant_days: int, before: int) -> bool:
+    """Fold what an import holds back from before this time, unless that would undo much."""
+    head = timeline.progress(store, project_id).head_seq
+    oldest = timeline.oldest_held(store, project_id)
+    if oldest is not None and oldest < before:
+        if head - timeline.last_seq_before(store, project_id, oldest) > _UNDONE_FREELY:
+            return True
+        timeline.release(store, project_id, before)
+    return advance(store, project_id, dormant_days, before)
+
+
+def advance(store: Store, project_id: int, dormant_days: int, before: int = 2**62) -> bool:
     """Do one slice of work. True once the project's items are up to date."""
     deadline = time.monotonic() + SLICE_SECONDS
     timeline.derive_with(store, project_id, _method(dormant_days))
     while True:
-        waiting = timeline.waiting(store, project_id, _FOLD_STEP)
+        waiting = timeline.waiting(store, project_id, _FOLD_STEP, before)
         if waiting:
             first, tie = waiting[0]
-            before = timeline.last_seq_before(store, project_id, first.at, tie)
-            timeline.invalidate(store, project_id, before + 1)
+            last = timeline.last_seq_before(store, project_id, first.at, tie)
+            timeline.invalidate(store, project_id, last + 1)
         progress = timeline.progress(store, project_id)
         if progress.valid_seq < progress.head_seq:
             _undo(store, project_id, max(progress.valid_seq, progress.head_seq - _UNDO_STEP))
         elif waiting:
             _fold(store, progress, [position for position, _ in waiting], dormant_days, deadline)
         else:
-            if progress.reindexing:
+            if progress.reindexing and not timeline.has(store, project_id, WAITING):
                 timeline.end_reindexing(store, project_id)
             return True
         store.changed(project_id)

@@ -3,19 +3,59 @@
 import os
 import re
 from contextlib import suppress
+from functools import lru_cache
 
 from agent_mem_daemon.git.running import answer
 from agent_mem_protocol.repository import Place
 
+_REFLOG_BYTES = 100_000
+_MOVE = re.compile(rb"^\w{40,64} (\w{40,64}) [^\t\n]*> (\d+) ", re.MULTILINE)
+
 
 def root_commit(place: Place) -> str | None:
-    commits = answer(place.top, "rev-list", "--max-parents=0", "--first-parent", "HEAD")
+    commits = _asked(place, _stamps(place), "rev-list", "--max-parents=0", "--first-parent", "HEAD")
     return min(commits.split()) if commits else None
 
 
 def remote(place: Place) -> str | None:
-    url = answer(place.top, "config", "--get", "remote.origin.url")
+    url = _asked(place, _stamps(place), "config", "--get", "remote.origin.url")
     return address(url) if url else None
+
+
+@lru_cache(maxsize=256)
+def _asked(place: Place, _valid_while: object, *arguments: str) -> str:
+    """Kept, so that it can be asked before a transaction that needs it."""
+    return answer(place.top, *arguments)
+
+
+def _stamps(place: Place) -> tuple[int, ...]:
+    stamps: list[int] = []
+    own = (f"{place.git_dir}/{name}" for name in ("HEAD", "logs/HEAD"))
+    for path in (
+        *own,
+        *(f"{place.common_dir}/{name}" for name in ("config", "refs/heads", "reftable")),
+    ):
+        with suppress(OSError):
+            found = os.stat(path)
+            stamps += (found.st_ino, found.st_size, found.st_mtime_ns)
+    return tuple(stamps)
+
+
+def commit_at(place: Place, at: int) -> str:
+    """What was checked out at that time, by the tree's reflog. Git is not run."""
+    with suppress(OSError):
+        found = os.stat(path := f"{place.git_dir}/logs/HEAD")
+        moves = _moves(path, (found.st_size, found.st_mtime_ns))
+        return next((commit for seconds, commit in moves if seconds * 1000 <= at), "")
+    return ""
+
+
+@lru_cache(maxsize=8)
+def _moves(path: str, _valid_while: object) -> list[tuple[int, str]]:
+    with open(path, "rb") as file:
+        file.seek(max(0, os.fstat(file.fileno()).st_size - _REFLOG_BYTES))
+        moves = _MOVE.findall(file.read())
+    return [(int(seconds), commit.decode()) for commit, seconds in reversed(moves)]
 
 
 def address(url: str) -> str:

@@ -1,7 +1,9 @@
 """Explicit acts: what a person or an agent did to memory on purpose. They are never edited."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar
 
+import msgspec
 from msgspec import Struct
 
 from agent_mem_daemon.model.items import Author, Basis, Status
@@ -83,5 +85,23 @@ class Act(Struct, kw_only=True):
     rank: int = 0  # Among acts of the same time.
     author: Author
     session_id: int | None = None
+    turn_key: bytes | None = None  # The turn in which an agent made it. It goes with that turn.
     branch: str | None = None
     body: AnyBody
+
+
+B = TypeVar("B", bound=AnyBody)
+_WRITTEN_FIELDS = ("text", "title", "tags", "reason", "label", "memo", "note", "text_contains")
+
+
+def map_body_text(body: B, change: Callable[[str], str]) -> B:
+    """The body with `change` applied to all in it that a person or an agent wrote."""
+
+    def changed(value: Any, is_written: bool) -> Any:
+        if isinstance(value, dict):
+            return {name: changed(inner, name in _WRITTEN_FIELDS) for name, inner in value.items()}
+        if isinstance(value, list):
+            return [changed(entry, is_written) for entry in value]
+        return change(value) if isinstance(value, str) and is_written else value
+
+    return msgspec.convert(changed(msgspec.to_builtins(body), False), type(body))

@@ -82,10 +82,13 @@ class Turn(Struct, kw_only=True, omit_defaults=True):
     cwd: str | None = None
     trees: list[str] = []  # The working trees of its repository that it ran or edited in.
     branch: str | None = None
+    commit: str = ""  # The one that it began on, if its working tree could tell.
+    machine: str = ""  # The id of the data folder that first stored it.
     model: str | None = None
     # What the person sent: the prompt, prompts typed mid-turn, `/goal ...`, and answers to the
     # host's question tool, each under its question as a Markdown quotation.
     user: str = ""
+    later_prompts: list[Remark] = []  # The parts of `user` that came mid-turn. Never stored.
     voice: Voice = "person"
     reply: str = ""  # The final reply, or the question that awaits an answer.
     proposal: str = ""  # A plan put to the person, or one that they sent this turn to carry out.

@@ -6,12 +6,16 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
 
+from msgspec.structs import replace
+
 from agent_mem_daemon import clock
+from agent_mem_daemon.capture.gate import Gate
 from agent_mem_daemon.config import Config, ProjectConfig
 from agent_mem_daemon.derivation import fold
 from agent_mem_daemon.git.checkout import Checkout, look_from
-from agent_mem_daemon.model.acts import Act, AnyBody, Link
+from agent_mem_daemon.model.acts import Act, AnyBody, Link, Mark, Note
 from agent_mem_daemon.model.items import Author
+from agent_mem_daemon.model.turns import Turn
 from agent_mem_daemon.store import acts, metrics, projects, sessions, turns
 from agent_mem_daemon.store.connection import Store
 from agent_mem_daemon.store.projects import Project
@@ -34,6 +38,9 @@ class Caller(NamedTuple):
     read_only: bool = False
     host: str | None = None
     branch: str | None = None  # To look from, if not the one that is checked out.
+    session: str | None = None  # The host's own id of it, if the host says.
+    call_id: str | None = None  # By which its transcript names this call.
+    is_about_here: bool = False  # It names no project, so it need not wait for any other.
 
 
 PERSON = Caller("user", all_projects=True)
@@ -71,6 +78,8 @@ class Setting:
     pack_baselines: dict[tuple[int, str], int]  # Also of packs that were not logged.
     git_answers: dict[GitQuestion, Any] = field(default_factory=dict)
     may_await_turn: bool = False  # Its host writes late, and it has not waited for that yet.
+    has_unread: bool = False  # It could not wait for all that its transcripts hold.
+    latest_turns: list[Turn] = field(default_factory=list)  # Of its host, stored or not.
     accepts_lag: bool = False  # It has waited long enough for the fold.
 
 
@@ -166,12 +175,45 @@ class Call:
         if unknown := [each for each in asked if each not in self.setting.git_answers]:
             raise NeedsGit(unknown)
 
+    def look_without_git(self, project: Project) -> None:
+        """Only its branch is known then, and no file's change."""
+        if (place := self.place(project)) and place.git_dir:
+            known = Checkout(place.branch(), problem="git was not asked", folder=place.top)
+            self.setting.git_answers.setdefault((look_from, (place, self.caller.branch)), known)
+
     def presence(self, project: Project) -> Presence:
-        return presence(turns.in_progress(self.store, project.id), self.caller.host, clock.now())
+        in_progress = turns.in_progress(self.store, project.id)
+        return presence(in_progress, self.caller.host, clock.now(), self.caller.session)
+
+    def own_turn(self, project: Project) -> Turn | None:
+        """The one that an agent calls from, even if it is not kept."""
+        if self.caller.author != "agent":
+            return None
+        stored = self.presence(self.own or project).own
+        since, session = clock.now() - turns.QUIET, self.caller.session
+        running = [
+            turn
+            for turn in self.setting.latest_turns
+            if not turn.ended and turn.active_at > since
+            if self._place and turn.cwd and locate(turn.cwd).top == self._place.top
+        ]
+        return max(
+            [*([stored.turn] if stored else []), *running],
+            key=lambda turn: (turn.session == session, turn.active_at),
+            default=None,
+        )
+
+    def why_not_kept(self, project: Project) -> str | None:
+        """Why an agent's words cannot be stored now. The user's own always are."""
+        turn, config = self.own_turn(project), self.config.capture
+        if self.caller.author == "agent" and config.paused:
+            return "capture is paused"
+        is_hidden = turn and Gate(self.store).hides(turn, config)
+        return "this turn is not kept: it began in a pause, or was forgotten" if is_hidden else None
 
     def warnings(self, view: View, state: WorkState) -> list[str]:
         found = self.setting.warnings(view.project)
-        if view.is_importing:
+        if view.is_importing or self.setting.has_unread:
             found.append("History is still being imported, so items and checks may be missing")
         elif view.is_behind:
             found.append("Items and checks are being brought up to date, so some may be missing")
@@ -241,7 +283,12 @@ class Call:
     ) -> Act:
         if not self.may_reach(project, to_write=True):
             raise Refusal("only the user can change the rules that hold everywhere")
-        branch = self.branch(project)
+        if reason := self.why_not_kept(project):
+            if isinstance(body, Note):
+                raise Refusal(f"nothing was saved: {reason}")
+            body = replace(body, reason="") if isinstance(body, Mark) else body
+        branch, turn = self.branch(project), self.own_turn(project)
+        typed_at = clock.now() + 1 if self.caller.author == "user" else None
         act = Act(
             id=self.store.new_id(),
             project_id=project.id,
@@ -250,8 +297,9 @@ class Call:
             rank=rank,
             author=self.caller.author,
             session_id=session_id,
+            turn_key=turns.key_of(turn) if turn else None,
             branch=branch,
-            body=body,
+            body=Gate(self.store).act(body, turn, typed_at),
         )
         acts.insert(self.store, act)
         self.written.add(project.id)

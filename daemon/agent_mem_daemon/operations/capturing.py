@@ -2,12 +2,13 @@
 
 import time
 from contextlib import suppress
+from functools import partial
 
 from msgspec import Struct
 
 from agent_mem_daemon.capture.events import read_event
 from agent_mem_daemon.capture.intake import Intake
-from agent_mem_daemon.capture.transcripts import Tally
+from agent_mem_daemon.capture.writing import Tally
 from agent_mem_daemon.derivation import fold
 from agent_mem_daemon.hosts.codex.reader import typed_text
 from agent_mem_daemon.model.items import HIDDEN, clip
@@ -27,28 +28,17 @@ class Lines(Struct):
 @operation(writes=True)
 async def ingest(service: Service, caller: Caller, arguments: Lines, _: str | None) -> Json:
     """The turns are held back from the fold until `settle`, since more may follow in any order."""
-    config, tally, errors = service.config().capture, Tally(), []
-    remaining = iter(arguments.lines)
+    tally, errors = Tally(), []
 
-    def store_slice(store: Store) -> bool:
-        intake = Intake(store, config, held=True)
-        deadline = time.monotonic() + fold.SLICE_SECONDS
-        is_finished = True
-        for number, line in remaining:
-            try:
-                event, turn = read_event(jsontext.decode(line.encode()))
-                intake.admit(turn, "event", key=event.project_key)
-            except (Refusal, ValueError) as error:
-                errors.append({"line": number, "error": str(error)})
-            if time.monotonic() > deadline:
-                is_finished = False
-                break
-        tally.add(intake)
-        return is_finished
+    def take(intake: Intake, number: int, line: str) -> None:
+        try:
+            event, turn = read_event(jsontext.decode(line.encode()))
+            intake.admit(turn, "event", key=event.project_key)
+        except (Refusal, ValueError) as error:
+            errors.append({"line": number, "error": str(error)})
 
-    service.upkeep.wake(held=True)
-    while not await service.database.run(store_slice):
-        service.upkeep.wake(held=True)
+    steps = (partial(take, number=number, line=line) for number, line in arguments.lines)
+    await service.writer.take_steps(steps, tally)
     return {**tally.as_json(), "errors": errors}
 
 
@@ -70,7 +60,7 @@ async def settle(service: Service, caller: Caller, arguments: Projects, _: str |
     def remaining(store: Store) -> int:
         return sum(timeline.unfolded_count(store, each) for each in arguments.project_ids)
 
-    service.upkeep.wake()
+    service.database.used.set()
     while not await service.database.run(advance):
         if time.monotonic() > deadline:
             return {"settled": False, "remaining": await service.database.run(remaining)}

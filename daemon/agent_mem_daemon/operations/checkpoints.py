@@ -42,6 +42,8 @@ class _Checkpoint:
 
     def record(self, given: tool.Checkpoint) -> Json:
         self._check_ids(given)
+        if reason := self._call.why_not_kept(self._project):
+            given = tool.Checkpoint(done=given.done, dropped=given.dropped)
         settled = {*given.done, *given.dropped}
         for kind in ("pending_item", "decision", "constraint"):
             for item in self._view.items("open", kind):
@@ -64,6 +66,7 @@ class _Checkpoint:
             "act_id": self._acts[0].id if self._acts else None,
             "ids": [*filter(None, [summary_id]), *(n for ids in lists.values() for n in ids)],
             "summary_id": summary_id,
+            "not_kept": reason,
             **lists,
         }
 

@@ -1,22 +1,31 @@
 """Forgetting: the one thing that erases."""
 
 from collections.abc import Callable
-from contextlib import suppress
 
-import anyio
+from msgspec import Struct
 
 from agent_mem_daemon import clock
-from agent_mem_daemon.git import identity
-from agent_mem_daemon.operations.call import PERSON, Call, Caller, Json
+from agent_mem_daemon.operations import traces
+from agent_mem_daemon.operations.call import Call, Caller, Json
 from agent_mem_daemon.operations.lookup import owner_of, shown_item
 from agent_mem_daemon.operations.service import Service
 from agent_mem_daemon.operations.table import operation
-from agent_mem_daemon.store import erasures, projects, scrubbing, sessions, timeline, turns
+from agent_mem_daemon.store import (
+    erasure_file,
+    erasures,
+    leftovers,
+    projects,
+    scrubbing,
+    sessions,
+    timeline,
+    turns,
+)
 from agent_mem_daemon.store.connection import Store
 from agent_mem_daemon.store.forgetting import Eraser
 from agent_mem_protocol import arguments as tool
 from agent_mem_protocol.errors import NotFound, Refusal, Unavailable
 
+_SHORTEST_WORD = 3
 _REMAINS = "The hosts' own transcripts, and any export that you made, still hold this text."
 
 
@@ -27,11 +36,15 @@ async def _forget(
     request_key: str | None,
     is_whole: bool = False,
 ) -> Json:
+    left: dict[str, list[int]] = {}  # Not in the job's result, which is stored for a while.
+
     def job(call: Call) -> Json:
         in_reach = [p.id for p in projects.every(call.store) if call.may_reach(p, to_write=True)]
         eraser = Eraser(call.store, in_reach)
         result = erase(call, eraser)
-        scrubbing.schedule(call.store)
+        scrubbing.schedule(call.store, call.store.changed_projects)
+        erasure_file.save(call.store)
+        left.update(leftovers.names_left(call.store, eraser.erased_prose, in_reach))
         return {
             **result,
             "turns_deleted": eraser.turns_deleted,
@@ -41,6 +54,12 @@ async def _forget(
         }
 
     result = await service.transact(caller, job, request_key)
+    if left:
+        result["words_left"] = [{"word": word, "ids": ids} for word, ids in left.items()]
+        result["next_step"] = (
+            "Other turns or notes have these words. The user can erase them there with "
+            "`agent-mem forget --word WORD`."
+        )
     try:
         await _clear_traces(service, result.get("project_keys", []) if is_whole else [])
     except Unavailable as error:
@@ -58,14 +77,10 @@ async def _clear_traces(service: Service, emptied_keys: list[str]) -> None:
                 projects.erase(store, project)
                 scrubbing.schedule(store)  # This request's remembered result names it too.
 
-    for project in await service.database.run(projects.every):
-        await service.settle(project.id)
-        trees = await anyio.to_thread.run_sync(identity.worktrees, project.root)
-        for folder in (None, *trees):
-            with suppress(Refusal):
-                asked = {"project_key": project.key, "existing_only": True}
-                await service.call("sync_doc", asked, PERSON._replace(cwd=folder))
+    await traces.refresh_blocks(service)
     await service.database.run(remove_emptied)
+    for project_id in await service.database.run(timeline.with_undoing_due):
+        await service.settle(project_id)
     await service.database.run_bare(scrubbing.scrub)
 
 
@@ -81,6 +96,24 @@ async def mem_forget(
         eraser.items([shown_item(call, any_id) for any_id in ids if any_id not in turn_ids])
         eraser.turns_alone(turn_ids)
         return {"forgotten": ids}
+
+    return await _forget(service, caller, erase, request_key)
+
+
+class Words(Struct):
+    words: list[str]
+
+
+@operation(writes=True)
+async def forget_words(
+    service: Service, caller: Caller, arguments: Words, request_key: str | None
+) -> Json:
+    def erase(call: Call, eraser: Eraser) -> Json:
+        for text in map(str.strip, arguments.words):
+            if sum(map(str.isalnum, text)) < _SHORTEST_WORD:
+                raise Refusal(f"{text!r} is too short to erase everywhere, so nothing was erased")
+            eraser.wherever_said(text)
+        return {}
 
     return await _forget(service, caller, erase, request_key)
 

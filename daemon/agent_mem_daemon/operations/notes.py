@@ -1,6 +1,7 @@
 """Stating and settling items."""
 
 from collections import defaultdict
+from typing import cast
 
 import msgspec
 from msgspec import Struct
@@ -22,7 +23,7 @@ from agent_mem_protocol import arguments as tool
 from agent_mem_protocol.errors import Refusal
 
 
-@operation(catches_up=lambda arguments: bool(arguments.quote))
+@operation()
 def mem_note_create(call: Call, arguments: tool.Note) -> NoteCreated:
     return _create(
         call, call.project(arguments.project_key, to_write=True, may_create=True), arguments
@@ -47,6 +48,7 @@ def _create(call: Call, project: Project, arguments: tool.Note) -> NoteCreated:
         note.quote_id = _ground(call, project, note, clean_text(arguments.quote))
     existing = _still_standing(call, project, note)
     act = existing or call.act(project, note, call.session(project, arguments.session_id))
+    note = cast(Note, act.body)
     return {
         "id": act.id,
         "observation_id": act.id,

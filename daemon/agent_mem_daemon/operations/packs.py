@@ -163,8 +163,9 @@ def sync_doc(call: Call, arguments: SyncDoc) -> Json:
     path = project_doc.target(Path(place.top))
     result = {"project_key": view.project.key, "path": str(path), "changed": False, "skipped": True}
     try:
+        existing = project_doc.with_blocks(Path(place.top))
         if arguments.existing_only:
-            if not project_doc.has_block(path):
+            if not existing:
                 return {**result, "reason": "no_block"}
         elif len(text) >= view.progress.source_chars:
             return {**result, "reason": "context_pack_not_smaller_than_source"}
@@ -172,6 +173,8 @@ def sync_doc(call: Call, arguments: SyncDoc) -> Json:
             call.store, view.project.id
         ):
             return {**result, "reason": "turn_in_progress"}
-        return {**result, "changed": project_doc.sync(path, text), "skipped": False, "reason": None}
+        paths = existing if arguments.existing_only else {path, *existing}
+        changed = [project_doc.sync(each, text) for each in paths]
+        return {**result, "changed": any(changed), "skipped": False, "reason": None}
     except OSError as error:
         raise Refusal(f"{path} was left alone: {error.strerror}") from None

@@ -1,6 +1,7 @@
 """The one marked block that is kept in a project's AGENTS.md."""
 
 import re
+from contextlib import suppress
 from pathlib import Path
 
 from agent_mem_daemon.files import replace_file
@@ -17,8 +18,13 @@ def target(folder: Path) -> Path:
     return override if override.exists() else folder / "AGENTS.md"
 
 
-def has_block(path: Path) -> bool:
-    return path.exists() and bool(_MARKER.search(path.read_bytes()))
+def with_blocks(folder: Path) -> list[Path]:
+    """One file may have come to shadow the other since that got its block."""
+    found = []
+    for path in (folder / "AGENTS.override.md", folder / "AGENTS.md"):
+        with suppress(OSError):
+            found += [path] * bool(_MARKER.search(path.read_bytes()))
+    return found
 
 
 def with_block(document: bytes, pack: str) -> bytes:

@@ -13,6 +13,8 @@ from agent_mem_daemon.store.projects import Project
 from agent_mem_protocol import arguments as tool
 from agent_mem_protocol.errors import Refusal
 
+_LOOKED_AT = 20  # Git takes many times as long as all else, so older projects go without.
+
 
 def describe(call: Call, project: Project) -> Json:
     checkout = call.checkout(project)
@@ -39,12 +41,14 @@ def list_projects(call: Call, arguments: tool.Nothing) -> Json:
     """Latest activity first. One that holds nothing, as after `forget`, is left out."""
     known = [p for p in projects.every(call.store) if timeline.latest_time(call.store, p.id)]
     known.sort(key=lambda project: -timeline.latest_time(call.store, project.id))
-    call.look_at(known)
+    call.look_at(known[:_LOOKED_AT])
+    for project in known[_LOOKED_AT:]:
+        call.look_without_git(project)
     return shapes.listing({**describe(call, p), **_standing(call, p)} for p in known)
 
 
 def _standing(call: Call, project: Project) -> Json:
-    built = packs.build_uncounted(call, tool.Pack(project_key=project.key))
+    built = packs.build_uncounted(call, tool.Pack(project_key=project.key, budget="micro"))
     elsewhere = built.view.state(call.checkout(project)).other_branch_count
     return {"state": built.pack.standing, "other_branch_count": elsewhere}
 

@@ -77,6 +77,7 @@ class CompletionCheck(VerdictSummary, _Listed):
 class Checkpointed(CompletionCheck):
     act_id: int | None  # What `undo` takes. None if there was nothing new.
     ids: list[int]  # All that follow.
+    not_kept: str | None  # Why its text was not stored, as in a pause.
     summary_id: int | None
     open_ids: list[int]
     decision_ids: list[int]

@@ -25,7 +25,7 @@ async def mem_health_runtime(
         "database_error": service.database.last_error,
         "capture": service.transcripts.status.report(config.capture),
         "paused": config.capture.paused,
-        "spool_depth": len(service.upkeep.spooled()),
+        "spool_depth": len(service.spooled()),
         "config_error": config_error,
     }
 

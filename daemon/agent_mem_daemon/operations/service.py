@@ -1,8 +1,8 @@
 """The door to the method table, and what all operations share."""
 
 import inspect
+import logging
 import math
-import os
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from functools import partial
@@ -12,13 +12,16 @@ from typing import Any
 import anyio
 
 from agent_mem_daemon.capture import redacting_again
+from agent_mem_daemon.capture.backlog import Backlog
 from agent_mem_daemon.capture.transcripts import Transcripts
-from agent_mem_daemon.config import Config, load_config
+from agent_mem_daemon.capture.writing import Writer
+from agent_mem_daemon.config import Config, ConfigFile
 from agent_mem_daemon.derivation import fold
 from agent_mem_daemon.hosts.registry import HOSTS
 from agent_mem_daemon.operations import table
 from agent_mem_daemon.operations.activity import Activity
 from agent_mem_daemon.operations.call import (
+    PERSON,
     Behind,
     Call,
     Caller,
@@ -27,12 +30,14 @@ from agent_mem_daemon.operations.call import (
     NotYetWritten,
     Setting,
 )
-from agent_mem_daemon.operations.upkeep import Upkeep
 from agent_mem_daemon.store import metrics, requests
 from agent_mem_daemon.store.connection import Store
 from agent_mem_daemon.store.database import Database
 from agent_mem_daemon.store.projects import Project
-from agent_mem_protocol.errors import Refusal
+from agent_mem_protocol import jsontext
+from agent_mem_protocol.arguments import InProject
+from agent_mem_protocol.errors import Refusal, Unavailable
+from agent_mem_protocol.notify import SPOOL
 from agent_mem_protocol.repository import locate
 
 Job = Callable[[Call], Mapping[str, Any]]
@@ -40,10 +45,13 @@ Job = Callable[[Call], Mapping[str, Any]]
 ServeWeb = Callable[[Any, int], Awaitable[Any]]
 
 _MEASURING_SECONDS = 0.02
+_WHILE_IMPORTING_SECONDS = 0.03  # The fold would not get to its end anyway.
 # These write a command's result to their transcript about 0.1 s after the model has it. A verdict
 # that missed a failing run would be wrong, so it waits.
 _LATE_WRITERS = [host.name for host in HOSTS.values() if host.writes_late]
 WRITE_DELAY_SECONDS = 0.3
+
+log = logging.getLogger(__name__)
 
 
 class Service:
@@ -52,30 +60,18 @@ class Service:
         self._pack_baselines: dict[tuple[int, str], int] = {}
         self.home = home
         self.activity = activity
-        self.database = Database(home, self._on_open)
-        self.transcripts = Transcripts(
-            self.database, self.config, lambda held: self.upkeep.wake(held)
-        )
-        self.upkeep: Upkeep = Upkeep(self)
-        self._config_path = str(home / "config.toml")
-        self._config: tuple[object, Config] | None = None
-
-    def _on_open(self, store: Store) -> None:
-        self.transcripts.start_over()
-        redacting_again.note_if_empty(store)
+        self.config_file = ConfigFile(home)
+        self.database = Database(home, redacting_again.note_if_empty)
+        self.writer = Writer(self.database, self.config_file)
+        self.transcripts = Transcripts(self.database, self.config_file, self.writer)
+        self.backlog = Backlog(self.database, self.config_file, self.writer, self.transcripts)
+        self._spool = home / SPOOL
+        self._replaying = anyio.Lock()
 
     def config(self) -> Config:
-        """Always the file's present content. While it is invalid, calls are refused."""
-        try:
-            found = os.stat(self._config_path)
-            stamp: object = (found.st_mtime_ns, found.st_size, found.st_ino)
-        except OSError:
-            stamp = None
-        if not self._config or self._config[0] != stamp:
-            self._config = (stamp, config := load_config(self.home))
-            self.activity.telemetry_mode = config.daemon.telemetry
-            self.upkeep.config_changed()
-        return self._config[1]
+        config = self.config_file.current()
+        self.activity.telemetry_mode = config.daemon.telemetry
+        return config
 
     async def call(
         self, name: str, given: Json, caller: Caller, request_key: str | None = None
@@ -87,12 +83,15 @@ class Service:
         arguments = operation.read_arguments(given)
         if name == "mem_completion_check" and caller.host in _LATE_WRITERS:
             await anyio.sleep(WRITE_DELAY_SECONDS)
+        is_about_here = isinstance(arguments, InProject) and not (
+            arguments.project_key or getattr(arguments, "all_projects", False)
+        )
+        caller = caller._replace(is_about_here=is_about_here)
         if inspect.iscoroutinefunction(operation.function):
             result: Json = await operation.function(self, caller, arguments, request_key)
             return result
         job = partial(operation.function, arguments=arguments)
-        rule = operation.catches_up
-        catches_up = rule(arguments) if callable(rule) else rule
+        catches_up = operation.catches_up
         if operation.writes:
             return await self.transact(caller, job, request_key, catches_up)
         return await self.read(caller, job, catches_up, operation.patience)
@@ -101,6 +100,8 @@ class Service:
         self, caller: Caller, job: Job, catches_up: bool = True, patience: float = math.inf
     ) -> Json:
         setting = await self._setting(caller, catches_up)
+        if self.writer.is_importing and patience <= table.URGENT:
+            patience = _WHILE_IMPORTING_SECONDS
         setting.may_await_turn = (
             caller.host in _LATE_WRITERS and caller.host in self.config().capture.hosts
         )
@@ -155,16 +156,25 @@ class Service:
     async def _setting(self, caller: Caller, catches_up: bool) -> Setting:
         config = self.config()
         place = locate(caller.cwd) if caller.cwd else None
+        is_whole = True
         if catches_up:
-            await self.upkeep.replay_spool()
-            await self.transcripts.catch_up(place.top if place else None)
+            await self.replay_spool()
+            is_whole = await self.transcripts.catch_up(place, caller.is_about_here)
+        if caller.call_id and not caller.session:
+            session = self.transcripts.session_with(caller.host, caller.call_id)
+            caller = caller._replace(session=session)
         troubles = self.transcripts.status.troubles(config.capture.hosts)
 
         def warnings(project: Project) -> list[str]:
             found = [trouble.warning for trouble in troubles if trouble.may_concern(project.root)]
             return [*dict.fromkeys(found), *["Capture is paused"] * config.capture.paused]
 
-        return Setting(config, caller, place, warnings, self._pack_baselines)
+        setting = Setting(config, caller, place, warnings, self._pack_baselines)
+        setting.has_unread = not is_whole
+        setting.latest_turns = self.transcripts.latest_turns(
+            caller.host if caller.host in HOSTS else None
+        )
+        return setting
 
     async def _conclude(self, call: Call, result: Json) -> Json:
         def save(store: Store) -> None:
@@ -177,13 +187,31 @@ class Service:
             # The job stays queued behind a busy writer, and a full disk fails no read.
             with anyio.move_on_after(_MEASURING_SECONDS), suppress(Refusal):
                 await self.database.run(save)
-        self.upkeep.wake()
+        self.database.used.set()
         return result
 
     async def settle(self, project_id: int) -> None:
         days = self.config().memory.dormant_after_days
         while not await self.database.run(lambda store: fold.advance(store, project_id, days)):
             pass
+
+    def spooled(self) -> list[Path]:
+        return sorted(self._spool.glob("*.json"))
+
+    async def replay_spool(self) -> None:
+        """The turns that `notify` could not deliver."""
+        if not self.spooled() or self._replaying.statistics().owner == anyio.get_current_task():
+            return
+        async with self._replaying:
+            for path in self.spooled():
+                try:
+                    await self.call("notify", dict(jsontext.decode(path.read_bytes())), PERSON)
+                except Unavailable:
+                    return
+                except Exception as error:  # Kept, it would fail every later call too.
+                    log.warning("dropped spooled turn %s: %s", path.name, type(error).__name__)
+                with suppress(OSError):
+                    path.unlink()
 
 
 async def _ask_git(setting: Setting, need: NeedsGit) -> None:

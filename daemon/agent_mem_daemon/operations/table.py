@@ -39,7 +39,7 @@ class Operation(NamedTuple):
     function: Callable[..., Any]
     arguments: type[msgspec.Struct]
     writes: bool
-    catches_up: bool | Callable[[Any], bool]  # Whether transcripts are read first.
+    catches_up: bool  # Whether transcripts are read first.
     patience: float  # Seconds that it waits for the fold. Then it answers from what there is.
 
     def read_arguments(self, given: dict[str, Any]) -> Any:
@@ -65,7 +65,7 @@ _TABLE: dict[str, Operation] = {}
 def operation(
     *,
     writes: bool = False,
-    catches_up: bool | Callable[[Any], bool] = True,
+    catches_up: bool = True,
     patience: float = math.inf,
 ) -> Callable[[F], F]:
     """Enter the function under its own name. For a tool, the catalogue says whether it writes."""

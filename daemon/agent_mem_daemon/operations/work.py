@@ -31,7 +31,7 @@ _CONFLICTS = {
 
 
 def verdict_of(call: Call, view: View, state: WorkState) -> Verdict:
-    is_behind = view.is_behind or view.is_importing
+    is_behind = view.is_behind or view.is_importing or call.setting.has_unread
     return judge(state, call.presence(view.project), view.progress.head_seq > 0, is_behind)
 
 

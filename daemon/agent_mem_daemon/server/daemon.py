@@ -40,6 +40,7 @@ from agent_mem_protocol.limits import MAX_CONNECTIONS
 
 if TYPE_CHECKING:
     from agent_mem_daemon.operations.service import Service
+    from agent_mem_daemon.operations.upkeep import Upkeep
 
 _DRAIN_SECONDS = 2.5
 _EXIT_SECONDS = 4.5
@@ -62,6 +63,7 @@ class Daemon:
         self._activity = Activity()
         self._connections: dict[Connection, Hello | None] = {}
         self._service: Service | None = None
+        self._upkeep: Upkeep | None = None
 
     async def serve(self) -> None:
         self._stopping, self._loading = anyio.Event(), anyio.Lock()
@@ -121,8 +123,8 @@ class Daemon:
     async def _drain(self) -> None:
         self._stopping.set()
         self.last_resort.start()
-        if self._service:
-            self._service.upkeep.stop()
+        if self._upkeep:
+            self._upkeep.stop()
         for connection in self._connections:
             connection.stop_reading()
         with anyio.move_on_after(_DRAIN_SECONDS):
@@ -136,11 +138,11 @@ class Daemon:
         except Exception:
             log.exception("could not load the method table")
 
-    async def _keep_up(self, service: "Service") -> None:
+    async def _keep_up(self, upkeep: "Upkeep") -> None:
         """A fault between calls must not take the daemon down, nor end capture for good."""
         while True:
             try:
-                await service.upkeep.run()
+                await upkeep.run()
             except Exception:
                 log.exception("upkeep failed, and starts again")
             await anyio.sleep(_RETRY_SECONDS)
@@ -150,13 +152,15 @@ class Daemon:
             async with self._loading:
                 if not self._service:
                     module = await anyio.to_thread.run_sync(
-                        import_module, "agent_mem_daemon.operations.service"
+                        import_module, "agent_mem_daemon.operations.upkeep"
                     )
                     self._service = service = module.Service(
                         self._home, self._activity, self._serve_web
                     )
-                    self._tasks.start_soon(self._keep_up, service)
+                    self._upkeep = upkeep = module.Upkeep(service)
+                    self._tasks.start_soon(self._keep_up, upkeep)
                     gc.freeze()  # Or a full collection walks every module in mid-call.
+                    gc.set_threshold(20_000)
         assert self._service
         return self._service
 

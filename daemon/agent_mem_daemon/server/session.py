@@ -133,13 +133,15 @@ class Session:
                 if self._cancelled.get(request.id):
                     return None
                 started = time.perf_counter()
-                result = await self._run_tool(name, arguments or {}, request_key)
+                result = await self._run_tool(
+                    name, arguments or {}, request_key, request.params.get("_meta")
+                )
                 self._activity.called(self._peer, name, started, result["isError"])
             return None if self._cancelled.get(request.id) else result
         finally:
             self._cancelled.pop(request.id, None)
 
-    async def _run_tool(self, name: str, arguments: Json, request_key: str) -> Json:
+    async def _run_tool(self, name: str, arguments: Json, request_key: str, meta: object) -> Json:
         from agent_mem_daemon.server.answers import tool_answer
 
         hello = self._peer.hello
@@ -148,7 +150,7 @@ class Session:
                 raise Refusal(
                     f"{name} is not in the {hello.profile} profile; the bridge needs --profile full"
                 )
-            result = await self._call(name, arguments, request_key)
+            result = await self._call(name, arguments, request_key, meta)
         except Refusal as error:
             reason = str(error)[:2000]
             structure = None if hello.response_mode == "text" else {"error": reason}
@@ -159,7 +161,9 @@ class Session:
             }
         return tool_answer(name, result, hello.response_mode)
 
-    async def _call(self, name: str, arguments: Json, request_key: str) -> Json:
+    async def _call(
+        self, name: str, arguments: Json, request_key: str, meta: object = None
+    ) -> Json:
         service, hello = await self._service(), self._peer.hello
         from agent_mem_daemon.operations.call import Caller
 
@@ -169,4 +173,8 @@ class Session:
             caller = Caller(
                 "agent", hello.cwd, hello.all_projects, hello.read_only, self._peer.host
             )
+        if isinstance(meta, dict):  # Codex names its session, and Claude Code the call.
+            named = (meta.get("threadId"), meta.get("claudecode/toolUseId"))
+            session, call_id = (each if isinstance(each, str) else None for each in named)
+            caller = caller._replace(session=session, call_id=call_id)
         return await service.call(name, arguments, caller, request_key)

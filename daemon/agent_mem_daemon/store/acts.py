@@ -28,8 +28,8 @@ def terms(act: Act) -> str | None:
 
 def select(store: Store, condition: str, *values: object) -> list[Act]:
     rows = store.rows(
-        "SELECT id, project_id, key, at, author, session_id, branch, body, rank FROM acts"
-        f" WHERE {condition}",
+        "SELECT id, project_id, key, at, author, session_id, branch, body, rank, turn_key"
+        f" FROM acts WHERE {condition}",
         *values,
     )
     return [
@@ -41,6 +41,7 @@ def select(store: Store, condition: str, *values: object) -> list[Act]:
             rank=row[8],
             author=row[4],
             session_id=row[5],
+            turn_key=row[9],
             branch=row[6],
             body=_BODY.decode(row[7]),
         )
@@ -68,6 +69,17 @@ def made_with(store: Store, act: Act) -> list[Act]:
     return select(store, condition, act.project_id, act.at, act.author)
 
 
+def of_turn(store: Store, project_id: int, key: bytes, start: int, end: int) -> list[Act]:
+    """What its agent wrote. An act that knows no turn goes by its time."""
+    condition = (
+        "project_id = ?1 AND (turn_key = ?2 OR (turn_key IS NULL AND author = 'agent'"
+        " AND id IN (SELECT id FROM timeline WHERE project_id = ?1 AND at BETWEEN ?3 AND ?4)))"
+    )
+    made = select(store, condition, project_id, key, start, end)
+    # Open work that was kept from pruned turns has those turns' times.
+    return [act for act in made if getattr(act.body, "basis", "stated") == "stated"]
+
+
 def same_notes(store: Store, project_id: int, note: Note) -> list[Act]:
     return select(
         store, "project_id = ? AND kind = 'note' AND digest = ?", project_id, _digest(note)
@@ -86,7 +98,9 @@ def next_time(store: Store, project_id: int) -> int:
 def insert(store: Store, act: Act, held: bool = False) -> None:
     kind = type(act.body).__name__.lower()
     head = (act.id, act.project_id, act.key, act.at, act.author, act.session_id, act.branch)
-    store.insert("acts", (*head, kind, _digest(act.body), as_json(act.body), act.rank))
+    store.insert(
+        "acts", (*head, kind, _digest(act.body), as_json(act.body), act.rank, act.turn_key)
+    )
     quoted = [act.body.quote_id] if isinstance(act.body, Note) and act.body.quote_id else []
     named = [(item_id,) for item_id in (*named_items(act.body), *quoted)]
     store.execute_many("UPDATE anchors SET pinned = 1 WHERE id = ?", named)

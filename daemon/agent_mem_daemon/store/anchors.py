@@ -1,9 +1,14 @@
 """Anchors tie an item's id to a span of a turn, so that the id outlives any one derivation."""
 
+from bisect import bisect
+from collections import Counter
+from collections.abc import Callable
+from functools import cache
+from operator import itemgetter
 from typing import NamedTuple
 
 from agent_mem_daemon.model.items import Span
-from agent_mem_daemon.model.turns import Turn
+from agent_mem_daemon.model.turns import Part, Turn, activity_lines
 from agent_mem_daemon.store.connection import Store
 
 
@@ -29,23 +34,44 @@ def of_source(store: Store, source_id: int) -> list[Anchor]:
 
 def follow(store: Store, source_id: int, old: Turn, new: Turn) -> None:
     """Keep a turn's anchors on their words when a new reading moves those."""
-    for anchor in of_source(store, source_id) if _has_shifted(old, new) else []:
+    before, after = cache(old.text), cache(new.text)
+    known = of_source(store, source_id) if _has_shifted(before, after) else []
+    old_starts, new_starts = (_starts(old), _starts(new)) if known else ({}, {})
+    lines = sorted((start, line) for line, start in old_starts.items())
+    for anchor in known:
         span = anchor.span
-        passage = old.text(span.part)[span.start : span.end]
-        if not passage or new.text(span.part).startswith(passage, span.start):
-            continue
+        passage = before(span.part)[span.start : span.end]
         # Release 0.1.0 kept a proposed plan at the start of the reply.
-        for part in (span.part, "proposal"):
-            if (start := new.text(part).find(passage)) >= 0:
-                store.execute(
-                    "UPDATE anchors SET part = ?, start = ?, end = ? WHERE id = ?",
-                    (part, start, start + len(passage), anchor.id),
-                )
-                break
+        places = [(part, after(part).find(passage)) for part in (span.part, "proposal")]
+        if after(span.part).startswith(passage, span.start):
+            places.insert(0, (span.part, span.start))
+        if span.part == "activity" and lines:  # A command recurs, so its time tells which it was.
+            start, line = lines[bisect(lines, span.start, key=itemgetter(0)) - 1]
+            if line in new_starts:
+                places.insert(0, (span.part, new_starts[line] + span.start - start))
+            elif line[1] and not anchor.pinned:
+                store.execute("DELETE FROM anchors WHERE id = ?", (anchor.id,))
+                continue
+        part, start = next((place for place in places if place[1] >= 0), (span.part, span.start))
+        if passage and (part, start) != (span.part, span.start):
+            store.execute(
+                "UPDATE anchors SET part = ?, start = ?, end = ? WHERE id = ?",
+                (part, start, start + len(passage), anchor.id),
+            )
 
 
-def _has_shifted(old: Turn, new: Turn) -> bool:
-    pairs = ((old.text(part), new.text(part)) for part in ("user", "reply", "activity"))
+def _starts(turn: Turn) -> dict[tuple[str, int, int], int]:
+    """Where each line of activity starts, by its text, its time and its place among its twins."""
+    starts, seen = {}, Counter[tuple[str, int]]()
+    for entry, line, offset in activity_lines(turn.events):
+        at = getattr(entry, "at", 0) or 0
+        seen[line, at] += 1
+        starts[line, at, seen[line, at]] = offset
+    return starts
+
+
+def _has_shifted(before: Callable[[Part], str], after: Callable[[Part], str]) -> bool:
+    pairs = ((before(part), after(part)) for part in ("user", "reply", "activity"))
     return any(len(a) != len(b) and not b.startswith(a) for a, b in pairs)
 
 

@@ -135,6 +135,11 @@ class Store:
         self._changed.add(project_id)
         self.views.clear()
 
+    @property
+    def changed_projects(self) -> set[int]:
+        """In this transaction."""
+        return set(self._changed)
+
     def integrity_problems(self) -> list[str]:
         return [line for line in self.column("PRAGMA integrity_check(20)") if line != "ok"]
 

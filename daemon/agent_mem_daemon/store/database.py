@@ -18,6 +18,8 @@ from typing import TypeVar
 import aiosqlite
 import anyio
 
+from agent_mem_daemon.signals import Signal
+from agent_mem_daemon.store import erasure_file
 from agent_mem_daemon.store.connection import FILE_NAME, Store, connect, connect_to_read
 from agent_mem_protocol.errors import Unavailable
 
@@ -26,7 +28,7 @@ T = TypeVar("T")
 _GIVES_WAY_SECONDS = 0.08
 _DAMAGED = (
     "is damaged, and was left as it is. Move it aside, then run `agent-mem import` on your latest "
-    "export, or without arguments to read the hosts' history again"
+    "export, or without arguments to read the hosts' history again. What was forgotten stays out"
 )
 _UNWRITABLE = "cannot be written. Check that its folder is writable and its disk has room"
 _CAUSES = {
@@ -92,6 +94,8 @@ class Database:
     def __init__(self, home: Path, on_open: Callable[[Store], None]) -> None:
         self.path = home / FILE_NAME
         self.last_error: str | None = None  # Stands until the database is written again.
+        self.openings = 0  # A file that was opened afresh may be another.
+        self.used = Signal()
         self._on_open = on_open
         self._writer, self._reader = _Thread(), _Thread()
         self._open: tuple[sqlite3.Connection, Store] | None = None
@@ -152,10 +156,13 @@ class Database:
         await self._reader.stop()
         await self._writer.stop()
 
-    def _guarded(self, job: Callable[[Store], T]) -> T:
-        # The threads share one interpreter, and a read that must win it back for each row crawls.
+    def give_way(self) -> None:
+        """Threads share one interpreter, and a read that must win it back for each row crawls."""
         if self._reading.acquire(timeout=_GIVES_WAY_SECONDS):
             self._reading.release()
+
+    def _guarded(self, job: Callable[[Store], T]) -> T:
+        self.give_way()
         try:
             return self._noting_recovery(job)
         except sqlite3.Error as error:
@@ -192,10 +199,13 @@ class Database:
                 raise self._failure(f"{self.path} {_UNWRITABLE} ({error})") from None
             try:
                 store = Store(connection, self.path.parent)
+                with store.transaction():
+                    erasure_file.recover(store)
                 self._on_open(store)
             except BaseException:
                 connection.close()
                 raise
+            self.openings += 1
             self._open, self._identity = (connection, store), self._file_identity()
         self._identity = self._identity[:1]  # The job may write, so only the inode stays known.
         return self._open

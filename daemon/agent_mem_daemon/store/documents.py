@@ -74,14 +74,19 @@ def of_note(text: str, session_id: int | None) -> str:
     return _laid_out([_passages(text), "", "", "", "", session_label(session_id or 0)])
 
 
-def of_turn(turn: Turn, session_id: int) -> str:
+def of_turn(turn: Turn, session_id: int, text_terms: str = "") -> str:
+    labels = dict.fromkeys([session_label(session_id), host_label(turn.runtime), *_labels(turn)])
+    return _laid_out([text_terms or of_text(turn), " ".join(labels)])
+
+
+def of_text(turn: Turn) -> str:
+    """The costly part of a turn's document, which needs nothing that is stored."""
     # A reply sums up the remarks. Without one, they stand in for it.
     remarks = turn.text("remarks")
     reply, lesser = (turn.reply, remarks) if turn.reply else (remarks, "")
     prose = (turn.user, reply, turn.proposal, f"{lesser}\n{reported(turn)}\n{turn.summary}")
     activity = dict.fromkeys(words.terms(turn.text("activity")))
-    labels = dict.fromkeys([session_label(session_id), host_label(turn.runtime), *_labels(turn)])
-    return _laid_out([*map(_passages, prose), " ".join(activity), " ".join(labels)])
+    return " ; ".join([*map(_passages, prose), " ".join(activity)])
 
 
 def _labels(turn: Turn) -> Iterator[str]:

@@ -1,6 +1,7 @@
 """Remembering that something was forgotten, without keeping it, so that it cannot come back."""
 
 from itertools import product
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -9,12 +10,32 @@ from agent_mem_daemon.store.connection import Store, digest
 
 # Erased text keeps its length, so that spans further on still point at the right words.
 BLANK = "█"
+_COLUMNS = "key, project_id, length, digest, clue, at"
+_ALL_PROJECTS = "*"
+
+
+class Erasure(NamedTuple):
+    key: bytes
+    project_id: int  # 0 if it holds in any.
+    length: int
+    digest: bytes
+    clue: int = 0
+    at: int = 0
+
+
+def add(store: Store, erasure: Erasure) -> None:
+    store.insert(f"erasures ({_COLUMNS})", erasure, "INSERT OR IGNORE")
+
+
+def select(store: Store, condition: str = "1", *values: object) -> list[Erasure]:
+    rows = store.rows(f"SELECT {_COLUMNS} FROM erasures WHERE {condition}", *values)
+    return [Erasure(*row) for row in rows]
 
 
 def record(store: Store, key: bytes, project_id: int, passage: str = "") -> None:
     """With no passage, the whole turn or act is gone."""
     for form in {passage, _loose(passage)}:
-        store.insert("erasures", (key, project_id, len(form), digest(key.hex(), form)), "REPLACE")
+        add(store, Erasure(key, project_id, len(form), digest(key.hex(), form)))
 
 
 def _loose(text: str) -> str:
@@ -32,26 +53,35 @@ def _summaries_key(turn: Turn) -> bytes:
     return digest("summaries", turn.runtime, turn.session)
 
 
-def every(store: Store) -> list[tuple[bytes, int, int, bytes]]:
-    """Key, project id, length and digest."""
-    return store.rows("SELECT * FROM erasures")
+def has_hidden_part(store: Store, turn: Turn) -> bool:
+    """Whether something of its session was forgotten, paused or excluded."""
+    return is_gone(store, _summaries_key(turn))
 
 
-def adopt(store: Store, key: bytes, project_id: int, length: int, passage_digest: bytes) -> None:
+def rewound_key(turn: Turn) -> bytes:
+    """A fork that copied the turn keeps it, so this names the session too."""
+    return digest("rewound", turn.runtime, turn.session, turn.turn)
+
+
+def lift(store: Store, key: bytes) -> None:
+    store.execute("DELETE FROM erasures WHERE key = ?", (key,))
+
+
+def adopt(store: Store, erasure: Erasure) -> None:
     """Another memory's erasure keeps text out, but does not touch what this one still holds."""
     is_held = store.row(
         "SELECT 1 FROM turns WHERE key = ?1"
         " AND NOT (?2 AND instr(user || reply || events || more, ?3))"
         " UNION SELECT 1 FROM acts WHERE key = ?1",
-        *(key, length, BLANK),
+        *(erasure.key, erasure.length, BLANK),
     )
     if not is_held:
-        store.insert("erasures", (key, project_id, length, passage_digest), "REPLACE")
+        add(store, erasure)
 
 
 def close_off(store: Store, name: str, before: int) -> None:
     """A forgotten project leaves only this: a hash of each of its names, with the time."""
-    store.insert("erasures", (digest("project", name), 0, before, b""), "REPLACE")
+    add(store, Erasure(digest("project", name), 0, before, b""))
 
 
 def closed_off(store: Store, name: str) -> int:
@@ -62,11 +92,11 @@ def closed_off(store: Store, name: str) -> int:
 
 def cutoff(store: Store) -> int:
     """All projects' history before this time was forgotten."""
-    return store.setting("erased_before")
+    return closed_off(store, _ALL_PROJECTS)
 
 
 def raise_cutoff(store: Store, at: int) -> None:
-    store.put_setting("erased_before", max(cutoff(store), at))
+    close_off(store, _ALL_PROJECTS, at)
 
 
 def is_gone(store: Store, key: bytes) -> bool:
@@ -78,14 +108,14 @@ def scrub(store: Store, key: bytes, project_id: int | None, turn: Turn) -> Turn 
     passages = set(
         store.rows(
             "SELECT length, digest FROM erasures WHERE key = ?1"
-            " AND (?2 IS NULL OR project_id = ?2)",
+            " AND (?2 IS NULL OR project_id IN (0, ?2))",
             *(key, project_id),
         )
     )
     lengths, salt = {length for length, _ in passages}, key.hex()
-    if 0 in lengths:
+    if 0 in lengths or is_gone(store, rewound_key(turn)):
         return None
-    if turn.summary and is_gone(store, _summaries_key(turn)):
+    if turn.summary and has_hidden_part(store, turn):
         turn = replace(turn, summary="")
 
     def blanked(text: str) -> str:

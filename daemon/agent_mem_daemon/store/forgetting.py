@@ -2,22 +2,21 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from typing import Any
+from functools import partial
 
-import msgspec
 from msgspec.structs import replace
 
-from agent_mem_daemon import words
-from agent_mem_daemon.model.acts import Act, Link, Mark, Note
+from agent_mem_daemon import clock, words
+from agent_mem_daemon.model.acts import Act, AnyBody, Link, Mark, Note, map_body_text
 from agent_mem_daemon.model.items import ORDERS_PER_EVENT, WORK, Item, Status
 from agent_mem_daemon.model.turns import map_text, texts
-from agent_mem_daemon.store import acts, erasures, items, timeline, turns
+from agent_mem_daemon.store import acts, erased_words, erasures, items, scrubbing, timeline, turns
 from agent_mem_daemon.store.connection import Store, as_json, digest
 from agent_mem_daemon.store.erasures import BLANK
 from agent_mem_daemon.store.turns import StoredTurn
 
 _SHORTEST_ECHO = 8  # A shorter plain word elsewhere is a coincidence, not an echo.
-_WRITTEN_FIELDS = ("text", "title", "tags", "reason", "label", "memo", "note", "text_contains")
+_OWN_WORDING = 4  # Fewer words than this may be said again by chance, in another session.
 
 
 class Eraser:
@@ -29,10 +28,13 @@ class Eraser:
         self.turns_deleted = 0
         self.acts_deleted = 0
         self.turns_changed: set[int] = set()
+        self.erased_prose: list[str] = []  # Of whole turns, and of what their agents wrote.
 
     def items(self, chosen: list[Item]) -> None:
         # Every passage is read before any is blanked, since two items can share words.
         passages = [(item.span.source_id, text) for item in chosen for text in self._texts(item)]
+        for item in chosen:
+            self._keep_out_later(item)
         ids = {item.id for item in chosen}
         for item_id in ids:
             self._store.execute("DELETE FROM anchors WHERE id = ?", (item_id,))
@@ -48,6 +50,29 @@ class Eraser:
                 self._find_echoes(text, blanks)
         for turn_id, found in blanks.items():
             self._blank(turn_id, found)
+
+    def wherever_said(self, text: str) -> None:
+        """Also in whatever an agent writes later."""
+        blanks: dict[int, set[str]] = {}
+        self._find_echoes(text, blanks)
+        for turn_id, found in blanks.items():
+            self._blank(turn_id, found)
+        erased_words.record(self._store, erased_words.EVERYWHERE, 0, text, clock.now())
+
+    def _keep_out_later(self, item: Item) -> None:
+        """The agent still has the words in mind, and its host's next summary retells them."""
+        owner = self._store.value("SELECT project_id FROM items WHERE id = ?", item.id) or 0
+        source = turns.get(self._store, item.span.source_id)
+        if not source and (act := acts.get(self._store, item.id)) and act.turn_key:
+            source = next(turns.select(self._store, "key = ?", act.turn_key), None)
+        if source:
+            erasures.refuse_summaries(self._store, source.turn, owner)
+        for text in self._texts(item):
+            if erased_words.word_count(text) >= _OWN_WORDING:
+                erased_words.record(self._store, erased_words.EVERYWHERE, owner, text, clock.now())
+            elif source and len(text) >= _SHORTEST_ECHO:
+                scope = erased_words.of_session(source.turn.runtime, source.turn.session)
+                erased_words.record(self._store, scope, owner, text, clock.now())
 
     def _texts(self, item: Item) -> set[str]:
         span = item.span
@@ -76,10 +101,7 @@ class Eraser:
             if found := pattern.findall("\0".join(texts(stored.turn))):
                 blanks.setdefault(turn_id, set()).update(found)
         for act in self._acts("instr(lower(body), ?)", clue):
-            fields = _blanked(msgspec.to_builtins(act.body), pattern)
-            if (body_without := msgspec.convert(fields, type(act.body))) != act.body:
-                acts.delete(self._store, act)
-                acts.insert(self._store, replace(act, body=body_without))
+            _rewrite(self._store, act, map_body_text(act.body, partial(_blanked, pattern)))
 
     def _acts(self, condition: str, *values: object) -> list[Act]:
         in_scope = f"project_id IN (SELECT value FROM json_each(?)) AND {condition}"
@@ -92,7 +114,7 @@ class Eraser:
         pattern = re.compile("|".join(map(re.escape, longest_first)))
         for passage in longest_first:
             erasures.record(self._store, key, stored.project_id, passage)
-        blanked = map_text(stored.turn, lambda text: _blanked(text, pattern, is_written=True))
+        blanked = map_text(stored.turn, partial(_blanked, pattern))
         turns.rewrite(self._store, stored, stored._replace(turn=blanked))
         self.turns_changed.add(turn_id)
 
@@ -103,9 +125,19 @@ class Eraser:
         for stored in chosen:
             for item in items.of_source(self._store, stored.id):
                 self._rewordings(item.id, words.telling(item.summary))
+            self.erased_prose += (stored.turn.user, stored.turn.reply)
+            self._acts_of(stored)
         self.turns(turn_ids)
         for mark in marks:
             acts.insert(self._store, replace(mark, id=self._store.new_id()))
+
+    def _acts_of(self, stored: StoredTurn) -> None:
+        for act in _made_in(self._store, stored):
+            if isinstance(act.body, Note):
+                self.erased_prose.append(act.body.text)
+                self.act(act)
+            elif isinstance(act.body, Mark):
+                _rewrite(self._store, act, replace(act.body, reason=""))
 
     def _settled_by(self, stored: StoredTurn, going: set[int]) -> Iterator[Act]:
         seq = timeline.seq_of(self._store, stored.position)
@@ -202,11 +234,28 @@ def _as_note(project_id: int, item: Item) -> Act:
     )
 
 
-def _blanked(value: Any, pattern: re.Pattern[str], is_written: bool = False) -> Any:
-    if isinstance(value, dict):
-        return {name: _blanked(v, pattern, name in _WRITTEN_FIELDS) for name, v in value.items()}
-    if isinstance(value, list):
-        return [_blanked(entry, pattern, is_written) for entry in value]
-    if isinstance(value, str) and is_written:
-        return pattern.sub(lambda match: BLANK * len(match[0]), value)
-    return value
+def _blanked(pattern: re.Pattern[str], text: str) -> str:
+    return pattern.sub(lambda match: BLANK * len(match[0]), text)
+
+
+def _rewrite(store: Store, act: Act, body: AnyBody) -> None:
+    if body != act.body:
+        acts.delete(store, act)
+        acts.insert(store, replace(act, body=body))
+
+
+def _made_in(store: Store, stored: StoredTurn) -> list[Act]:
+    """A turn's last call may be made a moment before its host writes it down."""
+    turn = stored.turn
+    end = turn.active_at + (0 if turn.ended else turns.CLOCK_SLACK)
+    made = acts.of_turn(store, stored.project_id, turns.key_of(turn), turn.started_at, end)
+    return [act for act in made if isinstance(act.body, Note | Mark)]
+
+
+def rewind(store: Store, stored: StoredTurn) -> None:
+    """The user undid the turn in its host, and with it what its agent recorded."""
+    for act in _made_in(store, stored):
+        erasures.record(store, act.key, act.project_id)
+        acts.delete(store, act)
+    turns.delete(store, stored)
+    scrubbing.schedule(store, [stored.project_id])

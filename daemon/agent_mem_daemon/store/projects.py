@@ -73,6 +73,10 @@ def aliases(store: Store, project: Project) -> list[str]:
     return store.column("SELECT uid FROM project_aliases WHERE project_id = ?", project.id)
 
 
+def folders(store: Store, project: Project) -> list[str]:
+    return store.column("SELECT path FROM project_folders WHERE project_id = ?", project.id)
+
+
 def add_alias(store: Store, project: Project, uid: str) -> None:
     store.insert("project_aliases", (uid, project.id))
 
@@ -148,6 +152,10 @@ def _has_repository(folder: str, depth: int = 2) -> bool:
             depth > 1 and any(_has_repository(child, depth - 1) for child in children)
         )
     return False
+
+
+def is_known(store: Store, folder: str) -> bool:
+    return _at(store, folder) is not None
 
 
 def _at(store: Store, folder: str) -> Project | None:
@@ -273,14 +281,22 @@ def _not_before(store: Store, project: Project, name: str | None) -> Project:
     )
 
 
-def erase(store: Store, project: Project) -> None:
-    """Take away an emptied project, with all that names it."""
-    folders = store.column("SELECT path FROM project_folders WHERE project_id = ?", project.id)
+def with_erased_history(store: Store) -> list[Project]:
+    return [Project(*row) for row in store.rows("SELECT * FROM projects WHERE erased_before")]
+
+
+def close_off(store: Store, project: Project) -> None:
+    """Keep its forgotten history out of any later project with one of its names."""
     key = f"key {project.key}"
     for name in filter(
-        None, (*folders, project.uid, *aliases(store, project), project.remote, key)
+        None, (*folders(store, project), project.uid, *aliases(store, project), project.remote, key)
     ):
         erasures.close_off(store, name, project.erased_before)
+
+
+def erase(store: Store, project: Project) -> None:
+    """Take away an emptied project, with all that names it."""
+    close_off(store, project)
     for table in ("project_folders", "project_aliases", "metrics", "items", "changes", "progress"):
         store.execute(f"DELETE FROM {table} WHERE project_id = ?", (project.id,))
     store.execute("DELETE FROM projects WHERE id = ?", (project.id,))

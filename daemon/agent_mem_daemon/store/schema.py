@@ -192,6 +192,17 @@ CREATE TABLE launches (
     PRIMARY KEY (host, at, turn_id)
 ) WITHOUT ROWID;
 CREATE INDEX launches_by_turn ON launches (turn_id);
+ALTER TABLE acts ADD COLUMN turn_key BLOB;
+CREATE INDEX acts_by_turn ON acts (turn_key) WHERE turn_key IS NOT NULL;
+-- `clue` and `at` are for words that are kept out of later text too.
+ALTER TABLE erasures ADD COLUMN clue INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE erasures ADD COLUMN at INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE erasures ADD COLUMN is_copied INTEGER NOT NULL DEFAULT 0;
+INSERT INTO erasures (key, project_id, length, digest) -- The key is that of all projects.
+    SELECT x'2ced9e574bbd6510de6ea0cca6b8cf24', 0, value, x'' FROM settings
+    WHERE name = 'erased_before' AND value;
+DELETE FROM settings WHERE name = 'erased_before';
+CREATE INDEX erasures_to_copy ON erasures (is_copied) WHERE NOT is_copied;
 CREATE INDEX timeline_by_document ON timeline (document);
 
 UPDATE turns SET more = json_set(more, '$.trees', json_array(tree.path)) FROM (

@@ -1,20 +1,35 @@
 """After `forget`: clearing what deleted rows leave behind in our files."""
 
 import shutil
+from collections.abc import Iterable
 
 from agent_mem_daemon.store.connection import Store
 from agent_mem_daemon.store.schema import BACKUPS
 from agent_mem_protocol.errors import Unavailable
 
+_LOST_TEXT = "lost_text "
 
-def schedule(store: Store) -> None:
+
+def schedule(store: Store, project_ids: Iterable[int] = ()) -> None:
     """Committed with the erasure, so that a crash cannot skip the scrub."""
     store.put_setting("scrub_due", 1)
+    for project_id in project_ids:
+        store.put_setting(f"{_LOST_TEXT}{project_id}", project_id)
     store.execute("""UPDATE requests SET result = '{"already_applied": true}'""")
 
 
 def is_due(store: Store) -> bool:
     return bool(store.setting("scrub_due"))
+
+
+def projects_due(store: Store) -> list[int]:
+    """Those that have lost text, which a block in one of their files may still show."""
+    return store.column("SELECT value FROM settings WHERE name GLOB ?", f"{_LOST_TEXT}*")
+
+
+def strike_off(store: Store, project_ids: Iterable[int]) -> None:
+    names = [(f"{_LOST_TEXT}{project_id}",) for project_id in project_ids]
+    store.execute_many("DELETE FROM settings WHERE name = ?", names)
 
 
 def scrub(store: Store) -> None:
@@ -27,4 +42,4 @@ def scrub(store: Store) -> None:
     store.execute("VACUUM")
     if store.value("PRAGMA wal_checkpoint(TRUNCATE)"):
         raise Unavailable("another program has the database open")
-    store.put_setting("scrub_due", 0)
+    store.put_setting("scrub_due", len(projects_due(store)))

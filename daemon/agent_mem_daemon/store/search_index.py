@@ -72,6 +72,13 @@ def events_with(
     )
 
 
+def anywhere(store: Store, condition: str, limit: int) -> list[int]:
+    """The ids of turns and notes that meet it, in any project."""
+    return store.column(
+        "SELECT event_id FROM search WHERE search MATCH ? LIMIT ?", condition, limit
+    )
+
+
 def documents(store: Store, numbers: list[int]) -> list[tuple[int, str, int]]:
     """Number, terms and event id, read from FTS5's content table, which is several times faster."""
     return store.rows(

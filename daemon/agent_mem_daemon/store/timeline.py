@@ -39,6 +39,10 @@ def revisions(store: Store) -> dict[int, int]:
     return dict(store.rows("SELECT project_id, revision FROM progress"))
 
 
+def with_undoing_due(store: Store) -> list[int]:
+    return store.column("SELECT project_id FROM progress WHERE valid_seq < head_seq")
+
+
 def add(store: Store, position: Position, tie: str, terms: str | None, held: bool = False) -> None:
     """`terms` is what the search index holds for the event."""
     document = search_index.add(store, position.project_id, position.id, terms) if terms else None
@@ -112,14 +116,22 @@ def has(store: Store, project_id: int, phase: int) -> bool:
     )
 
 
-def waiting(store: Store, project_id: int, limit: int) -> list[tuple[Position, str]]:
+def waiting(store: Store, project_id: int, limit: int, before: int) -> list[tuple[Position, str]]:
     """The next events to fold in, each with its tie."""
     rows = store.rows(
         "SELECT project_id, at, id, tie FROM timeline INDEXED BY timeline_by_seq"
-        f" WHERE project_id = ? AND seq = {WAITING} ORDER BY at, tie LIMIT ?",
-        *(project_id, limit),
+        f" WHERE project_id = ? AND seq = {WAITING} AND at < ? ORDER BY at, tie LIMIT ?",
+        *(project_id, before, limit),
     )
     return [(Position(*row[:3]), row[3]) for row in rows]
+
+
+def oldest_held(store: Store, project_id: int) -> int | None:
+    at: int | None = store.value(
+        "SELECT min(at) FROM timeline INDEXED BY timeline_by_seq WHERE project_id = ? AND seq = ?",
+        *(project_id, HELD),
+    )
+    return at
 
 
 def unfolded_count(store: Store, project_id: int) -> int:
@@ -178,12 +190,13 @@ def end_reindexing(store: Store, project_id: int) -> None:
     store.execute("UPDATE progress SET reindexing = 0 WHERE project_id = ?", (project_id,))
 
 
-def release(store: Store, project_id: int, most: int = 2000) -> bool:
+def release(store: Store, project_id: int, before: int = 2**62, most: int = 2000) -> bool:
     """Let held events wait for the fold, oldest first. False while more are held."""
     store.execute(
         f"UPDATE timeline SET seq = {WAITING} WHERE (project_id, at, id) IN"
-        f" (SELECT project_id, at, id FROM timeline WHERE project_id = ? AND seq = {HELD} LIMIT ?)",
-        (project_id, most),
+        f" (SELECT project_id, at, id FROM timeline WHERE project_id = ? AND seq = {HELD}"
+        " AND at < ? LIMIT ?)",
+        (project_id, before, most),
     )
     store.changed(project_id)
     return not has(store, project_id, HELD)

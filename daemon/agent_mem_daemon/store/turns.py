@@ -38,6 +38,8 @@ class _More(msgspec.Struct, omit_defaults=True):
     ending_detail: str = ""
     voice: Voice = "person"
     trees: list[str] = []
+    commit: str = ""
+    machine: str = ""
 
 
 _MORE = msgspec.json.Decoder(_More)
@@ -224,6 +226,7 @@ def put(
     origin: Origin,
     held: bool = False,
     wanted_id: int = 0,
+    text_terms: str = "",
 ) -> tuple[Outcome, StoredTurn | None]:
     """Store a turn that is already redacted, or merge it into its earlier version."""
     scope = project.id if origin == "event" else None
@@ -232,19 +235,27 @@ def put(
     scrubbed = erasures.scrub(store, key_of(turn), scope, turn)
     if not scrubbed or (not known and turn.started_at < erased_before):
         return "refused", None
+    text_terms = text_terms if scrubbed is turn else ""
     scrubbed = _not_ahead(scrubbed, known if origin == "transcript" else None)
     if not known:
         session_id = _session(store, project.id, scrubbed)
         stored = StoredTurn(store.new_id(wanted_id), project.id, session_id, origin, scrubbed)
-        insert(store, stored, held)
+        insert(store, stored, held, text_terms)
         return "added", stored
     merged = _merge(known, scrubbed, origin)
-    if merged.turn == known.turn:
+    if merged.turn == known.turn or _takes_in_hidden(store, known, merged):
         return "unchanged", known
     rewrite(store, known, merged)
     if known.turn.ended and known.origin == origin == "transcript":
         _delete_absorbed(store, known, merged.turn.active_at)
     return "updated", merged
+
+
+def _takes_in_hidden(store: Store, known: StoredTurn, merged: StoredTurn) -> bool:
+    """An older release's reader may have cut this turn in two, and the second be forgotten."""
+    old, new = known.turn, merged.turn
+    has_grown_long_ago = old.ended and old.active_at < new.active_at < clock.now() - clock.DAY
+    return has_grown_long_ago and not old.machine and erasures.has_hidden_part(store, old)
 
 
 def _delete_absorbed(store: Store, known: StoredTurn, until: int) -> None:
@@ -269,7 +280,8 @@ def _merge(known: StoredTurn, new: Turn, origin: Origin) -> StoredTurn:
         return (
             known if old.ended else known._replace(turn=replace(old, reply=new.reply, ended=True))
         )
-    new = replace(new, trees=list(dict.fromkeys([*old.trees, *new.trees])))
+    trees = list(dict.fromkeys([*old.trees, *new.trees]))
+    new = replace(new, trees=trees, commit=old.commit or new.commit, machine=old.machine)
     if old.voice == "agent":  # The turn that started it may have been forgotten since.
         new = new.as_agents_run()
     is_cut_short = new.active_at == old.active_at and not new.reply and new.events == old.events
@@ -345,9 +357,10 @@ def _count(store: Store, stored: StoredTurn, sign: int) -> None:
     )
 
 
-def insert(store: Store, stored: StoredTurn, held: bool = False) -> None:
+def insert(store: Store, stored: StoredTurn, held: bool = False, text_terms: str = "") -> None:
     _write(store, stored, "INSERT")  # REPLACE opens a savepoint, which makes FTS5 write.
-    timeline.add(store, stored.position, stored.turn.tie, stored.terms, held)
+    terms = documents.of_turn(stored.turn, stored.session_id, text_terms)
+    timeline.add(store, stored.position, stored.turn.tie, terms, held)
 
 
 def rewrite(store: Store, old: StoredTurn, new: StoredTurn) -> None:

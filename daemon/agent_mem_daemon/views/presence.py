@@ -28,9 +28,12 @@ class Presence(NamedTuple):
         return any(stored.session_id == session_id for stored in self.parallel)
 
 
-def presence(in_progress: list[StoredTurn], host: str | None, now: int) -> Presence:
-    """A call does not name its session, but the caller's turn is its host's latest active one."""
+def presence(
+    in_progress: list[StoredTurn], host: str | None, now: int, session: str | None = None
+) -> Presence:
+    """Unless its session is known, the caller's turn is its host's latest active one."""
     candidates = [stored for stored in in_progress if host in (None, stored.turn.runtime)]
+    candidates = [stored for stored in candidates if stored.turn.session == session] or candidates
     if not candidates and host not in HOST_NAMES:
         # An agent that reports its own turns may give its MCP client any name.
         candidates = [s for s in in_progress if s.origin == "event" or _only_says_go_on(s)]

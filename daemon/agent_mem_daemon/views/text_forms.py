@@ -112,6 +112,8 @@ def _check(result: Json) -> Iterator[str]:
 
 
 def _checkpoint(result: Json) -> Iterator[str]:
+    if result["not_kept"]:
+        yield f"No text was saved: {result['not_kept']}."
     for key, title in _RECORDED.items():
         if ids := result[key]:
             listed = ids if isinstance(ids, list) else [ids]

@@ -63,6 +63,7 @@ Cue = Literal[
 
 _SPACED = ("en", "es")
 _UNSPACED = ("ja", "zh")
+_CJK = re.compile("[\u3000-\u9fff\uff00-\uffef]")
 # A word boundary, unless the cue itself starts or ends with punctuation.
 _EDGE = r"(?:(?<!\w)|(?!\w))"
 
@@ -108,8 +109,8 @@ def pattern(*cues: Cue) -> re.Pattern[str]:
 
 
 @cache
-def _ascii_pattern(*cues: Cue) -> re.Pattern[str]:
-    """The same for ASCII text, but quicker: it tries fewer cues in fewer places."""
+def _spaced_pattern(*cues: Cue) -> re.Pattern[str]:
+    """The same for text without CJK, but quicker: it tries fewer cues in fewer places."""
     entries = _entries(_SPACED, cues)
     opening = _either(entry for entry in entries if entry.startswith("^"))
     anywhere = _either(entry for entry in entries if not entry.startswith("^"))
@@ -118,6 +119,6 @@ def _ascii_pattern(*cues: Cue) -> re.Pattern[str]:
 
 def has(folded: str, *cues: Cue) -> bool:
     """`folded` is as `wording.folded` gives it."""
-    if folded.isascii():
-        return _ascii_pattern(*cues).match(folded) is not None
+    if folded.isascii() or not _CJK.search(folded):
+        return _spaced_pattern(*cues).match(folded) is not None
     return pattern(*cues).search(folded) is not None

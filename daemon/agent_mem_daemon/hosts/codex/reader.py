@@ -341,7 +341,7 @@ def _turns_after(path: Path, offset: int) -> list[Turn]:
     def turns_until(end: float) -> list[Turn]:
         while file.tell() < end and (line := read_line(file)[0]) != b"":
             reader.feed(line or b"")
-        return reader.conversation.take(at_end=True)[0]
+        return reader.conversation.take(at_end=True).turns
 
     with opened(str(path)) as file:
         kept = {turn.turn for turn in turns_until(offset)}

@@ -8,6 +8,7 @@ from msgspec import Struct, field
 from msgspec.json import Decoder
 
 from agent_mem_daemon.hosts.copilot_cli.todos import Todos
+from agent_mem_daemon.hosts.reading.base import Batch, WholeSession
 from agent_mem_daemon.hosts.reading.calls import text_of
 from agent_mem_daemon.hosts.reading.conversation import ATTACHMENT, ConversationReader
 from agent_mem_daemon.model.turns import Edit, ToolEvent
@@ -54,6 +55,7 @@ class _Data(_Context, rename="camel"):
     summary_content: Any = None
     message: Any = None
     error_type: Any = None
+    info_type: Any = None
     status_code: Any = None
 
 
@@ -71,8 +73,8 @@ class _Record(_Head, rename="camel"):
 _HEAD, _RECORD = Decoder(_Head), Decoder(_Record)
 # It has ever more kinds of event. The rest are ignored.
 _READ = re.compile(
-    r"session\.(start|resume|context_changed|compaction_complete|error)|(user|assistant)\.message"
-    r"|tool\.execution_(start|complete)|abort"
+    r"session\.(start|resume|context_changed|compaction_complete|error|info)"
+    r"|(user|assistant)\.message|tool\.execution_(start|complete)|abort"
 )
 
 
@@ -85,6 +87,12 @@ class CopilotCliReader(ConversationReader):
         self._calls: dict[str, tuple[str, dict[str, Any]]] = {}
         self._running: dict[str, str] = {}  # The call that started each shell.
         self._todos = Todos()
+        self._begun: set[str] = set()
+        self._rewound: WholeSession | None = None
+
+    def take(self, at_end: bool) -> Batch:
+        rewound, self._rewound = self._rewound, None
+        return super().take(at_end)._replace(whole_session=rewound)
 
     def read(self, line: bytes) -> None:
         if not _READ.fullmatch(decode(line, _HEAD).type):
@@ -109,6 +117,9 @@ class CopilotCliReader(ConversationReader):
         elif record.type == "session.error":
             is_limit = data.status_code == 429 or data.error_type in ("quota", "rate_limit")
             conversation.fail(text_of(data.message), is_limit)
+        elif record.type == "session.info":
+            if data.info_type == "rewind":  # The file was written anew, without what was undone.
+                self._rewound = WholeSession(conversation.session, self._begun, conversation.now)
         elif record.type == "abort":
             conversation.interrupt()
         else:
@@ -125,6 +136,7 @@ class CopilotCliReader(ConversationReader):
             conversation.add_prompt(text)
         else:
             conversation.begin(record.id, text)
+            self._begun.add(record.id)
 
     def _read_call(self, call: _Data) -> None:
         conversation = self.conversation

@@ -9,10 +9,11 @@ import msgspec
 
 from agent_mem_daemon import clock
 from agent_mem_daemon.hosts.opencode.reader import OpenCodeReader
-from agent_mem_daemon.hosts.reading.base import Batch, Source
+from agent_mem_daemon.hosts.reading.base import Batch, Source, WholeSession
 from agent_mem_protocol.errors import Refusal
 
 _TABLES = ("session", "message", "part")
+_LOCK_SECONDS = 0.1  # A call may be waiting.
 _SLACK = 5_000  # A row may be committed some time after its stamp.
 # A session's own stamp moves with each prompt, and its rows' stamps until the turn ends.
 _CHANGED = """
@@ -43,7 +44,9 @@ class Sessions(Source):
         since = self._read_until - _SLACK
         self.lines = self.skipped = 0
         try:
-            with closing(sqlite3.connect(address, uri=True, check_same_thread=False)) as database:
+            with closing(
+                sqlite3.connect(address, _LOCK_SECONDS, uri=True, check_same_thread=False)
+            ) as database:
                 database.set_authorizer(_authorise)
                 for session in database.execute(_CHANGED, (since, clock.DAY)).fetchall():
                     reader = OpenCodeReader(Path(self.path))
@@ -54,7 +57,8 @@ class Sessions(Source):
                     self.skipped += batch.skipped
                     self.has_turns |= bool(batch.turns)
                     is_whole = not (batch.skipped or reader.conversation.delegated)
-                    yield batch._replace(whole_session=session[0] if is_whole else "")
+                    whole = WholeSession(session[0], {turn.turn for turn in batch.turns})
+                    yield batch._replace(whole_session=whole if is_whole else None)
         except sqlite3.Error as error:
             raise Refusal(f"cannot read {self.path}: {error}") from None
         self._read_until = began

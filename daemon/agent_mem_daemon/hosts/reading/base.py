@@ -1,11 +1,19 @@
 """What capture needs from a host's reader."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Generator, Sequence
+from collections.abc import Collection, Generator, Sequence
 from pathlib import Path
 from typing import ClassVar, NamedTuple
 
 from agent_mem_daemon.model.turns import Turn
+
+
+class WholeSession(NamedTuple):
+    """For a host that takes rewound turns out of its record."""
+
+    session: str
+    turn_ids: Collection[str]  # It has no others.
+    until: int | None = None  # When it was rewound. Without that, a copy may just be older.
 
 
 class Batch(NamedTuple):
@@ -14,7 +22,8 @@ class Batch(NamedTuple):
     skipped: int  # Damaged lines and unknown records.
     # Undone in another file, which still holds them and must not bring them back.
     reverted: Sequence[Turn] = ()
-    whole_session: str = ""  # Its id, if the session has no turns but these.
+    restored: Sequence[Turn] = ()  # Retracted before, and part of their session again.
+    whole_session: WholeSession | None = None
     started_in: str | None = None  # The folder, if the session belongs there wherever it goes.
     remote: str | None = None  # Its repository's address, for when the folder is gone.
 

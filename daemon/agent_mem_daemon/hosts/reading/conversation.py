@@ -14,7 +14,7 @@ from agent_mem_daemon.hosts.reading.base import Batch, Reader
 from agent_mem_daemon.hosts.reading.calls import Output, text_of
 from agent_mem_daemon.hosts.reading.open_turn import OpenTurn
 from agent_mem_daemon.model.markup import is_from_hook
-from agent_mem_daemon.model.turns import Command, Ending, ToolEvent, Turn, Voice
+from agent_mem_daemon.model.turns import Command, Ending, Remark, ToolEvent, Turn, Voice
 from agent_mem_protocol.errors import Refusal
 
 REWIND_REACH = 2000  # Turns.
@@ -51,6 +51,7 @@ class Conversation:
         self._open: OpenTurn | None = None
         self._closed: dict[str, Turn] = {}
         self._retracted: list[Turn] = []
+        self._restored: list[Turn] = []
         self._running: dict[str, Command] = {}  # Checks that earlier turns left running.
         self._options: set[str] = set()  # Of the latest questions.
         self._summary = ""  # One that came before any turn.
@@ -125,6 +126,7 @@ class Conversation:
         text = text.strip()
         if text and not self.delegated and (turn := self._touch()) and text != turn.prompts[-1]:
             turn.prompts.append(text)
+            turn.later_prompts.append(Remark(text, turn.active_at))
 
     def ask(self, questions: Iterable[tuple[str, list[str]]]) -> None:
         """The host's question tool awaits the person. Each question comes with its options."""
@@ -261,15 +263,16 @@ class Conversation:
                 self._history += undone
                 self._closed |= {turn.turn: turn for _, turn in undone}
                 self._retracted = [t for t in self._retracted if t.turn not in self._closed]
+                self._restored += (turn for _, turn in undone)
                 undone.clear()
 
-    def take(self, at_end: bool) -> tuple[list[Turn], list[Turn]]:
-        turns, retracted = list(self._closed.values()), self._retracted
-        self._closed, self._retracted = {}, []
+    def take(self, at_end: bool) -> Batch:
+        turns, retracted, restored = list(self._closed.values()), self._retracted, self._restored
+        self._closed, self._retracted, self._restored = {}, [], []
         if at_end and self._open and self._open.changed and self._open.is_worth_keeping:
             self._open.changed = False
             turns.append(self._open.as_turn())
-        return turns, retracted
+        return Batch(turns, retracted, 0, restored=restored)
 
     def _touch(self) -> OpenTurn | None:
         if turn := self._open:
@@ -321,7 +324,7 @@ class ConversationReader(Reader):
 
     def take(self, at_end: bool) -> Batch:
         skipped, self._skipped = self._skipped, 0
-        return Batch(*self.conversation.take(at_end), skipped)
+        return self.conversation.take(at_end)._replace(skipped=skipped)
 
 
 def _glued_records(line: bytes) -> list[bytes]:

@@ -20,6 +20,7 @@ class OpenTurn:
     head: Turn  # Its identity, without text or events.
     active_at: int
     prompts: list[str]
+    later_prompts: list[Remark] = field(default_factory=list)
     calls: Calls = field(default_factory=Calls)
     proposal: str = ""
     summary: str = ""
@@ -78,6 +79,7 @@ class OpenTurn:
             self.head,
             active_at=self.active_at,
             user="\n\n".join(filter(None, self.prompts)),
+            later_prompts=[*self.later_prompts],
             reply="\n\n".join(filter(None, [*self._replies(draft), self.question])),
             proposal=self.proposal,
             remarks=[*self.remarks, *([Remark(self.draft, self.active_at)] * is_narration)],

@@ -1,0 +1,55 @@
+"""From a transcript's bytes to screened turns. It needs no database and holds no transaction."""
+
+from collections.abc import Generator
+from itertools import islice
+from typing import NamedTuple
+
+from agent_mem_daemon.capture.gate import Screened, screen
+from agent_mem_daemon.config import CaptureConfig
+from agent_mem_daemon.hosts.reading.base import Batch, Source
+from agent_mem_daemon.hosts.registry import HOSTS
+from agent_mem_daemon.store import cursors
+from agent_mem_protocol import VERSION
+
+_BATCHES_PEEKED = 40
+
+
+class Piece(NamedTuple):
+    turns: list[Screened]
+    batch: Batch  # All else that it says.
+
+
+class End(NamedTuple):
+    """The last of what a reading gives."""
+
+    cursor: cursors.Cursor
+    names_folder: bool
+
+
+Pieces = Generator[Piece | End, None, None]
+
+
+def read(source: Source, config: CaptureConfig, with_terms: bool = False) -> Pieces:
+    """What was written since the source was last read."""
+    stamp = cursors.stamp(source.path)
+    for batch in source.batches():
+        turns = [screen(turn, config, with_terms) for turn in batch.turns]
+        yield Piece(turns, batch._replace(turns=[]))
+    counts = (source.lines, source.skipped, source.has_turns)
+    reader_version = HOSTS[source.host].reader_version
+    cursor = cursors.Cursor(source.host, stamp, VERSION, *counts, source.cwd, reader_version)
+    yield End(cursor, source.names_folder)
+
+
+def is_empty(piece: Piece | End) -> bool:
+    if isinstance(piece, End):
+        return False
+    batch = piece.batch
+    return not (piece.turns or batch.retracted or batch.reverted or batch.whole_session)
+
+
+def folder_of(host: str, path: str) -> str | None:
+    """Where its session ran, by its first records. A database holds many sessions."""
+    source = HOSTS[host].source(path)
+    batches = () if source.names_folder else islice(source.batches(), _BATCHES_PEEKED)
+    return next((source.cwd for _ in batches if source.cwd), None)

@@ -1,0 +1,56 @@
+"""A process that reads whole transcripts for the daemon: pickled jobs in, pickled pieces out."""
+
+import gc
+import os
+import pickle
+import sys
+import threading
+import traceback
+from queue import SimpleQueue
+from typing import NamedTuple
+
+from agent_mem_daemon.capture import reading
+from agent_mem_daemon.config import CaptureConfig
+from agent_mem_daemon.hosts.registry import HOSTS
+from agent_mem_protocol.errors import Refusal
+
+
+class Job(NamedTuple):
+    path: str
+    host: str
+    config: CaptureConfig
+
+
+def _read(job: Job) -> list[bytes]:
+    """Each piece apart, so that the daemon never decodes for long. An error comes last."""
+    found: list[bytes] = []
+    try:
+        pieces = reading.read(HOSTS[job.host].source(job.path), job.config, with_terms=True)
+        found += (pickle.dumps(piece) for piece in pieces if not reading.is_empty(piece))
+    except (Refusal, OSError) as error:
+        found.append(pickle.dumps(error))
+    except Exception as error:  # Its message may quote the transcript.
+        where = "".join(traceback.format_tb(error.__traceback__))
+        found.append(pickle.dumps(RuntimeError(f"{type(error).__name__} in a worker\n{where}")))
+    return found
+
+
+def _listen(jobs: "SimpleQueue[Job]") -> None:
+    """The pipe closes when the daemon dies, however it dies."""
+    try:
+        while True:
+            jobs.put(pickle.load(sys.stdin.buffer))
+    finally:
+        os._exit(0)
+
+
+def main() -> None:
+    if sys.platform != "win32":
+        os.nice(5)  # Calls come first.
+    gc.freeze()
+    gc.set_threshold(50_000)
+    jobs: SimpleQueue[Job] = SimpleQueue()
+    threading.Thread(target=_listen, args=[jobs], daemon=True).start()
+    while True:
+        pickle.dump(_read(jobs.get()), sys.stdout.buffer)
+        sys.stdout.buffer.flush()
