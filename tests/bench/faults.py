@@ -1,19 +1,23 @@
 """Kill the daemon under load, call it for a long time, and flood it with bridges. Prints JSON.
 
-    python tests/bench/faults.py [--kills 200] [--calls 100000] [--bridges 200] [--seed 1]
+    python tests/bench/faults.py [--kills 200] [--worker-kills 20] [--calls 100000]
+                                 [--bridges 200] [--seed 1]
 
 A count of 0 leaves that part out. Exits 1 if a part finds a fault. Needs Linux, for /proc.
 """
 
 import argparse
 import json
+import os
 import random
+import signal
 import sys
 import threading
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
+from datetime import UTC, datetime, timedelta
 from itertools import count
 from pathlib import Path
 
@@ -21,6 +25,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from daemon.harness import (
     Transcript,
+    children,
     command,
     daemon_pid,
     health,
@@ -34,6 +39,7 @@ from daemon.harness import (
     stored_prompts,
     wait_for,
 )
+from support.claude import Claude
 from support.user import User
 
 WRITERS = 8
@@ -126,6 +132,34 @@ def kill_run(user, kills, seed):
     }
 
 
+def worker_run(user, kills, seed):
+    """Each import has a worker killed, and every third the daemon. No turn may be lost."""
+    shop, chance, written, killed = repository(user, "shop"), random.Random(seed), [], []
+    user.run("agent-mem-daemon", "start")
+    for n in range(kills):
+        for session in range(8):
+            claude = Claude(user.home / f"archive{n}", shop)
+            for turn in range(10):
+                written.append(f"Turn {n} {session} {turn}")
+                claude.at = datetime(2026, 1, 1, tzinfo=UTC) + timedelta(minutes=len(written))
+                claude.prompt(written[-1])
+                claude.run("cat part", "x" * 60_000)
+                claude.reply("Read.")
+        with ThreadPoolExecutor(1) as thread:
+            importing = thread.submit(user.run, "agent-mem", "import", user.home / f"archive{n}")
+            killed += wait_for(lambda: children(daemon_pid(user), "capture.worker"))
+            time.sleep(chance.uniform(0, 0.25))
+            with suppress(ProcessLookupError):
+                os.kill(killed[-1], signal.SIGKILL)
+            if n % 3 == 2:
+                kill_daemon(user)
+            importing.result()
+    turns = _compare(written, stored_prompts(user))
+    left = sum(not is_gone(pid) for pid in killed)
+    is_whole = not (turns["lost"] or turns["doubled"] or left)
+    return {"ok": is_whole, "kills": kills, "turns": turns, "workers_left": left}
+
+
 def memory_run(user, calls):
     """Growth is counted from a fifth of the way in, when the caches are full."""
     shop, samples = repository(user, "shop"), []
@@ -209,7 +243,14 @@ def _spread(seconds):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    defaults = {"kills": 200, "calls": 100_000, "bridges": 200, "cold-starts": 15, "seed": 1}
+    defaults = {
+        "kills": 200,
+        "worker-kills": 20,
+        "calls": 100_000,
+        "bridges": 200,
+        "cold-starts": 15,
+        "seed": 1,
+    }
     for name, default in defaults.items():
         parser.add_argument(f"--{name}", type=int, default=default)
     options, report = parser.parse_args(), {}
@@ -217,6 +258,7 @@ def main():
         ("cold_start", cold_run, options.cold_starts),
         ("storm", storm_run, options.bridges),
         ("kills", kill_run, options.kills, options.seed),
+        ("workers", worker_run, options.worker_kills, options.seed),
         ("memory", memory_run, options.calls),
     ]:
         if arguments[0]:

@@ -24,7 +24,7 @@ from corpus import TURN_LENGTHS  # noqa: E402
 from workbench import SCALES, Bench  # noqa: E402
 
 # Each is a module with a function `measure(bench)` that yields rows.
-USUAL = ("startup", "footprint", "search", "notes", "packs", "imports", "idle")
+USUAL = ("startup", "footprint", "search", "notes", "packs", "imports", "breadth", "idle")
 ON_REQUEST = ("million",)
 _SECONDS_TO_UNWIND = 5
 

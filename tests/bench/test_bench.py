@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-MEASURES = "startup,footprint,search,notes,packs,imports,idle,million"
+MEASURES = "startup,footprint,search,notes,packs,imports,breadth,idle,million"
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="the benchmark reads /proc")

@@ -2,24 +2,16 @@
 
 import json
 import tempfile
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 
 from anyio.from_thread import start_blocking_portal
 
+from agent_mem_daemon.operations import traces
 from agent_mem_daemon.operations.activity import Activity
 from agent_mem_daemon.operations.call import PERSON
 from agent_mem_daemon.operations.service import Service
-from agent_mem_daemon.store import items
-
-
-@asynccontextmanager
-async def _service(home):
-    service = Service(home, Activity())
-    try:
-        yield service
-    finally:
-        await service.database.close()
+from agent_mem_daemon.store import items, scrubbing
 
 
 class Memory:
@@ -29,15 +21,26 @@ class Memory:
     @classmethod
     @contextmanager
     def new(cls):
+        failure = None
         with tempfile.TemporaryDirectory() as home, start_blocking_portal() as portal:
-            failure = None
-            with portal.wrap_async_context_manager(_service(Path(home))) as service:
-                try:
-                    yield cls(portal, service)
-                except Exception as error:  # Raised outside, so that no task group wraps it.
-                    failure = error
-            if failure:
-                raise failure
+            memory = cls(portal, portal.call(Service, Path(home), Activity()))
+            try:
+                yield memory
+            except Exception as error:  # Raised outside, so that no task group wraps it.
+                failure = error
+            finally:
+                portal.call(memory._service.database.close)
+        if failure:
+            raise failure
+
+    def restart(self):
+        self._portal.call(self._service.database.close)
+        self._service = self._portal.call(Service, self.home, Activity())
+
+    def scrub(self):
+        """What the daemon does by itself at its next lull."""
+        self._portal.call(traces.refresh_blocks, self._service)
+        self._portal.call(self._service.database.run_bare, scrubbing.scrub)
 
     def call(self, method, /, **arguments):
         return self.call_as(PERSON, method, **arguments)
