@@ -99,8 +99,8 @@ def test_other_commands_are_no_checks(line):
         ("{ mypy && pytest; } | tail", 0, {"mypy": "masked", "pytest": "masked"}),
         ("cat > a.py <<EOF\nmypy\nEOF\npytest", 0, {"pytest": "passed"}),
         ("pytest", 127, {"pytest": "not_started"}),
-        ("pytest", 130, {}),
-        ("pytest", None, {}),
+        ("pytest", 130, {"pytest": "masked"}),
+        ("pytest", None, {"pytest": "masked"}),
         ("pytest tests/typo.py", 4, {"pytest": "not_started"}),
     ],
 )

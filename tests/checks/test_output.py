@@ -160,7 +160,7 @@ def test_several_checks_in_one_command_are_told_apart(line, output, exit_code, e
 
 
 def test_a_run_that_is_still_going_can_fail_but_not_pass_in_part():
-    assert outcomes("go test ./...", "ok  \tshop/api\t0.1s", None) == []
+    assert outcomes("go test ./...", "ok  \tshop/api\t0.1s", None) == ["masked"]
     assert outcomes("go test ./...", "--- FAIL: TestTotal (0.00s)", None) == ["failed"]
 
 

@@ -7,7 +7,8 @@ from datetime import UTC, datetime
 
 
 class Claude:
-    def __init__(self, root, folder):
+    def __init__(self, root, folder, branch="main"):
+        self.branch = branch
         self.folder, self.session, self.last = folder, str(uuid.uuid4()), "start"
         self.path = root / "project" / f"{self.session}.jsonl"
         self.path.parent.mkdir(parents=True, exist_ok=True)
@@ -23,7 +24,7 @@ class Claude:
             "sessionId": self.session,
             "timestamp": (self.at or datetime.now(UTC)).isoformat(),
             "cwd": str(self.folder),
-            "gitBranch": "main",
+            "gitBranch": self.branch,
             "message": {"content": content, "stop_reason": stop_reason},
             **more,
         }

@@ -15,7 +15,13 @@ _LISTED = 8  # Of each kind on the handoff page; the items page has the rest.
 async def projects(request: Request) -> Json:
     found = (await read(request, "list_projects"))["items"]
     runtime = {} if found else await read(request, "mem_health_runtime")
-    return {"projects": found, "offset": within(offset_of(request), len(found)), "runtime": runtime}
+    board = (await read(request, "board"))["items"] if found else []
+    return {
+        "projects": found,
+        "board": board[:PAGE_SIZE],
+        "offset": within(offset_of(request), len(found)),
+        "runtime": runtime,
+    }
 
 
 def _typed(folder: Path) -> str:

@@ -57,6 +57,7 @@ _LABELS = {
     "blockers_open": "blocked",
     "dod_incomplete": "done criteria unmet",
     "verification_failed": "a check is failing",
+    "verification_stale": "an old failure must be run again",
     "unverified_changes": "edits not verified",
     "missing_evidence": "nothing captured",
     "closure_mismatch": "“done” was claimed over open work",

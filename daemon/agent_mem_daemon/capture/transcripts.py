@@ -272,14 +272,20 @@ class Transcripts:
         found = (each.latest for each in self._followed.values() if each.latest)
         return [turn for turn in found if host in (None, turn.runtime)]
 
-    def session_with(self, host: str | None, call_id: str) -> str | None:
-        """The session whose transcript has just recorded this tool call."""
-        for path, followed in reversed(self._followed.items()):
-            if (turn := followed.latest) and turn.runtime == host and not turn.ended:
-                with suppress(OSError), open(path, "rb") as file:
-                    file.seek(max(0, os.path.getsize(path) - _CALL_RECORD_BYTES))
-                    if call_id.encode() in file.read():
-                        return turn.session
+    def session_calling(self, host: str | None, tool: str, call_id: str | None) -> str | None:
+        """By the call's id in a transcript, or else by the tool's name in one's last record."""
+        running = [
+            (turn, path)
+            for path, followed in self._followed.items()
+            if (turn := followed.latest) and turn.runtime == host and not turn.ended
+        ]
+        running.sort(key=lambda entry: -entry[0].active_at)
+        for turn, path in running if len(running) > 1 else ():
+            with suppress(OSError), open(path, "rb") as file:
+                file.seek(max(0, os.path.getsize(path) - _CALL_RECORD_BYTES))
+                end = file.read() if call_id else file.read().rstrip().rpartition(b"\n")[2]
+                if (call_id or f'{tool}"').encode() in end:
+                    return turn.session
         return None
 
     def publish(self) -> None:

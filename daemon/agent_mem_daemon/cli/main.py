@@ -11,7 +11,7 @@ from agent_mem_daemon.cli.rules import learn, rules
 from agent_mem_daemon.cli.setup import setup
 from agent_mem_daemon.cli.show import show
 from agent_mem_daemon.cli.smoke import smoke
-from agent_mem_daemon.cli.switch import continue_
+from agent_mem_daemon.cli.switch import board, continue_
 from agent_mem_daemon.cli.ui import ui
 from agent_mem_protocol import VERSION
 
@@ -42,6 +42,7 @@ for _command in (
     smoke,
     ui,
     continue_,
+    board,
     learn,
     rules,
     show,

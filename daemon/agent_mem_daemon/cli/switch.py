@@ -1,13 +1,16 @@
 """`agent-mem continue`: say where work stopped, then become the next host."""
 
+import os
 import sys
 from collections.abc import Iterator
 from datetime import datetime
 
 import click
 
-from agent_mem_daemon.cli.common import ITEM_ID, Json, call
+from agent_mem_bridge.client import Client
+from agent_mem_daemon.cli.common import ITEM_ID, Json, call, home, view
 from agent_mem_daemon.cli.launching import become, chosen_host, split_host
+from agent_mem_protocol.repository import locate
 from agent_mem_protocol.tools import CONTINUE_PROMPT
 
 
@@ -18,10 +21,13 @@ from agent_mem_protocol.tools import CONTINUE_PROMPT
 def continue_(words: tuple[str, ...], session_id: int | None, only_print: bool) -> None:
     """Say where work stopped, and go on with it in a host.
 
+    Unfinished work in the project's other worktrees is offered too.
     HOST is a host's name or its command. ARGS are passed to it.
     """
     host, arguments = split_host(words)
     stop = call("where_stopped", session_id=session_id)
+    if folder := stop["folder"] if session_id else _chosen_folder(stop):
+        stop = _move_to(folder, session_id) or stop
     if not stop["has_work"]:
         click.echo(f"Nothing to continue: no work is remembered in {stop['project_key']}.")
         sys.exit(1)
@@ -34,6 +40,40 @@ def continue_(words: tuple[str, ...], session_id: int | None, only_print: bool) 
     become(host or chosen_host("Continue in", stop["limited_hosts"]), prompt, arguments)
 
 
+def _chosen_folder(here: Json) -> str | None:
+    """Where else the unfinished work is that the user wants. None for this folder."""
+    choices = call("unfinished_elsewhere")["items"]
+    if not choices:
+        return None
+    own = {**here, "folder": None, "branch": None}
+    if here["state"] in ("unfinished", "waiting"):
+        choices = sorted([*choices, own], key=lambda line: line["at"], reverse=True)
+    elif here["has_work"]:
+        choices.append(own)
+    number = 1
+    if len(choices) > 1 and sys.stdin.isatty() and sys.stdout.isatty():
+        for place, line in enumerate(choices, 1):
+            where = (
+                f"{line['branch'] or ''} in {line['folder']}".strip() if line["folder"] else "here"
+            )
+            state = (line["state"] or "open").replace("_", " ")
+            click.echo(f"  {place}. {where} ({state}): {line['request'] or ''}")
+        number = click.prompt("Go on with", type=click.IntRange(1, len(choices)), default=1)
+    folder: str | None = choices[number - 1]["folder"]
+    return folder
+
+
+def _move_to(folder: str, session_id: int | None) -> Json | None:
+    """How the work stands there, unless this is that working tree already."""
+    if not os.path.isdir(folder) or locate(folder).top == locate(os.getcwd()).top:
+        return None
+    os.chdir(folder)
+    os.environ["PWD"] = folder
+    click.echo(f"In {folder}:", err=True)
+    with Client(str(home())) as there:
+        return there.call("where_stopped", session_id=session_id)
+
+
 def _told(stop: Json) -> Iterator[str]:
     if stop["host"]:
         at = datetime.fromisoformat(stop["at"]).astimezone().strftime("%Y-%m-%d %H:%M")
@@ -44,3 +84,6 @@ def _told(stop: Json) -> Iterator[str]:
         yield f"Failing: {'; '.join(stop['failing'])}"
     if count := stop["open_count"]:
         yield f"Open: {count} item{'s' * (count > 1)}"
+
+
+board = view("board", "board", "List the lines of work in all projects, those that need you first.")

@@ -127,9 +127,22 @@ class ActFolder:
         if fields["status"] == "open":  # It is handed on afresh.
             fields |= {"heirs": (), "heirs_anywhere": ()}
         for item in self._named(item_id):
+            if self._has_changed_since(item):
+                continue
             self._ledger.update(item, rule, **fields, settled_by=self._act.author)
             if fields["status"] == "dismissed":
                 self._bring_back_replaced(item)
+
+    def _has_changed_since(self, item: Item) -> bool:
+        """An act is folded after its whole turn, whose later calls it could not know of."""
+        state, at = item.state, self._act.at
+        if item.type not in ("failed_check", "unverified_edit") or state.at <= at:
+            return False
+        earlier = (entry.before for entry in items.history(self._store, item.id))
+        known = [before.run for before in earlier if before and before.run and before.at <= at]
+        names = state.run.names if state.run else frozenset()
+        is_the_same = bool(known and names) and names <= known[-1].names
+        return state.status == "open" and item.created_at <= at and not is_the_same
 
     def _bring_back_replaced(self, false: Item) -> None:
         """What never was real has replaced nothing."""

@@ -5,20 +5,24 @@ although it ran in the middle of it. Of two events at one time, the one folded i
 """
 
 import re
+import shlex
 from collections.abc import Iterator
 from hashlib import blake2s
 from itertools import islice
 from typing import NamedTuple
 
 import msgspec
+from msgspec.structs import replace
 
+from agent_mem_daemon.derivation.checks.check_tools import COMMIT_HOOK
+from agent_mem_daemon.derivation.checks.clearing import TREE, clears, tree_of
 from agent_mem_daemon.derivation.checks.commands import Run, check_runs
 from agent_mem_daemon.derivation.checks.coverage import Check, check_of
 from agent_mem_daemon.derivation.checks.output import failure_names
 from agent_mem_daemon.derivation.checks.paths import in_project, is_code, is_project_code, shown
 from agent_mem_daemon.derivation.folding import Folding
-from agent_mem_daemon.model.items import Item, LatestRun, Span, clip
-from agent_mem_daemon.model.paths import resolve
+from agent_mem_daemon.model.items import STALE_AFTER_EDITS, Item, LatestRun, Span, clip
+from agent_mem_daemon.model.paths import is_within, resolve
 from agent_mem_daemon.model.turns import Command, Edit, Turn, activity_lines
 
 PASSES_KEPT = 64  # On each branch.
@@ -26,6 +30,8 @@ UNREAD_KEPT = 4
 COMMAND_CHARS = 120
 _FAILURE = "check:"  # The marker of every failed check.
 _TURNS_SEARCHED_FOR_EDITS = 50
+_SKIPS_HOOKS = re.compile(r"git commit(?s:.{0,2000}?) --no-verify|git commit -n\b")
+_COMMIT_TAKES = 60_000
 _LONG_SETTING = re.compile(r"^(?:env )?\w*PATH=\S{30,} ")  # It would push the command out of sight.
 
 
@@ -71,12 +77,15 @@ class _Evidence:
     def __init__(self, folding: Folding) -> None:
         self._folding, self._ledger = folding, folding.ledger
         self._cwd = resolve("/", folding.turn.cwd or "/")
+        trees = [resolve("/", tree) for tree in folding.turn.trees]
+        self._tree = max((t for t in trees if is_within(self._cwd, t)), key=len, default=self._cwd)
+        self._edit_times: list[int] = []
+        self._counted: dict[Item, int] = {}  # How many of this turn's edits came before its run.
         self._failures = self._open_checks("failed_check")
         self._passes = self._open_checks("passed_check")
         self._unread = self._open_checks("unread_check")
         self._checked: _Moment | None = None
         self._edited: tuple[_Moment, str] | None = None
-        self._has_edited = False
 
     def _open(self, kind: str) -> list[Item]:
         return [item for item in self._ledger.open(kind) if self._folding.is_here(item)]
@@ -85,6 +94,8 @@ class _Evidence:
         return {item: check for item in self._open(kind) if (check := check_of(item))}
 
     def command(self, event: Command, moment: _Moment) -> None:
+        if _SKIPS_HOOKS.search(event.command):
+            self._hold_hooks_until(moment.at + _COMMIT_TAKES)
         runs = check_runs(event, self._cwd)
         for run, span in zip(runs, _spans(runs, event.command, moment.span), strict=True):
             if not any(in_project(target, self._cwd) for target in run.check.targets):
@@ -102,15 +113,22 @@ class _Evidence:
             else:
                 self._fail(run, event, own)
 
+    def _hold_hooks_until(self, at: int) -> None:
+        """A later commit shows that a hook is content, but not one that went round it."""
+        for item, check in self._failures.items():
+            if check.tool == COMMIT_HOOK.name and item.state.run:
+                self._ledger.annotate(item, "skipped", run=replace(item.state.run, finished_at=at))
+
     def edit(self, event: Edit, moment: _Moment) -> None:
         path = resolve(self._cwd, event.path)
         if is_project_code(path, self._cwd):
-            self._has_edited = True
+            self._edit_times.append(moment.at)
             if self._edited is None or moment.at >= self._edited[0].at:
                 self._edited = moment, shown(path, self._cwd)
 
     def settle_edits(self) -> None:
         """Only the turn's last check and last edit matter."""
+        self._count_edits()
         unverified = self._open("unverified_edit")
         if checked := self._checked:
             for item in unverified:
@@ -131,23 +149,36 @@ class _Evidence:
                 None,
             )
 
+    def _count_edits(self) -> None:
+        """A pass is outdated by one edit, and a failure is stale after many."""
+        for items, enough in ((self._passes, 1), (self._failures, STALE_AFTER_EDITS)):
+            for item in items if self._edit_times else ():
+                later = self._edit_times[self._counted.get(item, 0) :]
+                count, run = sum(at >= item.state.at for at in later), item.state.run
+                if count and run and run.edits_since < enough:
+                    run = replace(run, edits_since=run.edits_since + count)
+                    self._ledger.annotate(item, "edited_since", run=run)
+
     def _pass(self, run: Run, moment: _Moment, finished_at: int) -> None:
         check = run.check
+        summary, runners = (run.result.summary, run.result.runners) if run.result else ("", [])
+        latest = LatestRun(summary, finished_at=finished_at, runners=tuple(runners))
+        # What another tree's pass means is for the view to say, which knows if both still exist.
         failures = [
             item
             for item, failed in self._failures.items()
-            if item.state.at <= moment.at and check.covers(failed)
+            if item.state.at <= moment.at and (tree_of(item) == self._tree or check.covers(failed))
+            if clears(check, latest, self._tree, item)
         ]
         for item in failures:
             self._ledger.update(item, "check_passed", moment.span, status="done", at=moment.at)
             del self._failures[item]
-        if run.is_commit:  # It shows that a hook is content again. There may be no hook at all.
+        if run.is_commit or check.kind == "scan":  # Neither shows that the code works.
             return
         if self._checked is None or moment.at >= self._checked.at:
             self._checked = moment
         if self._edited and moment.at >= self._edited[0].at:
             self._edited = None
-        latest = LatestRun(run.result.summary if run.result else "", finished_at=finished_at)
         if same := _holding(self._passes, check):
             self._touch(same, "check_passed", moment, latest)
         else:
@@ -184,7 +215,10 @@ class _Evidence:
             tuple(result.failures) if result else (),
             names,
             self._predates_edits(names, same),
+            finished_at=moment.at,
             errors=tuple(event.errors),
+            runners=tuple(result.runners) if result else (),
+            command=self._command(run),
         )
         if same:
             self._touch(same, "check_failed", moment, latest)
@@ -205,7 +239,7 @@ class _Evidence:
         before = same.state.run if same else None
         if before and before.predates_edits and names and names <= before.names:
             return True
-        if self._has_edited or self._folding.turn.delegated:
+        if self._edit_times or self._folding.turn.delegated:
             return False
         if same and not (before and before.predates_edits):
             return False  # An earlier session's edits may have caused it.
@@ -230,6 +264,10 @@ class _Evidence:
         task = f" ({clip(run.check.tool, 20)})" if run.is_one_of_several else ""
         return f"`{clip(_LONG_SETTING.sub('', run.text), COMMAND_CHARS)}`{task}{place}"
 
+    def _command(self, run: Run) -> str:
+        place = shown(run.folder, self._tree)
+        return ("" if run.folder == self._tree else f"cd {shlex.quote(place)} && ") + run.text
+
     def _term(self, check: Check) -> str:
         """No sentence holds this term, so nothing that is said can close a failure."""
         key = msgspec.json.encode([self._ledger.event.branch, check])
@@ -237,6 +275,7 @@ class _Evidence:
 
     def _touch(self, item: Item, rule: str, moment: _Moment, run: LatestRun | None = None) -> None:
         latest = run if moment.at >= item.state.at else item.state.run
+        self._counted[item] = len(self._edit_times)
         fields = {"at": max(item.state.at, moment.at), "repeats": item.state.repeats + 1}
         self._ledger.update(item, rule, moment.span, run=latest, **fields)
 
@@ -248,18 +287,21 @@ class _Evidence:
         check: Check | None,
         run: LatestRun | None = None,
     ) -> Item:
-        return self._ledger.add(
+        markers = [_FAILURE, self._term(check)] if check and kind == "failed_check" else []
+        item = self._ledger.add(
             kind,
             summary,
             moment.span,
             author="agent",
             basis="observed",
             rule=kind,
-            terms=[_FAILURE, self._term(check)] if check and kind == "failed_check" else [],
+            terms=[*markers, f"{TREE}{self._tree}"],
             memo=msgspec.json.encode(check).decode() if check else "",
             at=moment.at,
             run=run,
         )
+        self._counted[item] = len(self._edit_times)
+        return item
 
 
 def _holding(items: dict[Item, Check], check: Check) -> Item | None:

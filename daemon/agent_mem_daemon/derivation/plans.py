@@ -2,7 +2,8 @@
 
 from agent_mem_daemon import words
 from agent_mem_daemon.derivation.folding import Folding
-from agent_mem_daemon.derivation.text.wording import ERASED, identity
+from agent_mem_daemon.derivation.text import cue_tables
+from agent_mem_daemon.derivation.text.wording import ERASED, folded, identity
 from agent_mem_daemon.model.items import LEFT_BY_SESSION, Span, Status, clip
 from agent_mem_daemon.model.turns import Plan, Step, StepStatus, activity_lines
 
@@ -26,9 +27,14 @@ def track(folding: Folding) -> None:
             # The first mention is the span, so that it holds still while the turn is in progress.
             last_seen[key] = entry, last_seen[key][1] if key in last_seen else span
     current = {step_key(step.step) for step in plans[-1].steps}
+    left = [step for step in plans[-1].steps if _STATUS[step.status] == "open"]
+    is_only_to_report = all(cue_tables.has(folded(step.step), "reporting_step") for step in left)
     for key, (step, span) in last_seen.items():
+        is_the_reply = is_only_to_report and step in left  # Nobody can tick it after giving it.
+        if is_the_reply and turn.how_it_ended == "reply":
+            step = Step(step.step, "completed")
         if key in current or step.status == "completed":
-            _track_step(folding, step, span)
+            _track_step(folding, step, span, is_the_reply)
     for item in ledger.marked(LEFT_BY_SESSION):
         is_own_step = item.basis == "planned" and folding.is_own(item)
         if is_own_step and item.state.status == "open" and step_key(item.summary) not in current:
@@ -39,7 +45,7 @@ def step_key(text: str) -> str:
     return identity(clip(text))
 
 
-def _track_step(folding: Folding, step: Step, span: Span) -> None:
+def _track_step(folding: Folding, step: Step, span: Span, is_the_reply: bool) -> None:
     status = _STATUS[step.status]
     known = [twin for twin in folding.twins(step.step, "pending_item") if twin.basis != "inferred"]
     # "Run the tests" in another session's finished plan was another step.
@@ -54,8 +60,16 @@ def _track_step(folding: Folding, step: Step, span: Span) -> None:
             rule="plan_step",
             terms={*words.telling(clip(step.step)), LEFT_BY_SESSION},
             status=status,
+            asked=is_the_reply,
         )
     elif known[-1].state.status != "dismissed" and known[-1].state.settled_by is None:
+        asked_in = folding.ledger.event.id if is_the_reply else known[-1].state.asked_in
         folding.ledger.update(
-            known[-1], "plan_step", span, status=status, heirs=(), heirs_anywhere=()
+            known[-1],
+            "plan_step",
+            span,
+            status=status,
+            asked_in=asked_in,
+            heirs=(),
+            heirs_anywhere=(),
         )

@@ -20,13 +20,18 @@ _LEAST_SHARED = 0.3
 
 
 def track(folding: Folding) -> None:
+    turn = folding.turn
+    is_review = not turn.has_work and cue_tables.has(folded(turn.user[:80]), "review")
     for side, lines in folding.prose.items():
         for line in lines:
             if side == "user" and line.text.startswith(_GOAL):
                 _goal_command(folding, line)
             for found in labelled(line, side):
                 # What a reply's headings list is its outline, so that is only a hint.
-                if side == "user" or not found.is_under_heading:
+                is_outline = found.is_under_heading or (
+                    found.kind in _CLOSABLE and (is_review or line.shape == "heading")
+                )
+                if side == "user" or not is_outline:
                     _state(folding, found, side)
                 elif found.kind == "decision":
                     _state(folding, found, side, rule=OUTLINE_RULE)

@@ -6,7 +6,7 @@ from contextlib import suppress
 from functools import lru_cache
 from typing import NamedTuple
 
-from agent_mem_daemon.git.lineage import Lineage, lineage, list_branches
+from agent_mem_daemon.git.lineage import ALWAYS, Lineage, lineage, list_branches
 from agent_mem_daemon.git.running import GitError, answer, run
 from agent_mem_daemon.model.markup import one_line
 from agent_mem_protocol.redaction import redact
@@ -18,7 +18,9 @@ _RECENT_COMMITS = 20
 _FIELDS_BEFORE_PATH = {"1": 8, "u": 10, "?": 1}
 _OPERATIONS = {
     "rebase-merge": "rebase",
+    "rebase-apply/applying": "`git am`",
     "rebase-apply": "rebase",
+    "REVERT_HEAD": "revert",
     "MERGE_HEAD": "merge",
     "CHERRY_PICK_HEAD": "cherry-pick",
 }
@@ -37,6 +39,8 @@ class Checkout(NamedTuple):
     lineage: Lineage = Lineage()
     problem: str = ""  # Why git could not tell.
     folder: str = ""  # Empty for a branch that is not checked out.
+    committed_at: int = 0  # The start of the second in which its last commit was made.
+    clones: frozenset[str] = frozenset()  # The project's working trees of other repositories.
 
     def is_own(self, branch: str | None) -> bool:
         """An unknown branch may be any."""
@@ -70,7 +74,8 @@ def look(place: Place) -> Checkout:
     uncommitted = tuple(
         entry.split(" ", _FIELDS_BEFORE_PATH[entry[0]])[-1]
         for entry in entries
-        if entry[:1] in _FIELDS_BEFORE_PATH
+        # A folder is listed whole only if it is a repository or a worktree of its own.
+        if entry[:1] in _FIELDS_BEFORE_PATH and not entry.endswith("/")
     )
     commit, name = header["branch.oid"], header["branch.head"]
     branch = _being_rebased(place) if name == "(detached)" else name
@@ -87,6 +92,7 @@ def look(place: Place) -> Checkout:
         changed_at=_times(place.top, uncommitted, committed),
         lineage=lineage(place.top, branch, commit, listing.result()),
         folder=place.top,
+        committed_at=max((at - 999 for _, at in committed), default=0),
     )
 
 
@@ -129,25 +135,31 @@ def _being_rebased(place: Place) -> str | None:
 
 
 @lru_cache(maxsize=64)
-def _recent(folder: str, commit: str) -> tuple[str, tuple[str, ...]]:
-    """The commit in a line, and the files that it and those before it wrote."""
+def _recent(folder: str, commit: str) -> tuple[str, tuple[tuple[str, int], ...]]:
+    """The commit in a line, and when it and those before it changed each file."""
     subject = answer(folder, "log", "-1", "--format=%h %s", commit, "--")
-    options = (f"-n{_RECENT_COMMITS}", "--first-parent", "--format=", "--name-only", "-z")
+    options = (f"-n{_RECENT_COMMITS}", "--first-parent", "--format=/%ct", "--name-only", "-z")
     # The first commit, like the edge of a shallow clone, lists every file there is.
     listed = answer(folder, "log", *options, "--min-parents=1", "--no-renames", commit, "--")
-    paths = dict.fromkeys(path.strip("\n") for path in listed.split("\0"))
-    return one_line(redact(subject))[:120], tuple(filter(None, paths))
+    paths: dict[str, int] = {}
+    for entry in filter(None, (entry.strip("\n") for entry in listed.split("\0"))):
+        if entry.startswith("/"):
+            at = int(entry[1:]) * 1000 + 999
+        else:
+            paths.setdefault(entry, at)
+    return one_line(redact(subject))[:120], tuple(paths.items())
 
 
 def _times(
-    folder: str, uncommitted: tuple[str, ...], committed: tuple[str, ...]
+    folder: str, uncommitted: tuple[str, ...], committed: tuple[tuple[str, int], ...]
 ) -> tuple[tuple[str, int], ...]:
-    times = {}
-    for number, path in enumerate((*uncommitted, *committed)[:_MOST_FILES]):
-        whole = os.path.join(folder, path)
-        if number < len(uncommitted):  # A deletion changes the nearest folder that is left.
-            while not os.path.lexists(whole):
-                whole = os.path.dirname(whole)
+    """A deletion changes the nearest folder that is left, and came no later than its commit."""
+    times: dict[str, int] = {}
+    for path, latest in (*((path, ALWAYS) for path in uncommitted), *committed)[:_MOST_FILES]:
+        whole = own = os.path.join(folder, path)
+        while not os.path.lexists(whole):
+            whole = os.path.dirname(whole)
         with suppress(OSError):
-            times[path] = os.lstat(whole).st_mtime_ns // 1_000_000
+            at = os.lstat(whole).st_mtime_ns // 1_000_000
+            times.setdefault(path, at if whole == own else min(at, latest))
     return tuple(times.items())

@@ -16,6 +16,7 @@ SUMMARY_CHARS = 240
 RULE_CHARS = 8000  # More than any pack holds: a cut can reverse a rule's meaning.
 ORDERS_PER_EVENT = 1 << 20
 MOST_HINTS = 5
+STALE_AFTER_EDITS = 15
 LEFT_BY_SESSION = "left:"  # The marker of a cut-off request and of a plan's step.
 
 
@@ -89,6 +90,13 @@ class LatestRun(Struct, frozen=True, array_like=True):
     predates_edits: bool = False  # It failed alike before its session's first edit.
     finished_at: int = 0
     errors: tuple[str, ...] = ()
+    runners: tuple[str, ...] = ()
+    edits_since: int = 0  # Counted only as far as matters.
+    command: str = ""  # How to run it again.
+
+    @property
+    def is_stale(self) -> bool:
+        return self.edits_since >= STALE_AFTER_EDITS
 
     @property
     def told(self) -> list[str]:
@@ -156,7 +164,7 @@ class Item(Struct, kw_only=True, eq=False, array_like=True):
 
     @property
     def expires(self) -> bool:
-        if self.basis == "stated" or self.type in LASTING:
+        if self.basis == "stated" or self.type in (*LASTING, "failed_check"):
             return False
         return (self.type, self.basis, self.author) != ("objective", "labelled", "user")
 

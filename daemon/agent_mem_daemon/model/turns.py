@@ -33,6 +33,7 @@ class CheckResult(Struct, omit_defaults=True):
     outcome: Literal["passed", "failed", "not_started"]
     summary: str = ""  # The tool's own summary line.
     failures: list[str] = []  # The failing tests, or the first errors.
+    runners: list[str] = []  # Those whose lines the output has.
 
 
 class Command(Struct, tag="command", omit_defaults=True):

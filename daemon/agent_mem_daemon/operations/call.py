@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
@@ -15,6 +16,7 @@ from agent_mem_daemon.derivation import fold
 from agent_mem_daemon.git.checkout import Checkout, look_from
 from agent_mem_daemon.model.acts import Act, AnyBody, Link, Mark, Note
 from agent_mem_daemon.model.items import Author
+from agent_mem_daemon.model.paths import resolve
 from agent_mem_daemon.model.turns import Turn
 from agent_mem_daemon.store import acts, metrics, projects, sessions, turns
 from agent_mem_daemon.store.connection import Store
@@ -40,6 +42,7 @@ class Caller(NamedTuple):
     branch: str | None = None  # To look from, if not the one that is checked out.
     session: str | None = None  # The host's own id of it, if the host says.
     call_id: str | None = None  # By which its transcript names this call.
+    tool: str = ""
     is_about_here: bool = False  # It names no project, so it need not wait for any other.
 
 
@@ -152,11 +155,18 @@ class Call:
 
     def checkout(self, project: Project) -> Checkout:
         place = self.place(project)
-        return (
-            self.ask_git(look_from, place, self.caller.branch)
-            if place and place.git_dir
-            else Checkout()
-        )
+        if not (place and place.git_dir):
+            return Checkout()
+        return self.with_clones(project, self.ask_git(look_from, place, self.caller.branch))
+
+    def with_clones(self, project: Project, checkout: Checkout) -> Checkout:
+        others = set(projects.folders(self.store, project))
+        if len(others) < 2 or not checkout.folder:
+            return checkout
+        own = locate(checkout.folder).common_dir
+        places = ((top, locate(top)) for top in others if os.path.exists(f"{top}/.git"))
+        clones = (resolve("/", top) for top, place in places if not _is_same(place.common_dir, own))
+        return checkout._replace(clones=frozenset(clones))
 
     def ask_git(self, question: Callable[..., T], *arguments: Any) -> T:
         if (question, arguments) not in self.setting.git_answers:
@@ -170,8 +180,13 @@ class Call:
         return (place and place.branch()) or self.checkout(project).branch
 
     def look_at(self, wanted: Iterable[Project]) -> None:
-        places = (place for place in map(self.place, wanted) if place and place.git_dir)
-        asked: list[GitQuestion] = [(look_from, (place, self.caller.branch)) for place in places]
+        self._look(map(self.place, wanted), self.caller.branch)
+
+    def look_at_folders(self, folders: Iterable[str]) -> None:
+        self._look(map(locate, folders), None)
+
+    def _look(self, places: Iterable[Place | None], branch: str | None) -> None:
+        asked: list[GitQuestion] = [(look_from, (p, branch)) for p in places if p and p.git_dir]
         if unknown := [each for each in asked if each not in self.setting.git_answers]:
             raise NeedsGit(unknown)
 
@@ -308,3 +323,10 @@ class Call:
     def measure(self, project: Project, kind: metrics.Kind, figures: Json) -> None:
         if project.id and not self.caller.read_only:
             self.measurements.append((project.id, kind, figures))
+
+
+def _is_same(one: str | None, other: str | None) -> bool:
+    """Also if one is a mount of the other."""
+    with suppress(OSError):
+        return os.path.samefile(one or "", other or "")
+    return False

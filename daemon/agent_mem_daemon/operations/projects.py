@@ -53,6 +53,21 @@ def _standing(call: Call, project: Project) -> Json:
     return {"state": built.pack.standing, "other_branch_count": elsewhere}
 
 
+@operation(catches_up=False)
+def twin_projects(call: Call, arguments: tool.Nothing) -> Json:
+    """Those that were made apart and would now be one, each with the older one to merge it into."""
+    known, pairs = sorted(projects.every(call.store), key=lambda project: project.id), []
+    for number, project in enumerate(known):
+        for older in known[:number]:
+            is_clone = project.remote and projects.is_same_repository(
+                older, project.root_commit, project.remote
+            )
+            if (is_clone and older.remote) or older.key.lower() == project.key.lower():
+                pairs.append({"project_key": project.key, "into": older.key})
+                break
+    return shapes.listing(pairs)
+
+
 class Rename(Struct):
     project_key: str
     new_key: str

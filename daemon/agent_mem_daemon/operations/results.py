@@ -20,6 +20,8 @@ class Brief(TypedDict):
     result: NotRequired[str]
     failures: NotRequired[list[str]]
     errors: NotRequired[list[str]]
+    stale: NotRequired[bool]  # Many edits have followed this failure.
+    command: NotRequired[str]  # What runs a stale one again.
     predates_edits: NotRequired[bool]
     inherited_from_project_key: NotRequired[str]
 
@@ -66,6 +68,8 @@ class CompletionCheck(VerdictSummary, _Listed):
     dod_missing_count: int
     evidence_count: int
     completion_claim_count: int
+    waived_checks: list[Brief]  # Failures that an agent settled, and that no pass has ended.
+    failing_elsewhere: list[Brief]  # On a branch or in a clone whose code is not here.
     unverified_changes: list[Brief]
     passed_checks: list[Brief]
     outdated_checks: list[Brief]

@@ -86,7 +86,7 @@ class Service:
         is_about_here = isinstance(arguments, InProject) and not (
             arguments.project_key or getattr(arguments, "all_projects", False)
         )
-        caller = caller._replace(is_about_here=is_about_here)
+        caller = caller._replace(tool=name, is_about_here=is_about_here)
         if inspect.iscoroutinefunction(operation.function):
             result: Json = await operation.function(self, caller, arguments, request_key)
             return result
@@ -160,8 +160,8 @@ class Service:
         if catches_up:
             await self.replay_spool()
             is_whole = await self.transcripts.catch_up(place, caller.is_about_here)
-        if caller.call_id and not caller.session:
-            session = self.transcripts.session_with(caller.host, caller.call_id)
+        if caller.host and not caller.session:
+            session = self.transcripts.session_calling(caller.host, caller.tool, caller.call_id)
             caller = caller._replace(session=session)
         troubles = self.transcripts.status.troubles(config.capture.hosts)
 

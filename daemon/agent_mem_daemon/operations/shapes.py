@@ -48,6 +48,8 @@ def brief(item: Item) -> Brief:
         shown["failures"] = list(run.failures)
     if run and run.errors:
         shown["errors"] = list(run.errors)
+    if run and run.is_stale and run.command:
+        shown["stale"], shown["command"] = True, run.command
     if run and run.predates_edits:
         shown["predates_edits"] = True
     return shown

@@ -14,7 +14,8 @@ from agent_mem_daemon.hosts.hooks import Moment
 from agent_mem_daemon.hosts.registry import HOSTS
 from agent_mem_daemon.model import markup
 from agent_mem_daemon.model.items import clip
-from agent_mem_daemon.operations import packs
+from agent_mem_daemon.operations import packs, shapes
+from agent_mem_daemon.operations.board import lines_here
 from agent_mem_daemon.operations.call import Call, Caller, Json
 from agent_mem_daemon.operations.service import WRITE_DELAY_SECONDS, Service
 from agent_mem_daemon.operations.table import URGENT, operation
@@ -22,12 +23,16 @@ from agent_mem_daemon.store import sessions, turns
 from agent_mem_daemon.store.turns import StoredTurn
 from agent_mem_daemon.views.handoff.headline import how_it_stopped
 from agent_mem_daemon.views.handoff.story import Story
+from agent_mem_daemon.views.handoff.story_lines import request_of
+from agent_mem_daemon.views.masking import Mask
 from agent_mem_daemon.views.presence import Presence
 from agent_mem_daemon.views.stop_rule import reason_to_go_on
 from agent_mem_daemon.views.verdict import judge
 from agent_mem_protocol import arguments as tool
+from agent_mem_protocol.repository import locate
 
 START_CHARS = 2200
+_OFFERED_FOR = 14 * clock.DAY
 _LIMITED_FOR = 5 * 60 * clock.MINUTE
 _said: deque[tuple[object, ...]] = deque(maxlen=1000)  # So that a hook says a thing only once.
 
@@ -75,7 +80,28 @@ def where_stopped(call: Call, arguments: tool.InSession) -> Json:
             if turn.ending == "limit" and turn.active_at > clock.now() - _LIMITED_FOR
         ],
         "pack": built.pack.text,
+        "folder": last and next(iter(last.trees), None),
     }
+
+
+@operation()
+def unfinished_elsewhere(call: Call, arguments: tool.InProject) -> Json:
+    """In the project's other worktrees and clones, latest first."""
+    project = call.project(arguments.project_key)
+    view, place = call.view(project), call.place(project)
+    lines = lines_here(call, project, view.now - _OFFERED_FOR)
+    return shapes.listing(
+        {
+            "folder": line.folder,
+            "branch": line.branch,
+            "state": line.state,
+            "at": clock.iso(line.last.turn.active_at),
+            "request": request_of(line.asking, 80, Mask(view.policies, view.withdrawn)),
+        }
+        for line in sorted(lines, key=lambda line: -line.last.turn.active_at)
+        if place and line.folder and line.state != "finished"
+        if (there := locate(line.folder)).top != place.top and there.branch() in (None, line.branch)
+    )
 
 
 def asking_turn(story: Story) -> tuple[StoredTurn, str]:

@@ -29,7 +29,7 @@ _MODULES = (
         "snapshots",
     ),
     *("repairs", "capturing", "importing", "forgetting", "projects", "inspector"),
-    *("checkpoints", "switching", "inspector_reads"),
+    *("checkpoints", "switching", "board", "inspector_reads"),
 )
 
 

@@ -93,9 +93,10 @@ def mem_completion_check(call: Call, arguments: tool.InSession) -> results.Compl
     view, state = call.open(arguments)
     verdict = verdict_of(call, view, state)
     listed = shapes.briefs
-    pending, blockers, dod_missing, failed, unverified = (
+    pending, blockers, dod_missing, _, unverified = (
         verdict.obstacles.get(reason, []) for reason in _CONFLICTS
     )
+    failed = state.failed_checks
     summary = verdict_summary(view, verdict)
     call.measure(view.project, "check", dict(summary))
     return {
@@ -114,6 +115,8 @@ def mem_completion_check(call: Call, arguments: tool.InSession) -> results.Compl
         "blockers": listed(blockers),
         "dod_missing": listed(dod_missing),
         "failed_checks": listed(failed),
+        "waived_checks": listed(state.checks.waived),
+        "failing_elsewhere": listed(state.checks.elsewhere[:_EXAMPLES]),
         "unverified_changes": listed(unverified),
         "passed_checks": listed(state.checks.passing[:_RUNS_LISTED]),
         "outdated_checks": listed(state.checks.outdated[:_RUNS_LISTED]),

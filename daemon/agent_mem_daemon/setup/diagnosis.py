@@ -3,6 +3,7 @@
 import os
 import shutil
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -43,7 +44,7 @@ def diagnose(home: Path, ask_daemon: Callable[[str], Json]) -> list[Finding]:
     except (Refusal, OSError) as error:
         findings.append(Finding("problem", "daemon", str(error), _SEE_LOG))
     else:
-        findings += [*_check_daemon(runtime), database]
+        findings += [*_check_daemon(runtime), database, *_check_projects(ask_daemon)]
     findings += _check_service(home)
 
     hosts = [host for host in HOSTS.values() if host.name in captured or host.is_installed()]
@@ -82,6 +83,16 @@ def _check_database(home: Path, ask_daemon: Callable[[str], Json]) -> Finding:
         "run `agent-mem-daemon stop`, move the file aside, and run `agent-mem import`"
     )
     return Finding("problem", "database", "; ".join(problems), fix)
+
+
+def _check_projects(ask_daemon: Callable[[str], Json]) -> Iterator[Finding]:
+    with suppress(Refusal, OSError):  # The database's own finding tells of that.
+        for twin in ask_daemon("twin_projects")["items"]:
+            key, into = twin["project_key"], twin["into"]
+            detail = f"{key} and {into} look like one project, and have separate memories"
+            yield Finding(
+                "note", "projects", detail, f"run `agent-mem projects merge {key} {into}`"
+            )
 
 
 def _check_service(home: Path) -> Iterator[Finding]:

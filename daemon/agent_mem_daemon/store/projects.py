@@ -12,7 +12,7 @@ from agent_mem_daemon.git import identity
 from agent_mem_daemon.store import erasures
 from agent_mem_daemon.store.connection import Store
 from agent_mem_protocol.errors import NotFound, Refusal
-from agent_mem_protocol.repository import Place, ancestors, canonical, is_within
+from agent_mem_protocol.repository import Place, ancestors, canonical, is_within, locate
 
 # Folders in which people keep unrelated things side by side.
 _SHELVES = re.compile(
@@ -50,7 +50,7 @@ def by_id(store: Store, project_id: int) -> Project:
 
 
 def by_key(store: Store, key: str) -> Project | None:
-    return _one(store, "key IN (?, ?) ORDER BY key != ?1", key, slug(key))
+    return _one(store, "key COLLATE NOCASE IN (?, ?) ORDER BY key != ?1, key != ?2", key, slug(key))
 
 
 def by_uid(store: Store, uid: str) -> Project | None:
@@ -172,7 +172,7 @@ def find(store: Store, place: Place) -> Project | None:
     commit = identity.root_commit(place)
     if known and _is_made_anew(known, place, commit):
         return known
-    moved = _moved(store, place, mark, commit)
+    moved = _moved(store, place, mark, commit) or next(iter(clones_of(store, place)), None)
     return moved or _known_by_remote(store, place) or _awaiting_folder(store, place)
 
 
@@ -203,6 +203,24 @@ def _moved(store: Store, place: Place, mark: str | None, commit: str | None) -> 
     return None
 
 
+def clones_of(store: Store, place: Place) -> list[Project]:
+    """The projects with this repository's first commit and remote, or which are its remote."""
+    commit, remote = identity.root_commit(place), identity.remote(place)
+    is_shallow = os.path.exists(f"{place.common_dir}/shallow")  # Its first commit is not here.
+
+    def names(project: Project) -> tuple[str | None, ...]:
+        is_here = project.root and os.path.isdir(project.root)
+        present = identity.remote(locate(project.root or "")) if is_here else None
+        return present or project.remote, project.root and identity.address(project.root)
+
+    return [
+        project
+        for project in (every(store) if commit and remote else ())
+        if (is_shallow and project.remote == remote)
+        or (project.root_commit == commit and remote in names(project))
+    ]
+
+
 def is_same_repository(project: Project, commit: str | None, remote: str | None) -> bool:
     """Projects made from one template share a first commit, so remotes must not disagree."""
     remotes_agree = not remote or project.remote in (None, remote)
@@ -219,7 +237,9 @@ def _known_by_remote(store: Store, place: Place) -> Project | None:
 def _awaiting_folder(store: Store, place: Place) -> Project | None:
     """A project that so far has only a key, which is this folder's name."""
     name = slug(os.path.basename(place.root))
-    return _one(store, "key = ? AND root IS NULL AND root_commit IS NULL AND remote IS NULL", name)
+    return _one(
+        store, "key = ? COLLATE NOCASE AND coalesce(root, root_commit, remote) IS NULL", name
+    )
 
 
 def unsaved(store: Store, place: Place) -> Project:

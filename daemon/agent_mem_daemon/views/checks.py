@@ -5,64 +5,105 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from agent_mem_daemon import clock
+from agent_mem_daemon.derivation.checks.check_tools import COMMIT_HOOK
+from agent_mem_daemon.derivation.checks.clearing import clears, tree_of
 from agent_mem_daemon.derivation.checks.coverage import check_of
 from agent_mem_daemon.derivation.checks.paths import is_code
 from agent_mem_daemon.git.checkout import Checkout
-from agent_mem_daemon.model.items import Item
+from agent_mem_daemon.model.items import Item, LatestRun
 from agent_mem_daemon.model.markup import one_line
 
 CHECK_TYPES = ("failed_check", "passed_check", "unread_check", "unverified_edit")
+_ELSEWHERE_TOLD_FOR = 14 * clock.DAY  # Before the project's latest run.
 
 
 class Checks(NamedTuple):
     """Each list has the latest first."""
 
     failing: list[Item]
+    outrun: list[
+        Item
+    ]  # Those of `failing` that are stale, and whose kind of check has passed since.
+    waived: list[Item]  # An agent settled these failures, and no pass has.
+    elsewhere: list[Item]  # Failures of code that is not here.
     passing: list[Item]  # Since the last edit.
     outdated: list[Item]  # They passed, but not since the last edit.
     unread: list[Item]
     unverified_edit: Item | None
-    edited_at: int  # 0 if no edit is known.
 
 
-def checks_in(
-    checkout: Checkout, open_items: Sequence[Item], settled_edits: Sequence[Item]
-) -> Checks:
-    """`settled_edits` are the latest edits that a check saw or that someone waved through."""
+def checks_in(checkout: Checkout, open_items: Sequence[Item], settled: Sequence[Item]) -> Checks:
+    """`settled` are the latest failures and edits that someone waved through."""
+
+    def is_here(item: Item) -> bool:
+        is_in_a_clone = tree_of(item) in checkout.clones
+        return not is_in_a_clone and checkout.holds_code_of(item.branch, _ran_at(item))
 
     def here(items: Sequence[Item], kind: str) -> list[Item]:
-        found = (
-            i for i in items if i.type == kind and checkout.holds_code_of(i.branch, _ran_at(i))
-        )
-        return sorted(found, key=lambda item: (item.state.at, item.state.seq), reverse=True)
+        return _latest_first([item for item in items if item.type == kind and is_here(item)])
+
+    def unanswered(items: list[Item]) -> list[Item]:
+        return _distinct([i for i in items if not _is_answered(i, passes, checkout)])
 
     passes, failures = here(open_items, "passed_check"), here(open_items, "failed_check")
-    failing = _distinct([item for item in failures if not _is_answered(item, passes)])
-    unread = [item for item in here(open_items, "unread_check") if not _is_answered(item, passes)]
-    passes = [item for item in _distinct(passes) if not _is_overturned(item, failures)]
+    failing, unread = unanswered(failures), unanswered(here(open_items, "unread_check"))
+    by_agent = [item for item in here(settled, "failed_check") if item.state.settled_by == "agent"]
+    waived = [i for i in unanswered(by_agent) if check_of(i) not in {None, *map(check_of, failing)}]
+    since = max((item.state.at for item in open_items), default=0) - _ELSEWHERE_TOLD_FOR
+    away = [i for i in open_items if i.type == "failed_check" and not is_here(i)]
+    elsewhere = _latest_first(
+        [i for i in away if i.state.at > since and not _is_merged(i, checkout)]
+    )
+    outrun = [item for item in failing if _is_outrun(item, passes)]
+    passes = [i for i in _distinct(passes) if not _is_overturned(i, [*failures, *waived])]
 
+    changed = max(
+        ((at, path) for path, at in checkout.changed_at if is_code(path)), default=(0, "")
+    )
     edits = here(open_items, "unverified_edit")
-    settled = [item for item in settled_edits if checkout.holds_code_of(item.branch, item.state.at)]
-    waved_at = max((item.state.at for item in settled if item.state.settled_by), default=0)
-    checked_at = max([waved_at, *map(_finished_at, passes)])
-    runs_checks = any(item.type != "unverified_edit" for item in open_items) or bool(waved_at)
-    # On its own branch the fold has compared the two already, and more exactly.
-    unseen = [i for i in edits if checkout.is_own(i.branch) or i.state.at > checked_at]
-    unseen = [
-        i
-        for i in unseen
-        if not any(p.branch != i.branch and p.state.at > i.state.at for p in passes)
-    ]
-    changes = [(at, path) for path, at in checkout.changed_at if is_code(path)]
-    changed_at, path = max(changes, default=(0, ""))
-    latest = next(iter([*passes, *unread, *settled]), None)
-    if not unseen and latest and changed_at > (checked_at or _finished_at(latest)):
-        unseen = [_changed_file(latest, path, changed_at)]
-    edited_at = max([changed_at, *(item.state.at for item in edits)])
-    current = [item for item in passes if _finished_at(item) >= edited_at]
+    edited_at = max([changed[0], *(item.state.at for item in edits)])
+    current = [i for i in passes if _finished_at(i) >= edited_at and not _run(i).edits_since]
+    waved = [item for item in settled if item.type != "failed_check" and is_here(item)]
+    runs_checks = waved or waived or any(i.type in CHECK_TYPES[:3] for i in open_items)
+    unverified = (
+        _unverified(checkout, edits, passes, [*unread, *waved], changed) if runs_checks else None
+    )
     outdated = [item for item in passes if item not in current]
-    unverified = unseen[0] if unseen and runs_checks else None
-    return Checks(failing, current, outdated, unread, unverified, edited_at)
+    return Checks(failing, outrun, waived, elsewhere, current, outdated, unread, unverified)
+
+
+def _unverified(
+    checkout: Checkout,
+    edits: list[Item],
+    passes: list[Item],
+    others: list[Item],
+    changed: tuple[int, str],
+) -> Item | None:
+    """`others` verified nothing, or were waved through. `changed` is git's latest file."""
+    waved_at = max((item.state.at for item in others if item.state.settled_by), default=0)
+    checked_at = max([waved_at, *map(_finished_at, passes)])
+    for edit in edits:
+        # On its own branch the fold has compared the two already, and more exactly.
+        is_seen = any(p.branch != edit.branch and p.state.at > edit.state.at for p in passes)
+        if not is_seen and (checkout.is_own(edit.branch) or edit.state.at > checked_at):
+            return edit
+    latest, (changed_at, path) = next(iter([*passes, *others]), None), changed
+    if latest and changed_at > (checked_at or _finished_at(latest)):
+        return _changed_file(latest, path, changed_at)
+    return None
+
+
+def _latest_first(items: list[Item]) -> list[Item]:
+    return sorted(items, key=_order, reverse=True)
+
+
+def _order(item: Item) -> tuple[int, int]:
+    return item.state.at, item.state.seq
+
+
+def _run(item: Item) -> LatestRun:
+    return item.state.run or LatestRun()
 
 
 def _ran_at(item: Item) -> int:
@@ -71,30 +112,42 @@ def _ran_at(item: Item) -> int:
 
 
 def _finished_at(item: Item) -> int:
-    at = max(item.state.at, item.state.run.finished_at if item.state.run else 0)
+    at = max(item.state.at, _run(item).finished_at)
     return at + 999 if at % 1000 == 0 else at  # A time in whole seconds stands for all of one.
 
 
-def _is_answered(item: Item, passes: list[Item]) -> bool:
-    """By a later pass on another branch. On one branch, the fold has settled that."""
+def _is_merged(item: Item, checkout: Checkout) -> bool:
+    return item.branch in checkout.lineage.others - checkout.lineage.apart
+
+
+def _is_answered(item: Item, passes: list[Item], checkout: Checkout) -> bool:
+    """By a later pass that the fold could not pair with it, or a hook's by a later commit."""
     check = check_of(item)
-    return check is not None and any(
-        (other.state.at, other.state.seq) > (item.state.at, item.state.seq)
-        and other.branch != item.branch
+    if check and check.tool == COMMIT_HOOK.name and checkout.committed_at >= _failed_at(item):
+        return True
+    is_waived = item.state.status != "open"
+    return any(
+        (other.state.at > _failed_at(item) if is_waived else _order(other) > _order(item))
+        and (is_waived or (other.branch, tree_of(other)) != (item.branch, tree_of(item)))
         and (passed := check_of(other))
-        and passed.covers(check)
+        and clears(passed, _run(other), tree_of(other), item)
         for other in passes
     )
 
 
+def _failed_at(item: Item) -> int:
+    return _run(item).finished_at or item.state.at
+
+
+def _is_outrun(item: Item, passes: list[Item]) -> bool:
+    kinds = {check.kind for p in passes if p.state.at > item.state.at and (check := check_of(p))}
+    own = check_of(item)
+    return own is not None and _run(item).is_stale and own.kind in kinds
+
+
 def _is_overturned(item: Item, failures: list[Item]) -> bool:
     check = check_of(item)
-    return any(
-        (other.state.at, other.state.seq) >= (item.state.at, item.state.seq)
-        and not _is_answered(other, [item])
-        and check_of(other) == check
-        for other in failures
-    )
+    return any(_order(i) >= _order(item) and check_of(i) == check for i in failures)
 
 
 def _distinct(items: list[Item]) -> list[Item]:

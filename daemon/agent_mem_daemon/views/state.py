@@ -32,7 +32,7 @@ class WorkState(Struct, kw_only=True):
         return [*self.blockers, *self.failed_checks, *self.pending, *self.dod_missing]
 
 
-def work_state(open_items: list[Item], settled_edits: list[Item], checkout: Checkout) -> WorkState:
+def work_state(open_items: list[Item], waved_through: list[Item], checkout: Checkout) -> WorkState:
     def of(items: Iterable[Item], *types: str) -> list[Item]:
         return [item for item in items if item.type in types]
 
@@ -47,7 +47,7 @@ def work_state(open_items: list[Item], settled_edits: list[Item], checkout: Chec
         pending=of(firm, *PENDING),
         blockers=of(firm, "blocker"),
         dod_missing=of(firm, *DOD),
-        checks=checks_in(checkout, open_items, settled_edits),
+        checks=checks_in(checkout, open_items, waved_through),
         doubtful=doubtful[:MOST_HINTS],
         faults=of(here, "fault"),
         other_branch_count=len(of(open_items, *WORK)) - len(of(here, *WORK)),

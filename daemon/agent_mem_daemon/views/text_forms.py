@@ -21,6 +21,7 @@ _ENDINGS = {
 _WORK_LISTS = {
     "blockers": "Blockers",
     "failed_checks": "Failing checks",
+    "waived_checks": "Waived by an agent, and still failing when last run",
     "unverified_changes": "Unverified",
     "pending_items": "Open work",
     "dod_missing": "Not done until",
@@ -28,6 +29,7 @@ _WORK_LISTS = {
     "unread_checks": "Ran, but verified nothing",
     "outdated_checks": "Not run since the last edit",
     "passed_checks": "Passing",
+    "failing_elsewhere": "Failing on code that is not here",
     "constraints": "User's rules",
 }
 _RECORDED = {
@@ -59,6 +61,8 @@ def _item(item: Json, *remarks: str) -> str:
         line += f" (cut off: {ending})"
     if result := item.get("result"):
         line += f": {result}"
+    if item.get("stale"):
+        line += f" (stale: run `{item['command']}` again)"
     if item.get("predates_edits"):
         line += " (it failed alike before that session's first edit)"
     said = " ".join([line, *item.get("failures", [])])
@@ -83,7 +87,9 @@ def _work(result: Json) -> Iterator[str]:
     for key, title in _WORK_LISTS.items():
         if result.get(key):
             yield f"{title}:"
-            yield from (f"- {_item(item)}" for item in result[key])
+            for item in result[key]:
+                is_away = key == "failing_elsewhere" and "branch" in item
+                yield f"- {_item(item, *([item['branch']] if is_away else []))}"
     apart = (("other_branch_count", "on other branches"), ("dormant_count", "dormant"))
     if counts := [f"{result[key]} {what}" for key, what in apart if result[key]]:
         yield f"Not counted: {', '.join(counts)}"
@@ -119,6 +125,20 @@ def _checkpoint(result: Json) -> Iterator[str]:
             listed = ids if isinstance(ids, list) else [ids]
             yield f"{title}: {', '.join(f'#{number}' for number in listed)}"
     yield from _check(result)
+
+
+def _board(result: Json) -> Iterator[str]:
+    for row in result["items"]:
+        at = datetime.fromisoformat(row["at"]).astimezone().strftime("%m-%d %H:%M")
+        name = "/".join(filter(None, [row["project_key"], row["branch"]]))
+        yield f'{row["state"].replace("_", " "):<8}  {name}  "{row["request"]}"'
+        where = [row["host"], f"session {row['session_id']}", at, row["folder"]]
+        yield f"{'':<10}{', '.join(filter(None, where))}"
+        yield from (f"{'':<10}FAILING #{i['id']} {i['summary']}" for i in row["failed_checks"][:3])
+        if shared := row["shared_files"][:_FILES_NAMED]:
+            yield f"{'':<10}Also changed by another line: {', '.join(shared)}"
+    if not result["items"]:
+        yield "No work in the last 14 days."
 
 
 def _hits(result: Json) -> Iterator[str]:
@@ -260,6 +280,7 @@ _FORMS: dict[str, Callable[[Json], Iterator[str]]] = {
     "mem_search": _hits,
     "mem_recent": _hits,
     "log": _log,
+    "board": _board,
     "list_rules": _rules,
     "confirm_rules": _confirmed,
     "mem_note_create": _note,

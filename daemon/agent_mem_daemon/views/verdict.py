@@ -2,6 +2,7 @@
 
 from msgspec import Struct
 
+from agent_mem_daemon.derivation.text import prompts
 from agent_mem_daemon.model.items import KINDS, LEFT_BY_SESSION, Item
 from agent_mem_daemon.views.presence import Presence
 from agent_mem_daemon.views.state import WorkState
@@ -11,6 +12,7 @@ NEXT_STEPS = {
     "blockers_open": "Tell the user about {ids}, or mark done what no longer blocks.",
     "dod_incomplete": "Meet the definition of done in {ids}, then mark it done.",
     "verification_failed": "Fix {ids} and run it again, or dismiss it if it does not apply.",
+    "verification_stale": "Much has changed since {ids} failed. Run it again, or dismiss it.",
     "unverified_changes": "Run the project's checks after the last edit, or dismiss {ids}.",
     "evidence_behind": "History is still being read and may hold a failure. Ask again shortly.",
     "missing_evidence": "Nothing was captured for this project. Run `agent-mem doctor`.",
@@ -40,19 +42,29 @@ def _ids(items: list[Item]) -> str:
     return ", ".join(f"#{item.id}" for item in items[:_IDS_NAMED]) + more
 
 
+def _is_anothers(item: Item, presence: Presence) -> bool:
+    """Of a session that is at work, or was since the caller's own task began."""
+    own = presence.own
+    if not own or own.session_id == item.session_id or prompts.takes_over(own.turn.user):
+        return presence.is_beside(item.session_id)
+    return presence.is_beside(item.session_id) or item.state.at > own.turn.started_at
+
+
 def judge(state: WorkState, presence: Presence, has_record: bool, is_behind: bool) -> Verdict:
     """An agent checks before it replies, so what its own turn asked for cannot be closed yet."""
     to_confirm: list[Item] = []
     obstacles: dict[str, list[Item]] = {}
     for item in (*state.pending, *state.blockers, *state.dod_missing):
-        if LEFT_BY_SESSION in item.terms and presence.is_beside(item.session_id):
+        if LEFT_BY_SESSION in item.terms and _is_anothers(item, presence):
             continue  # That session is still at it.
         if presence.is_running(item.state.asked_in):
             to_confirm.append(item)
         else:
             obstacles.setdefault(KINDS[item.type].blocks, []).append(item)
-    if state.failed_checks:
-        obstacles["verification_failed"] = state.failed_checks
+    if red := [item for item in state.failed_checks if item not in state.checks.outrun]:
+        obstacles["verification_failed"] = red
+    if state.checks.outrun:
+        obstacles["verification_stale"] = state.checks.outrun
     if state.checks.unverified_edit:
         obstacles["unverified_changes"] = [state.checks.unverified_edit]
     if is_behind:

@@ -12,6 +12,7 @@ from agent_mem_daemon.store import items, sessions, timeline
 from agent_mem_daemon.store.connection import Store
 from agent_mem_daemon.store.projects import Project
 from agent_mem_daemon.views import unfolded
+from agent_mem_daemon.views.checks import CHECK_TYPES
 from agent_mem_daemon.views.state import STATE_TYPES, WorkState, work_state
 
 _VIEWS_KEPT = 16
@@ -95,13 +96,14 @@ class View:
         return self.items("open", *STATE_TYPES)
 
     @cached_property
-    def _settled_edits(self) -> list[Item]:
-        kinds = ("unverified_edit", "passed_check", "unread_check")
-        statuses: tuple[Status, ...] = ("done", "dismissed", "dropped")
+    def _waved_through(self) -> list[Item]:
+        kinds = dict.fromkeys(CHECK_TYPES, 8) | {"failed_check": 40}
+        statuses: tuple[Status, ...] = ("done", "dismissed", "dropped", "superseded")
         return [
             item
             for status in statuses
-            for item in items.with_status(self.store, self.project.id, status, kinds, each=8)
+            for kind, most in kinds.items()
+            for item in items.with_status(self.store, self.project.id, status, [kind], most)
             if item.state.settled_by
         ]
 
@@ -110,7 +112,7 @@ class View:
         if checkout not in self._states:
             if len(self._states) >= _VIEWS_KEPT:
                 self._states.clear()
-            self._states[checkout] = work_state(self._open, self._settled_edits, checkout)
+            self._states[checkout] = work_state(self._open, self._waved_through, checkout)
         return self._states[checkout]
 
     @cached_property

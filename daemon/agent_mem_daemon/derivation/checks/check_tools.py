@@ -2,7 +2,7 @@
 
 from typing import Literal, NamedTuple
 
-Kind = Literal["test", "e2e", "build", "lint", "types", "mixed"]
+Kind = Literal["test", "e2e", "build", "lint", "types", "scan", "mixed"]
 
 
 def _words(text: str) -> frozenset[str]:
@@ -62,6 +62,14 @@ TOOLS: dict[str, Tool] = {
     **_tools("lint", "deno lint, mix credo, flutter analyze|dart analyze, phpcs, ktlint, hadolint"),
     **_tools("lint", "pre-commit run|prek run, terraform validate, actionlint, yamllint"),
     **_tools("lint", "ruff format, black, isort, cargo fmt, deno fmt", "", "--check --check-only"),
+    **_tools("lint", "codespell, typos, markdownlint|markdownlint-cli2, knip, tflint, vulture"),
+    **_tools(
+        "scan", "bandit, semgrep|semgrep scan|semgrep ci, gosec, govulncheck, brakeman, zizmor"
+    ),
+    **_tools("scan", "gitleaks detect|gitleaks git|gitleaks dir|gitleaks protect, checkov, tfsec"),
+    **_tools("scan", "npm audit, pnpm audit, yarn audit, bun audit, pip-audit, safety check"),
+    **_tools("scan", "cargo audit, cargo deny check, bundle audit|bundle-audit, composer audit"),
+    **_tools("scan", "trivy fs, trivy config, osv-scanner|osv-scanner scan, snyk test, grype"),
 }
 # A pass of the first also proves the others.
 IMPLIES = {
@@ -93,6 +101,9 @@ WRAPPERS: dict[str, frozenset[str]] = {
             *("time", "exec", "nohup", "stdbuf", "corepack", "cross-env", "xvfb-run", "php"),
             *("bundle exec", "poetry run", "pipenv run", "pdm run", "hatch run", "rye run"),
             *("pixi run", "mise exec", "mise x", "fnm exec", "doppler run", "dotenv", "rtk"),
+            *("rtk proxy", "rtk test", "rtk err", "rtk summary", "devbox run", "dotenvx run"),
+            *("nix develop", "asdf exec", "pyenv exec", "rbenv exec", "volta run", "op run"),
+            *("caffeinate", "chronic", "unbuffer", "xcrun", "ionice", "taskset", "setsid", "arch"),
         ),
         frozenset(),
     ),
@@ -108,7 +119,8 @@ WRAPPERS: dict[str, frozenset[str]] = {
 # These take a container's or service's name before the command.
 CONTAINER_WRAPPERS = (
     *("docker exec", "docker compose exec", "docker compose run"),
-    *("docker-compose exec", "docker-compose run"),
+    *("docker-compose exec", "docker-compose run", "docker run", "podman run", "podman exec"),
+    *("kubectl exec", "rustup run", "direnv exec", "flock"),
 )
 CONTAINER_OPTIONS = _words("-e --env -u --user -w --workdir -v")
 SHELLS = _words("sh bash zsh dash pwsh powershell")
@@ -120,7 +132,7 @@ BUILD_SYSTEMS = {"mvn": "mvn", "mvnw": "mvn", "gradle": "gradle", "gradlew": "gr
 FOLDER_OPTIONS = _words("-C --directory --dir --cwd --prefix")
 NOT_A_RUN = _words(
     "--help -h --version -version --collect-only --co --list -list --listTests --dry-run --init "
-    "--watch --watchAll --showConfig --print-config --fixtures --no-run"
+    "--watch --watchAll --showConfig --print-config --fixtures"
 )
 FILTERS = _words(
     "-run -skip --filter -F --grep --testNamePattern --test-name-pattern --testPathPattern "
@@ -129,7 +141,7 @@ FILTERS = _words(
 )
 NARROWING = _words(
     "--lf --last-failed --onlyChanged --onlyFailures --changed --only-failures --failed --lib "
-    "--doc -short -DskipTests -Dmaven.test.skip --no-config --disable-all"
+    "--no-run --doc -short -DskipTests -Dmaven.test.skip --no-config --disable-all"
 )
 # A run with one of these checks more than a run without.
 WIDENING = _words("--all-features --all-targets --ignored --include-ignored -race --strict")
@@ -148,12 +160,13 @@ SCRIPT_KINDS: dict[str, Kind] = {
     **dict.fromkeys(("lint", "eslint", "clippy", "vet"), "lint"),
     **dict.fromkeys(("typecheck", "types", "tsc", "mypy"), "types"),
     **dict.fromkeys(("build", "compile", "assemble"), "build"),
+    **dict.fromkeys(("audit", "scan", "security"), "scan"),
     **dict.fromkeys(("check", "checks", "ci", "verify", "validate", "precommit"), "mixed"),
 }
 # A script with one of these in its name does something else than check.
 CHORES = _words(
     "watch dev serve start clean install setup update gen generate ui open deploy publish release "
-    "seed up down updates"
+    "seed up down updates env"
 )
 # Besides a kind, a script file's name may hold only these: `check_prices.py` is no check.
 SCRIPT_FILLERS = _words("run all unit integration smoke local")

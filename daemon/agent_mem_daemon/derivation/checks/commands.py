@@ -21,7 +21,7 @@ HOOKS_PASSED = "its pre-commit hooks passed"
 
 # Not executable, or not found; npm without a package.json; cmd's "not found".
 _NOT_STARTED = (126, 127, 254, 9009)
-_KILLED = (129, 130, 137, 141, 143)
+_KILLED = (124, 129, 130, 137, 141, 143)
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
 _QUANTITY = re.compile(r"[\d.]+[smh]?|true|false|auto")
 _PROGRAM_SUFFIX = re.compile(r"\.(exe|cmd|bat)$|(?<=.)@.*|(?<=python)[\d.]+(\.exe)?$")
@@ -87,6 +87,10 @@ def check_runs(event: Command, folder: str) -> list[Run]:
         for run in step.runs
     ]
     is_explained = any(run.result and run.outcome != "passed" for run in runs)
+    if not has_verdict(event.exit_code):  # It still runs, or a timeout or the user ended it.
+        runs = [
+            run if run.result or run.is_commit else run._replace(outcome="masked") for run in runs
+        ]
     return [
         _by_exit_code(run, event.exit_code)
         for run in runs
@@ -210,6 +214,8 @@ def _unwrap(words: list[str], folder: str) -> tuple[list[str], str]:
     words, folder = _skip_options(words, (), folder)
     for _ in range(MAX_WRAPPERS):
         wrapper, rest = _match(words, known.WRAPPERS)
+        if wrapper == "nix develop":
+            rest = rest[next((n + 1 for n, w in enumerate(rest) if w in ("-c", "--command")), 0) :]
         if wrapper:
             if rest[:1] in (["-c"], ["-"]):  # The program is given inline.
                 return [], folder
@@ -221,8 +227,13 @@ def _unwrap(words: list[str], folder: str) -> tuple[list[str], str]:
             continue
         wrapper, rest = _match(words, known.CONTAINER_WRAPPERS)
         if not wrapper:
-            break
+            is_like_one = words[1:2] in (["run"], ["exec"]) and "--" in words[2:-1]
+            if not is_like_one or _program(words[0]) in _PROGRAMS:
+                break
+            words = words[words.index("--") + 1 :]
+            continue
         words = _skip_options(rest, known.CONTAINER_OPTIONS, folder)[0][1:]
+        words = words[words[:1] == ["--"] :]
     return words, folder
 
 
@@ -230,6 +241,8 @@ def _calls(words: list[str], folder: str) -> Iterator[_Call]:
     program = _program(words[0])
     name, arguments = _match(words, known.TOOLS)
     tool = known.TOOLS.get(name)
+    if tool and tool.kind == "scan" and "fix" in arguments:
+        return
     if tool and (not tool.needs or tool.needs.intersection(arguments)):
         if name.startswith("unittest"):
             arguments = [word if "/" in word else _module_path(word) for word in arguments]
@@ -359,6 +372,8 @@ def _check(call: _Call) -> Check:
             next(rest, None)
         elif word and not word.startswith("-") and not _QUANTITY.fullmatch(word.strip(".") or "/"):
             paths.add(word)
+    if tool.name == "cargo test":  # Its bare arguments choose tests by name.
+        filters, paths = filters | {("-run", name) for name in paths}, set()
     if tool.name == "tsc":
         filters = {given for given in filters if given[1] not in (".", "tsconfig.json")}
     targets = {_target(tool, call.folder, path) for path in paths or ["."]}

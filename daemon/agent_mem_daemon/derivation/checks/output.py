@@ -85,7 +85,12 @@ def with_output(event: Command, output: str, at: int | None = None) -> Command:
     event = replace(event, commits=commits)
     steps = steps_of(event.command, event.exit_code)
     if any(step.runs for step in steps):
-        results = {result.check: result for result in _results(event, steps, output)}
+        was_ended = event.exit_code is not None and not has_verdict(event.exit_code)
+        results = {
+            result.check: result
+            for result in _results(event, steps, output)
+            if not (was_ended and result.outcome == "passed")
+        }
         event = replace(event, finished_at=at, results=[*map(_kept, results.values())])
     if not _has_failed(event):
         return replace(event, errors=[])

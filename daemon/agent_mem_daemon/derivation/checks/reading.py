@@ -1,5 +1,6 @@
 """How the checks that share one section of output went. In doubt, the answer is "unknown"."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
@@ -7,13 +8,27 @@ from typing import NamedTuple
 
 from agent_mem_daemon.derivation.checks.check_tools import COMMIT_HOOK, Kind
 from agent_mem_daemon.derivation.checks.commands import Run
-from agent_mem_daemon.derivation.checks.runners import ANNOUNCERS, COMPILERS, RUNNERS, SILENT
-from agent_mem_daemon.derivation.checks.signs import Sign, signs_in, sounds_bad, why_not_started
+from agent_mem_daemon.derivation.checks.runners import (
+    ANNOUNCERS,
+    COMPILERS,
+    IN_PARTS,
+    RUNNERS,
+    SILENT,
+)
+from agent_mem_daemon.derivation.checks.signs import (
+    Sign,
+    is_refusal,
+    signs_in,
+    sounds_bad,
+    why_not_started,
+)
 from agent_mem_daemon.derivation.checks.visibility import Visible
 from agent_mem_daemon.model.turns import CheckResult
 
 # Besides scripts, these run other checks, whose failures they print.
 _RUNS_OTHERS = ("tox", "nox", "pre-commit run", COMMIT_HOOK.name)
+_COUNTS_TESTS = re.compile(r"\d+ (?:tests? )?(?:fail|pass)|\d(?:\.\d+)?s$")
+_ANY_FAILURE = "error\nError\nERROR\nFAIL\n1 failed"
 
 
 class Seen(NamedTuple):
@@ -35,7 +50,7 @@ def read_section(seen: Sequence[Seen], said: list[str]) -> Iterator[CheckResult 
 
 
 @lru_cache(maxsize=256)
-def _own_runners(tool: str, kind: Kind, is_script: bool) -> frozenset[str]:
+def own_runners(tool: str, kind: Kind, is_script: bool) -> frozenset[str]:
     """The runners whose pass may be this check's."""
     if is_script:
         return frozenset(
@@ -46,10 +61,14 @@ def _own_runners(tool: str, kind: Kind, is_script: bool) -> frozenset[str]:
 
 
 def _is_own(run: Run, sign: Sign) -> bool:
-    own = _own_runners(run.check.tool, run.check.kind, run.check.is_script)
+    own = own_runners(run.check.tool, run.check.kind, run.check.is_script)
     return sign.runner.name in own or (
         sign.is_red and any(COMPILERS.get(name) == sign.runner.name for name in own)
     )
+
+
+def _runners(signs: list[Sign]) -> list[str]:
+    return sorted({sign.runner.name for sign in signs if sign.runner.tools})
 
 
 def _is_wrapper(sign: Sign) -> bool:
@@ -132,14 +151,27 @@ class _Reading:
     def result(self) -> CheckResult | None:
         key = self._run.key
         if self._exit_code == 0 or (self._exit_code is None and self._has_passed()):
-            return CheckResult(key, "passed", self._pass_summary())
+            return CheckResult(key, "passed", self._pass_summary(), runners=_runners(self._green))
+        if refusal := self._refusal():
+            return CheckResult(key, "not_started", refusal)
         has_run = self._green or any(not _is_wrapper(sign) for sign in self._red)
         reason = "" if has_run else why_not_started([line for _, line in self._unexplained])
         if reason and (self._is_alone or self._red or self._run.program in reason):
             return CheckResult(key, "not_started", reason)
         if self._exit_code or self._has_failed():
-            return CheckResult(key, "failed", self._failure_summary(), self._failures())
+            return CheckResult(
+                key, "failed", self._failure_summary(), self._failures(), _runners(self._red)
+            )
         return None
+
+    def _refusal(self) -> str:
+        """Only if nothing else failed: a test may print such a line too."""
+        is_judged = self._green or any(
+            not is_refusal(sign.text) if sign.role == "failure" else _COUNTS_TESTS.search(sign.text)
+            for sign in self._red
+        )
+        said = (*(sign.text for sign in self._red), *(line for _, line in self._unexplained))
+        return "" if is_judged or not self._is_alone else next(filter(is_refusal, said), "")
 
     def _has_failed(self) -> bool:
         """A failure that the runner's summary takes back was retried, or only logged."""
@@ -159,8 +191,14 @@ class _Reading:
 
     def _proves_pass(self, sign: Sign) -> bool:
         visible, is_script = self._visible, self._run.check.is_script
+        runner = sign.runner
+        if runner.late_error and not visible.lets_through(runner.late_error):
+            return False
         if sign.role == "passed":
-            return visible.end or not is_script  # A script may go on to something else.
+            # A script may go on to something else, whose failure must be able to show.
+            return not is_script or (visible.end and visible.lets_through(_ANY_FAILURE))
+        if runner.name in IN_PARTS and "timeout " in self._run.text:
+            return False
         comes_last = sign.runner.fails_last or (self._is_announced() and visible.ending)
         return visible.would_show(sign.runner.alarm, comes_last)
 

@@ -6,7 +6,7 @@ prefix that a task runner gave it.
 
 from typing import NamedTuple
 
-from agent_mem_daemon.derivation.checks.check_tools import Kind
+from agent_mem_daemon.derivation.checks.check_tools import TOOLS, Kind
 
 
 class Runner(NamedTuple):
@@ -19,6 +19,7 @@ class Runner(NamedTuple):
     part_passed: str = ""  # A pass of one package or hook, which says nothing of the others.
     alarm: str = ""  # Words of every failure: a `grep` that lets them through hides none.
     fails_last: bool = False  # A failure always shows in its last lines.
+    late_error: str = ""  # A line that can fail a run whose summary says that all passed.
 
 
 _TESTS: tuple[Kind, ...] = ("test", "e2e")
@@ -33,7 +34,8 @@ RUNNERS = (
         _TESTS,
         ("pytest", "manage.py test"),
         failed=rf"=* ?(?:\d+ \w+, )*{_SOME} (?:failed|errors?)(?:, \d+ \w+)*{_PYTEST_TIME}"
-        rf"|{_SOME} failed, \d+ passed|FAIL Required test coverage|!+ Interrupted: ",
+        rf"|{_SOME} failed, \d+ passed|FAIL Required test coverage|!+ Interrupted: "
+        r"|ImportError while loading conftest",
         failure=r"(?:FAILED|ERROR) \S+\.py\b|\S+\.py::\S+ (?:FAILED|ERROR)\b",
         passed=rf"=* ?\d+ passed(?:, \d+ (?!failed|error)\w+)*{_PYTEST_TIME}",
         part_passed=r"[.sxX]+ +\[100%\]$|\d+ passed$",
@@ -83,7 +85,7 @@ RUNNERS = (
         "pre-commit",
         ("lint",),
         ("pre-commit run",),
-        failure=r"[^.].{0,100}?\.{3}Failed$",
+        failure=r"(?!don't commit to branch)[^.].{0,100}?\.{3}Failed$",
         part_passed=r"[^.].{0,100}?\.{3}Passed$",
         alarm="...Failed",
     ),
@@ -107,6 +109,7 @@ RUNNERS = (
         passed=r"Test Files +\d+ passed",
         part_passed=r"Tests +\d+ passed",
         alarm="FAIL  a.test.ts\nTest Files  1 failed",
+        late_error="Errors  1 error",
     ),
     Runner(
         "node",
@@ -124,6 +127,7 @@ RUNNERS = (
         failure=r"\(fail\) |# Unhandled error between tests|✗ .* \[[\d.]+m?s\]$",
         part_passed=r"(?:\d+ pass, )?0 fail$",
         alarm="1 fail",
+        late_error="1 error",
         fails_last=True,
     ),
     Runner(
@@ -158,7 +162,7 @@ RUNNERS = (
         ("lint",),
         ("eslint", "next lint", "stylelint", "oxlint"),
         failed=rf"✖ \d+ problems? \({_SOME} errors?|ESLint found too many warnings"
-        rf"|Found \d+ warnings? and {_SOME} error|Oops! Something went wrong",
+        rf"|Found \d+ warnings? and {_SOME} error",
         failure=r"(?:\S+:)?\d+:\d+ +(?:error |Error: )",
         passed=r"✖ \d+ problems? \(0 errors|✔ No ESLint warnings|Found \d+ warnings? and 0 errors",
     ),
@@ -190,9 +194,18 @@ RUNNERS = (
     Runner(
         "bundlers",
         ("build",),
-        ("vite build", "next build", "astro build", "nuxt build", "webpack", "tsup"),
+        (
+            "vite build",
+            "next build",
+            "astro build",
+            "nuxt build",
+            "webpack",
+            "tsup",
+            "ng build",
+            "ng test",
+        ),
         failed=r"error during build|[x✗] Build failed|Failed to compile|> Build error occurred"
-        rf"|webpack .*compiled with {_SOME} error",
+        rf"|webpack .*compiled with {_SOME} error|Application bundle generation failed",
         passed=r"(?:[\d:]+ )?\[build\] Complete!|webpack .*compiled (?:successfully|with \d+ warn)",
         part_passed=r"✓ built in |✓ Compiled successfully|\w+ ⚡\ufe0f? Build success",
         alarm="error during build\nBuild failed",
@@ -202,7 +215,7 @@ RUNNERS = (
         "go test",
         _TESTS,
         ("go test",),
-        failed=r"FAIL(?:$|\t)|DONE \d+ tests.* \d+ (?:failure|error)",
+        failed=r"FAIL(?:$|\t| +\S+ \[build failed)|DONE \d+ tests.* \d+ (?:failure|error)",
         failure=r"--- FAIL: |=== FAIL: |panic: \S",
         passed=r"DONE \d+ tests(?:, \d+ skipped)? in ",
         part_passed=r"ok  ?\s+\S+\s+(?:[\d.]+s|\(cached\))(?!.*no tests to run)|PASS$",
@@ -227,6 +240,7 @@ RUNNERS = (
         passed=r"Summary \[.* tests? run: \d+ passed(?!.*(?:failed|timed out))",
         part_passed=r"test result: ok\.",
         alarm="test result: FAILED. 1 passed; 1 failed",
+        late_error="error: test failed",
         fails_last=True,
     ),
     Runner(
@@ -320,6 +334,19 @@ RUNNERS = (
         fails_last=True,
     ),
     Runner(
+        "scanners",
+        ("scan",),
+        tuple(tool.name for tool in TOOLS.values() if tool.kind == "scan"),
+        failed=rf"(?:[Ff]ound )?{_SOME} (?:known |\w+ severity )?vulnerabilit"
+        rf"|.{{0,30}}leaks found: {_SOME}"
+        rf"|error: {_SOME} vulnerabilit|Your code is affected by {_SOME}|Issues ?: {_SOME}$"
+        rf"|Passed checks: \d+, Failed checks: {_SOME}|.{{0,40}}\({_SOME} blocking\)"
+        r"|.{0,60}advisories FAILED",
+        failure=r">> Issue: \[|Vulnerability #\d+: |ID: +RUSTSEC",
+        passed=r"found 0 vulnerabilities|No (?:known )?vulnerabilities found|No issues identified"
+        r"|.{0,30}no leaks found|Issues ?: 0$|.{0,40}\(0 blocking\)",
+    ),
+    Runner(
         "turbo",
         (),
         failed=r"ERROR +run failed|Failed: +\S+#",
@@ -351,21 +378,45 @@ COMPILERS = {
     "bundlers": "tsc",
 }
 
-NOT_STARTED = (
+# The tool refused its arguments or its own settings. Some then print a summary all the same.
+REFUSED = (
+    r"(?:\S+ )?E902 |error TS(?:5023|5025|5057|5058|6053|18003):|mypy: (?:can't|cannot) read file"
+    r"|pattern \S+ (?:directory prefix|lstat)|stat \S+ (?:directory not found|no such file)"
+    r"|no Go files in |named files must |go: cannot write multiple|go: warning: .* matched no pack"
+    r"|(?:package \S+ )?build constraints exclude all|flag provided but not defined"
+    r"|Oops! Something went wrong|No files matching the pattern|\[error\] No files matching"
+    r"|(?:⎯+ )?Startup Error|failed to load config from|● (?:Validation Error|Unrecognized CLI)"
+    r"|Error: Can't find a root directory|Error: No tests found|ruff failed$"
+    r"|× Biome exited because the configuration|× No files were processed"
+    r"|\S+ internalError/(?:io|fs)"
+    r"|The command is terminated due to an error|Error: can't load config|level=error msg=\"Running"
+    r"|Error: Invalid [\w ]{0,30}configuration|\[fail\] Required [\w ]{0,30}variables"
+    r"|An unexpected error has occurred: |An error has occurred: Invalid(?:Config|Manifest)"
+    r"|.{0,40}Command \"\S+\" not found|don't commit to branch\.+Failed"
+)
+NOT_STARTED = REFUSED + (
+    r"|(?:\S+: )?(?:[Ee]rror: |CACError: )(?:unexpected argument|unrecognized (?:argument|option)"
+    r"|[Uu]nknown (?:option|flag|argument|command|shorthand)|invalid value '|no (?:test|bin) target"
+    r"|package ID specification|[Nn]o such option|failed to parse manifest)"
+    r"|(?:Invalid|Unknown|Unrecognized) (?:option|argument|flag)s?:? ['\"`-]|MSBUILD : error MSB100"
+    r"|\S*python[\d.]*: can't open file|ERROR: \S+\.(?:toml|ini|cfg):|Task '\S+' not found in "
+    r"|\[ERROR\] Unknown lifecycle phase|error: [Jj]ustfile does not contain|"
     r"(?:\S*sh|g?make|env):(?:\d+:)? (?:line \d+: |\d+: )?(?:\S+: )?(?:command )?not found"
     r"|\S*(?:sh|env|make): (?:line \d+: |\d+: )?\S+: (?:No such file or|Permission denied)"
     r"|\S*sh:(?:\d+:)? no such file or directory: |\(eval\):\d+: (?:command not found|no such file)"
-    r"|\S*python[\d.]*: No module named |.{1,300}: bad interpreter: |× No files were processed"
+    r"|\S*python[\d.]*: No module named |.{1,300}: bad interpreter: "
     r"|.{1,60} is not recognized as (?:an internal|the name|a name)"
     r"|error: (?:Failed to spawn|Script not found|no such command|unrecognized subcommand)"
-    r"|error: could not find `Cargo\.toml`|pattern \S+ directory prefix|go: (?:go\.mod|cannot find)"
+    r"|error: could not find `Cargo\.toml`|go: (?:go\.mod|cannot find)"
     r"|npm (?:error|ERR!) (?:Missing script|could not determine executable|code ENOENT)"
     r"|\[?ERR_PNPM_(?!\w+_FIRST_FAIL)|No projects matched the filters"
-    r"|.{0,40}Command \"\S+\" not found|This is not the tsc command|To get access to the TypeScript"
+    r"|This is not the tsc command|To get access to the TypeScript"
     r"|g?make: \*\*\* No (?:rule to make target|targets)|mise ERROR no task"
     r"|ERROR: (?:file or directory not found|not found:|usage: )|=* ?no tests ran in "
     r"|(?:error: )?No test(?: file)?s found|The following filters did not match any test files"
 )
+# Each part of these may pass while a later one never ends.
+IN_PARTS = ("go test", "cargo test", "dotnet test", "pre-commit", "tox")
 # These print nothing when all is well.
 SILENT = frozenset(
     {"tsc", "eslint", "stylelint", "go build", "go vet", "golangci-lint run", "staticcheck"}

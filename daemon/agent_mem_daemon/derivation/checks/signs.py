@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import cache, lru_cache
 from typing import Literal, NamedTuple, get_args
 
-from agent_mem_daemon.derivation.checks.runners import NOT_STARTED, RUNNERS, Runner
+from agent_mem_daemon.derivation.checks.runners import NOT_STARTED, REFUSED, RUNNERS, Runner
 
 MAX_LINE_CHARS = 600
 
@@ -73,6 +73,10 @@ def signs_in(said: list[str]) -> Iterator[Sign]:
 
 def why_not_started(said: list[str]) -> str:
     return next(filter(_compiled(NOT_STARTED).match, said), "")
+
+
+def is_refusal(line: str) -> bool:
+    return bool(_compiled(REFUSED).match(line))
 
 
 def sounds_bad(line: str) -> bool:

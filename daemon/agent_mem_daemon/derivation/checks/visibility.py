@@ -37,6 +37,10 @@ class Visible(NamedTuple):
     def would_show(self, alarm: str, comes_last: bool) -> bool:
         if self.is_altered or not self.end or not (self.start or comes_last):
             return False
+        return self.lets_through(alarm)
+
+    def lets_through(self, alarm: str) -> bool:
+        """Any one of its lines."""
         return not self.greps or any(
             line and all(grep.lets_through(line) for grep in self.greps)
             for line in alarm.split("\n")

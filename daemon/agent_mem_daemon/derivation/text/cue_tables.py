@@ -58,6 +58,8 @@ Cue = Literal[
     "asks_state",
     "exception",
     "lifting",
+    "reporting_step",
+    "review",
     "negation",
 ]
 

@@ -48,6 +48,8 @@ class _Record(Struct, rename="camel"):
     event: Any = None
     key: Any = None
     value: Any = None
+    info: Any = None
+    output_tail: Any = None
     reason: Any = None
     error: Any = None
     summary: Any = None
@@ -104,6 +106,8 @@ class KimiCodeReader(ConversationReader):
             for undone in self._prompts[-record.count :][:1]:
                 conversation.rewind(undone)
             del self._prompts[-record.count :]
+        elif record.type in ("task.started", "task.terminated"):
+            self._read_task(record)
         elif record.type == "turn.ended":
             self._read_ending(record)
 
@@ -127,6 +131,17 @@ class KimiCodeReader(ConversationReader):
         turn_id = text_of(record.prompt_id) or f"{conversation.session}-{conversation.now}"
         conversation.begin(turn_id, text, [turn_id])
         self._prompts.append(turn_id)
+
+    def _read_task(self, record: _Record) -> None:
+        """A command that runs in the background, also one that its timeout moved there."""
+        call_id, code = (
+            text_of(_field(record.info, "parentToolCallId")),
+            _field(record.info, "exitCode"),
+        )
+        if record.type == "task.started" and _field(record.info, "detached") is not False:
+            self._calls.pop(call_id, None)  # So its result is not taken for the command's.
+        elif isinstance(code, int) and self.conversation.knows_call(call_id):
+            self.conversation.result(call_id, code == 0, code, lambda: text_of(record.output_tail))
 
     def _read_ending(self, record: _Record) -> None:
         if record.reason == "cancelled":
@@ -163,7 +178,8 @@ class KimiCodeReader(ConversationReader):
         parts = [_Part(text=result.output)] if isinstance(result.output, str) else result.output
         text = "\n".join(part.text for part in parts)
         failed = _EXIT_CODE.search(text[-100:]) if result.is_error else None
-        if name == "Bash" and not _field(given, "run_in_background"):
+        is_detached = _field(given, "run_in_background") or text.startswith("task_id: ")
+        if name == "Bash" and not is_detached:
             exit_code = int(failed[1]) if failed else None if result.is_error else 0
             output = text.removesuffix(failed[0] if failed else "Command executed successfully.")
             self.conversation.result(call_id, not result.is_error, exit_code, lambda: output)

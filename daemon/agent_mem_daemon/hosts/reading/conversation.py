@@ -95,12 +95,17 @@ class Conversation:
         if earlier and is_from_hook(text):
             self.confirm()
             return
+        at = active_at = self.now
+        if earlier and at < earlier.active_at and not self.began(turn_id):
+            # The clock was set back. The transcript's order is what counts.
+            active_at = earlier.active_at
+            at = at if at >= earlier.head.started_at else (active_at := active_at + 1)
         head = Turn(
             runtime=self._host,
             session=self.session,
             turn=turn_id,
-            started_at=self.now,
-            active_at=self.now,
+            started_at=at,
+            active_at=active_at,
             cwd=self.cwd,
             branch=self.branch,
             model=self.model,
@@ -111,7 +116,7 @@ class Conversation:
         self._close()
         plan = text[carried.end() :] if (carried := _CARRIES_A_PLAN.match(text)) else ""
         text = "" if plan else text
-        self._open = OpenTurn(head, self.now, [text], proposal=plan, summary=self._summary)
+        self._open = OpenTurn(head, active_at, [text], proposal=plan, summary=self._summary)
         self._open.has_spoken = bool(plan)
         self._summary = ""
         self._history.append((anchors, head))

@@ -24,6 +24,7 @@ _TRAILER = re.compile(
 _OUTPUT_OPENING = re.compile(r"^(?:Output|Stdout): ", re.MULTILINE)
 _UNFINISHED = re.compile(
     r"\A(?:<untrusted_context>\s*)?(?:Command (?:was|moved to|is running in|timed out)|Background)"
+    r"|\AForeground command (?s:.*?) promoted to background"
     r"|^Signal: (?!\(none\)|0$)",
     re.MULTILINE,
 )

@@ -10,12 +10,14 @@ from agent_mem_daemon.derivation.text import prompts
 from agent_mem_daemon.derivation.unfinished import CUT_OFF_RULE
 from agent_mem_daemon.model import markup
 from agent_mem_daemon.model.items import Item
+from agent_mem_daemon.model.paths import edited_files
 from agent_mem_daemon.store import items
 from agent_mem_daemon.views import mended
 from agent_mem_daemon.views.handoff import fact_lines, task
 from agent_mem_daemon.views.handoff.fitting import Line
 from agent_mem_daemon.views.handoff.headline import Headline, headline
 from agent_mem_daemon.views.handoff.item_lines import SECTIONS, ItemLines
+from agent_mem_daemon.views.handoff.lines_of_work import lines_of_work
 from agent_mem_daemon.views.handoff.memory_lines import MemoryLines
 from agent_mem_daemon.views.handoff.quoting import masked, pieces
 from agent_mem_daemon.views.handoff.story import Standing, Story
@@ -138,6 +140,8 @@ class Drafting:
             ),
             *(memory.checks(weight / 2) if not checks else []),
             *(memory.related(focus, share * 0.8, 2) if focus else ()),
+            *self._beside(mask),
+            *fact_lines.elsewhere_line(state.checks, mask),
             *quotes,
             *sessions,
         ]
@@ -155,7 +159,9 @@ class Drafting:
             for line in left:
                 line.most = line.most or _IN_SHORT
         failing = self._listed.sections["failed_checks"]
-        checks = fact_lines.checks_line(state.checks, failing, story, mask)[: bool(failing)]
+        checks = fact_lines.checks_line(state.checks, failing, story, mask)[
+            : bool(failing or state.checks.waived)
+        ]
         for line in checks:
             line.most = 2 * _IN_SHORT
         memory = self._memory(known)
@@ -170,8 +176,30 @@ class Drafting:
             *memory.wishes(focus, self._rules(), 4),
             *memory.checks(3),
             *memory.related(focus, share, 4),
+            *self._beside(mask),
             *git,
         ]
+
+    def _beside(self, mask: Mask) -> list[Line]:
+        """Other live work, with the files that this work has changed too."""
+        view, checkout, own = self._view, self._state.checkout, self._presence.own
+        ours = [*self._quoted, *filter(None, [own])]
+        sessions = {stored.session_id for stored in ours}
+        files = {path for stored in ours for path in edited_files(stored.turn)}
+        told = []
+        for line in [] if view.session_id else lines_of_work(view, view.now - clock.DAY, sessions):
+            is_apart = line.branch in checkout.lineage.apart or line.folder in checkout.clones
+            shared = sorted(line.files & {*files, *checkout.uncommitted})
+            is_live = line.state != "finished"
+            if (is_apart and (is_live or shared)) or (shared and line.state == "working"):
+                both = [path for path in shared if not mask.hides(path)][:5]
+                told.append(
+                    f"{line.last.turn.runtime} on {line.branch or line.folder} #{line.last.id} "
+                    f'"{request_of(line.asking, 80, mask)}" ({line.state.replace("_", " ")})'
+                    + f"; both changed {', '.join(both)}"
+                    * bool(both)
+                )
+        return fact_lines.listed("Other live work:", told[:4], 1.5, " | ")
 
     def _frame(self) -> str:
         at = self._story.last.turn.active_at if self._story else self._view.newest_turn_at

@@ -121,12 +121,11 @@ def _edited(latest_first: list[StoredTurn], mask: Mask) -> list[str]:
 def checks_line(checks: Checks, failing: list[Item], story: Story | None, mask: Mask) -> list[Line]:
     """Of runs that did not fail, only the story's own are news."""
     since = story.turns[0].turn.started_at if story else 0
-    edits = [
-        event.at or stored.turn.started_at
+    has_edited = any(
+        isinstance(event, Edit) and _is_project_code(event.path, stored)
         for stored in ((*story.turns, *story.delegated) if story else ())
         for event in stored.turn.events
-        if isinstance(event, Edit) and _is_project_code(event.path, stored)
-    ]
+    )
 
     def recent(items: list[Item]) -> list[Item]:
         return [i for i in items if i.state.at >= since and not mask.hides(i.summary)][
@@ -135,35 +134,48 @@ def checks_line(checks: Checks, failing: list[Item], story: Story | None, mask: 
 
     found: list[Piece] = []
     for number, item in enumerate(failing):
-        run, later = item.state.run, sum(at > item.state.at for at in edits)
+        run = item.state.run
         name = item.summary.partition(" failed")[0] if run and run.summary else item.summary
         notes = [f": {clip(run.summary, 160).rstrip('.')}"] if run and run.summary else []
         notes += [", as before this session's first edit"] if run and run.predates_edits else []
-        notes += [f", {later} edit{'s' * (later > 1)} since"] if later else []
+        if run and run.is_stale:
+            notes.append(f", stale after many edits: run `{clip(run.command, 200)}` again")
+        elif run and (later := run.edits_since):
+            notes.append(f", {later} edit{'s' * (later > 1)} since")
         head = len(found)
         found.append(Piece(f"FAILING #{item.id} {name}{''.join(notes)}.", 100 - number))
         for rank, failure in enumerate(run.told if run else ()):
             if not mask.hides(failure):
                 found.append(Piece(f"- {failure}", 99.5 - number - rank * 2, head))
+    for item in checks.waived[:_MOST_PASSES]:
+        found.append(Piece(f"WAIVED by an agent #{item.id} {_with_result(item)}.", 95))
     if checks.unverified_edit and not failing:
         found.append(
             Piece(
                 f"NOT VERIFIED #{checks.unverified_edit.id}: {checks.unverified_edit.summary}.", 90
             )
         )
-    last_edit = max(edits, default=0)
     passes, unread = recent(checks.passing + checks.outdated), recent(checks.unread)[:2]
-    current = [item for item in passes if item in checks.passing and item.state.at >= last_edit]
+    current = [item for item in passes if item in checks.passing]
     outdated = [item for item in passes if item not in current]
-    if edits and not (found or passes or unread):
+    if has_edited and not (found or passes or unread):
         found.append(Piece("no run was seen after the last edit.", 0))
-    is_red = bool(failing)
+    is_red = bool(failing or checks.waived)
     return [
         *([Line("Checks:", found, 2.5 if is_red else 1, is_red, section="checks")] * bool(found)),
         *listed("Passing:", map(_with_result, current), 0.7),
         *listed("Passed before the last edit:", map(_with_result, outdated), 0.45),
         *listed("No result:", map(_with_result, unread), 0.5),
     ]
+
+
+def elsewhere_line(checks: Checks, mask: Mask) -> list[Line]:
+    told = (
+        f"#{item.id} on {item.branch or 'no branch'}: {_with_result(item)}"
+        for item in checks.elsewhere[:3]
+        if not mask.hides(item.summary)
+    )
+    return listed("Failing on code that is not here:", told, 0.4, " | ")
 
 
 def _is_project_code(path: str, stored: StoredTurn) -> bool:

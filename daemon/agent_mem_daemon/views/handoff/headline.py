@@ -59,6 +59,7 @@ def headline(story: Story, derived: list[Item], state: WorkState, presence: Pres
     if any(item.basis == "planned" and item.id in open_ids for item in derived):
         return Headline("unfinished", f"UNFINISHED: {what}, with plan steps still open ({where}).")
     but = "but a check failed when last run" if state.failed_checks else ""
+    but = but or ("but a failing check was waived" if state.checks.waived else "")
     but = but or ("but work is still open" if state.work else "")
     return Headline(
         standing, f"FINISHED: {', '.join(filter(None, [what, but]))} ({where}).", but=but

@@ -85,6 +85,11 @@ class Teller:
         lead = self._lead(threads)
         return self._tell(threads[lead], threads[:lead], threads[lead + 1 :])
 
+    def leading(self, session_ids: list[int]) -> Thread | None:
+        """The latest real work of these sessions, which are latest first."""
+        threads = [thread for each in session_ids if (thread := self._thread(each))]
+        return threads[self._lead(threads)] if threads else None
+
     def _backwards(self, session_id: int) -> Iterator[StoredTurn]:
         for stored in islice(turns.backwards(self._store, session_id), _TURNS_SKIPPED):
             is_here = self._checkout.counts(stored.turn.branch, stored.turn.started_at)
