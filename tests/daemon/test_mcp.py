@@ -198,5 +198,5 @@ def test_schemas_are_flat_and_typed(agent):
     for name, tool in tools.items():
         assert tool["inputSchema"]["type"] == "object"
         check(tool["inputSchema"])
-        if "required" not in tool["inputSchema"]:
+        if "required" not in tool["inputSchema"] and name != "mem_search":  # A query or a file.
             assert isinstance(agent.call(name, wait_for_previous=True), dict)

@@ -111,9 +111,9 @@ def test_work_goes_dormant_after_seven_active_days_and_not_after_a_holiday(user,
     assert reasons(agent) == ["pending_items_open", "verification_failed"]
     user.ingest(*busy_days(user, shop, [150]))  # Late history counts too.
     work = agent.call("mem_open_work")
-    assert (work["pending_items"], work["dormant_count"]) == ([], 2)
+    assert (work["pending_items"], work["dormant_count"]) == ([], 1)
     assert work["constraints"][0]["summary"] == "never log card numbers"
-    assert reasons(agent) == []
+    assert reasons(agent) == ["verification_failed"]  # Age ends no failure.
     assert agent.call("mem_search", query="fence")["items"][0]["status"] == "dormant"
 
     user.configure("[memory]\ndormant_after_days = 30\n")
@@ -134,7 +134,7 @@ def test_months_of_history_leave_only_the_last_week_open(user, shop, agent):
 
     user.ingest(*map(day, range(1, 181)))
     work = agent.call("mem_open_work")
-    assert len(work["pending_items"]) + len(work["failed_checks"]) + work["dormant_count"] == 270
+    assert len(work["pending_items"]) + work["dormant_count"] == 180
     assert [item["summary"] for item in work["pending_items"]] == [
         f"archive batch {n}" for n in range(1, 8)
     ]

@@ -17,7 +17,7 @@ from agent_mem_daemon.capture.cleaning import clean_act, clean_turn
 from agent_mem_daemon.config import CaptureConfig
 from agent_mem_daemon.derivation.checks.output import is_check_or_commit
 from agent_mem_daemon.model.acts import AnyBody, map_body_text
-from agent_mem_daemon.model.turns import Command, Edit, Plan, ToolEvent, Turn, map_text
+from agent_mem_daemon.model.turns import Command, Edit, Plan, ToolEvent, Turn, map_text, texts
 from agent_mem_daemon.store import documents, erased_words, erasures, turns
 from agent_mem_daemon.store.connection import Store
 from agent_mem_daemon.store.erased_words import ErasedWords
@@ -136,12 +136,19 @@ class Gate:
         erased = self._in_force(turn)
         if not erased:
             return turn
-        retyped = {
+        found = ErasedWords(erased).found_in
+        present = {erasure for text in texts(turn) for erasure, _, _ in found(text)}
+        if not present:
+            return turn
+        present -= {
             erasure
-            for erasure, _, _ in ErasedWords(erased).found_in(turn.user)
+            for erasure, _, _ in found(turn.user)
             if erasure.key != private_scope and erasure.at < turn.started_at
         }
-        blanked = map_text(turn, ErasedWords({*erased} - retyped).blanked)
+        # Another memory's erasure, which came with an import, takes nothing from this one.
+        known = turns.find(self._store, turn, project_id)
+        present -= {e for text in (texts(known.turn) if known else ()) for e, _, _ in found(text)}
+        blanked = map_text(turn, ErasedWords(present).blanked)
         blanked.events = [*map(_still_a_check, turn.events, blanked.events)]
         return turn if blanked == turn else blanked
 

@@ -207,8 +207,6 @@ class Transcripts:
 
     def _begin_following(self, path: str, host: str, stamp: cursors.Stamp) -> _Followed:
         known = self.survey.cursors.get(path)
-        if known and (stamp[1] < known.stamp[1] or stamp[2] != known.stamp[2]):
-            log.info("%s was truncated or replaced; what it held before stays stored", path)
         is_current = known and known.stamp != stamp and known.stamp[2] == stamp[2]
         return _Followed(HOSTS[host].source(path, known.stamp[0] if known and is_current else 0))
 
@@ -244,6 +242,10 @@ class Transcripts:
 
     def was_read(self, path: str, cursor: cursors.Cursor) -> None:
         previous = self.survey.cursors.get(path)
+        if previous and (
+            cursor.stamp[1] < previous.stamp[1] or cursor.stamp[2] != previous.stamp[2]
+        ):
+            log.info("%s was truncated or replaced; what it held before stays stored", path)
         is_news = cursor.skipped or cursor.is_unreadable or (previous and previous.skipped)
         self._is_tallied &= not (is_news or self.status.hosts[cursor.host].unreadable_files)
         self.survey.was_read(path, cursor)
