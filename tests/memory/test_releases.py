@@ -38,12 +38,23 @@ def test_a_released_format_opens_whole(user, path):
         user.json("rebuild")
 
 
-@each("0.2.0.*")
+@each("0.[23].0.*")
 def test_endings_and_results_open_whole(user, path):
     restore(user, path)
     verdict = user.json("check", "--project", "blog")
     assert [item["summary"] for item in verdict["pending_items"]] == ["Add a feed."]
     assert verdict["failed_checks"][0]["failures"] == ["FAILED test_feed.py::test_dates"]
+
+
+@each("0.3.0.*")
+def test_forgotten_words_stay_out_of_later_text(user, path):
+    restore(user, path)
+    later = user.event(
+        user.home, "What was it?", "To rename the Quokka ledger.", project_key="blog"
+    )
+    user.ingest({name: value for name, value in later.items() if name != "cwd"})
+    assert user.json("search", "--project", "blog", "quokka")["items"] == []
+    assert user.json("search", "--project", "blog", "what was it")["items"]
 
 
 @each("guesses/*")
