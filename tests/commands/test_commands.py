@@ -1,7 +1,10 @@
 import os
+import re
 from pathlib import Path
 
 import pytest
+
+from agent_mem_daemon.cli.main import main
 
 
 def test_the_suite_cannot_see_a_real_home():
@@ -85,3 +88,14 @@ def test_shell_completion(user):
         _agent_mem_completion agent-mem; echo "${COMPREPLY[@]}"
     """
     assert user.run("bash", "-c", script).stdout == "restore\n"
+
+
+def test_help_lists_every_command_once(user):
+    listed = re.findall(r"^  ([a-z][\w-]+)  ", user.run("agent-mem", "--help").stdout, re.MULTILINE)
+    assert sorted(listed) == sorted(main.commands) and listed[0] == "continue"
+
+
+def test_an_agents_shell_cannot_undo_the_users_rule(user, shop):
+    rule = user.json("note", "--type", "constraint", "Never force-push", cwd=shop)
+    user.env["CLAUDECODE"] = "1"
+    assert "only the user" in user.run("agent-mem", "undo", rule["id"], check=False).stderr

@@ -278,6 +278,21 @@ def test_a_running_daemon_captures_nothing_after_remove(user, shop):
         assert agent.call("mem_completion_check")["reasons"] == ["missing_evidence"]
 
 
+def test_uninstall_restores_the_hosts_and_erases_only_our_files_when_told(user, shop):
+    write_settings(user, str.encode)
+    original = host_files(user)
+    setup(user, "--hooks", "start,stop")
+    user.say(shop, "Add refunds")
+    user.run("agent-mem", "uninstall")
+    assert host_files(user) == {user.home / ".codex/hooks.json": b"{}\n", **original}
+    assert user.json("log", cwd=shop)["count"] == 1
+
+    (user.data / "mine.txt").touch()
+    assert user.run("agent-mem", "uninstall", "--erase-memory", check=False).returncode == 2
+    user.run("agent-mem", "uninstall", "--erase-memory", "--yes")
+    assert [path.name for path in user.data.iterdir()] == ["mine.txt"]
+
+
 def test_remove_takes_out_a_pasted_notify(user):
     path = user.home / ".codex" / "config.toml"
     path.parent.mkdir()

@@ -20,7 +20,13 @@ from agent_mem_protocol.errors import Refusal
 
 Json = dict[str, Any]
 
-_SAID_BY_SOMEONE = ("mem_note_create", "note_everywhere", "mem_item_update", "confirm_rules")
+_SAID_BY_SOMEONE = (
+    "mem_note_create",
+    "note_everywhere",
+    "mem_item_update",
+    "confirm_rules",
+    "undo",
+)
 _BAD_ARGUMENT = re.compile(r"(?P<fault>.+) - at `(?P<name>\w+)[^`]*`\. Arguments: ")
 
 

@@ -13,10 +13,29 @@ from agent_mem_daemon.cli.show import show
 from agent_mem_daemon.cli.smoke import smoke
 from agent_mem_daemon.cli.switch import board, continue_
 from agent_mem_daemon.cli.ui import ui
+from agent_mem_daemon.cli.uninstall import uninstall
 from agent_mem_protocol import VERSION
 
+_SECTIONS = {
+    "Every day": "continue board pack check search log show ui",
+    "Teach and correct": "learn rules note mark undo forget",
+    "Look closer": "open get why recent changes sessions brief guard stats",
+    "Projects and data": "projects capture import ingest export sync-doc",
+    "Tidy and govern": "health repair policy inherit snapshot rebuild",
+    "Install": "setup doctor smoke completion uninstall",
+}
 
-@click.group(cls=Commands)
+
+class _InSections(Commands):
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for title, names in _SECTIONS.items():
+            with formatter.section(title):
+                formatter.write_dl(
+                    [(f"{n:<10}", self.commands[n].get_short_help_str(200)) for n in names.split()]
+                )
+
+
+@click.group(cls=_InSections)
 @click.version_option(VERSION, prog_name="agent-mem")
 def main() -> None:
     """Local memory that hands work from one coding agent to the next.
@@ -38,6 +57,7 @@ def completion(shell: str) -> None:
 
 for _command in (
     setup,
+    uninstall,
     doctor,
     smoke,
     ui,

@@ -75,6 +75,8 @@ def setup(
     steps = Setup(home(), with_service=not no_service, dry_run=dry_run, hooks=hooks)
     if remove:
         steps.remove(chosen or list(HOSTS.values()))
+        outcome = "Dry run: nothing was changed" if dry_run else "Done"
+        click.echo(f"{outcome}. What was remembered stays in {home()}.")
     else:
         steps.add(chosen or installed_hosts(), excluded, ask=not yes)
     if steps.incomplete:

@@ -77,8 +77,6 @@ class Setup:
             click.echo(f"Remove the login service, {self._service.path}")
             if not self._dry_run:
                 self._service.uninstall()
-        outcome = "Dry run: nothing was changed" if self._dry_run else "Done"
-        click.echo(f"{outcome}. What was remembered stays in {self._home}.")
 
     def _announce(self, hosts: list[Host], excluded: list[str]) -> list[Host]:
         """Say what will be changed and read. Return the hosts whose settings can be edited."""

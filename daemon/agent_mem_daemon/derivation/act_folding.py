@@ -125,7 +125,7 @@ class ActFolder:
 
     def _settle(self, item_id: int, rule: str, **fields: Any) -> None:
         if fields["status"] == "open":  # It is handed on afresh.
-            fields |= {"heirs": (), "heirs_anywhere": ()}
+            fields |= {"later_sessions": (), "later_sessions_anywhere": ()}
         for item in self._named(item_id):
             if self._has_changed_since(item):
                 continue

@@ -70,6 +70,6 @@ def _track_step(folding: Folding, step: Step, span: Span, is_the_reply: bool) ->
             span,
             status=status,
             asked_in=asked_in,
-            heirs=(),
-            heirs_anywhere=(),
+            later_sessions=(),
+            later_sessions_anywhere=(),
         )

@@ -95,8 +95,8 @@ def _state(folding: Folding, found: Labelled, side: Author, rule: str = "label")
     if author == "agent" and any(twin.state.status == "dismissed" for twin in twins):
         return
     asked = side == "user" and found.kind == "pending_item"
-    standing = [twin for twin in twins if twin.state.status == "open" and twin.type == found.kind]
-    for twin in standing:
+    open_twins = [twin for twin in twins if twin.state.status == "open" and twin.type == found.kind]
+    for twin in open_twins:
         # An agent's note does not stand in for the person's rule, nor a guess for a statement.
         if twin.basis != "inferred" and (
             found.kind != "constraint" or twin.author in (author, "user")
@@ -118,7 +118,7 @@ def _state(folding: Folding, found: Labelled, side: Author, rule: str = "label")
         status="done" if found.kind == "completed_item" else "open",
         asked=asked,
     )
-    for replaced in dict.fromkeys([*standing, *goals]):
+    for replaced in dict.fromkeys([*open_twins, *goals]):
         ledger.update(replaced, "restated", span, status="superseded", replaced_by=item.id)
 
 

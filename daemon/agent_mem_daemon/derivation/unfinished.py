@@ -21,7 +21,9 @@ def track(folding: Folding) -> None:
         if item is carried and turn.is_cut_off:
             # The same work, under way again or cut off again, so it is handed on afresh.
             asked_in = ledger.event.id if folding.is_own(item) else None
-            ledger.update(item, "carried_on", asked_in=asked_in, heirs=(), heirs_anywhere=())
+            ledger.update(
+                item, "carried_on", asked_in=asked_in, later_sessions=(), later_sessions_anywhere=()
+            )
         elif not folding.is_own(item):
             _hand_on(folding, item)
         elif item.rule == CUT_OFF_RULE:
@@ -37,7 +39,9 @@ def _carried(folding: Folding, left: list[Item]) -> Item | None:
         return None
     requests = [item for item in left if item.rule == CUT_OFF_RULE]
     own = [item for item in requests if folding.is_own(item)]
-    inherited = [item for item in requests if folding.is_here(item) and len(item.state.heirs) < 2]
+    inherited = [
+        item for item in requests if folding.is_here(item) and len(item.state.later_sessions) < 2
+    ]
     if own:
         return own[-1]
     return inherited[-1] if inherited and prompts.is_carry_on(folding.turn.user) else None
@@ -46,16 +50,22 @@ def _carried(folding: Folding, left: list[Item]) -> Item | None:
 def _hand_on(folding: Folding, item: Item) -> None:
     session_id = folding.ledger.event.session_id or 0
 
-    def after(heirs: tuple[int, ...]) -> tuple[int, ...]:
-        """A side question takes over nothing, but any session shows that the heir's is over."""
-        is_next = len(heirs) == 1 or (not heirs and folding.turn.has_work)
-        return (*heirs, session_id) if is_next and session_id not in heirs else heirs
+    def after(later_sessions: tuple[int, ...]) -> tuple[int, ...]:
+        """A side question takes over nothing, but any session shows that the next one is over."""
+        is_next = len(later_sessions) == 1 or (not later_sessions and folding.turn.has_work)
+        return (
+            (*later_sessions, session_id)
+            if is_next and session_id not in later_sessions
+            else later_sessions
+        )
 
     state = item.state
-    heirs = after(state.heirs) if folding.is_here(item) else state.heirs
-    anywhere = after(state.heirs_anywhere)
-    if (heirs, anywhere) != (state.heirs, state.heirs_anywhere):
-        folding.ledger.annotate(item, "handed_on", heirs=heirs, heirs_anywhere=anywhere)
+    later_sessions = after(state.later_sessions) if folding.is_here(item) else state.later_sessions
+    anywhere = after(state.later_sessions_anywhere)
+    if (later_sessions, anywhere) != (state.later_sessions, state.later_sessions_anywhere):
+        folding.ledger.annotate(
+            item, "handed_on", later_sessions=later_sessions, later_sessions_anywhere=anywhere
+        )
 
 
 def _add(folding: Folding) -> None:

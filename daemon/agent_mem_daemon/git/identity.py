@@ -64,7 +64,7 @@ def address(url: str) -> str:
     return bare.replace(":", "/").rstrip("/").removesuffix(".git").lower()
 
 
-def birthmark(place: Place) -> str | None:
+def git_folder_id(place: Place) -> str | None:
     """Survives a move, and tells apart even repositories that have no commit yet."""
     with suppress(OSError):
         made_once = os.stat(os.path.join(place.common_dir or place.root, "description"))

@@ -117,8 +117,8 @@ class State(Struct, frozen=True, array_like=True):
     replaced_by: int | None = None
     settled_by: Author | None = None  # Who gave it its status, if that was an explicit act.
     # For work that a session left: the next session that worked on its branch, then the one after.
-    heirs: tuple[int, ...] = ()
-    heirs_anywhere: tuple[int, ...] = ()  # The same, on any branch.
+    later_sessions: tuple[int, ...] = ()
+    later_sessions_anywhere: tuple[int, ...] = ()  # The same, on any branch.
     run: LatestRun | None = None
     repeats: int = 0  # How often it was said again, or how often a check passed again.
 

@@ -47,7 +47,7 @@ class _Checkpoint:
         settled = {*given.done, *given.dropped}
         for kind in ("pending_item", "decision", "constraint"):
             for item in self._view.items("open", kind):
-                if item.id not in settled and self._is_standing(item):
+                if item.id not in settled and self._is_stated_here(item):
                     self._stated[kind, identity(clip(item.summary))] = item.id
         if given.done:
             self._act(Mark(ids=list(dict.fromkeys(given.done)), status="done"))
@@ -78,7 +78,7 @@ class _Checkpoint:
         if both := set(given.done) & set(given.dropped):
             raise Refusal(f"#{min(both)} is both done and dropped; nothing was recorded")
 
-    def _is_standing(self, item: Item) -> bool:
+    def _is_stated_here(self, item: Item) -> bool:
         """A guess, or work that lapses with its session, is worth stating."""
         is_here = self._checkout.counts(item.branch, item.created_at)
         return is_here and item.basis in ("stated", "labelled")

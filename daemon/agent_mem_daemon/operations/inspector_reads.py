@@ -32,7 +32,7 @@ def explain_stop(call: Call, arguments: tool.InProject) -> Json:
     elsewhere = Counter(i.branch for i in work if not checkout.counts(i.branch, i.created_at))
     names = ("branch", "head", "operation", "uncommitted", "unpushed", "folder")
     return {
-        "state": pack.standing,
+        "state": pack.work_status,
         "story": pack.story and _story(pack.story),
         "git": {name: getattr(checkout, name) for name in names},
         "root_path": view.project.root,

@@ -46,7 +46,7 @@ def _create(call: Call, project: Project, arguments: tool.Note) -> NoteCreated:
         shown_item(call, note.supersedes)
     if arguments.quote.strip():
         note.quote_id = _ground(call, project, note, clean_text(arguments.quote))
-    existing = _still_standing(call, project, note)
+    existing = _same_open_note(call, project, note)
     act = existing or call.act(project, note, call.session(project, arguments.session_id))
     note = cast(Note, act.body)
     return {
@@ -85,7 +85,7 @@ def _ground(call: Call, project: Project, note: Note, quote: str) -> int:
     return anchors.ensure(call.store, span, "quote")
 
 
-def _still_standing(call: Call, project: Project, note: Note) -> Act | None:
+def _same_open_note(call: Call, project: Project, note: Note) -> Act | None:
     """Saying the same thing again makes no second item."""
     for act in acts.same_notes(call.store, project.id, note):
         call.view(project)

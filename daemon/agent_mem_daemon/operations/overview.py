@@ -86,8 +86,8 @@ def mem_recent_changes(call: Call, arguments: tool.RecentChanges) -> Json:
 
 
 def _is_reworded(store: Store, item: Item) -> bool:
-    heir = items.get(store, item.state.replaced_by) if item.state.replaced_by else None
-    return heir is not None and tool.REWORDED in heir.item.tags
+    replacement = items.get(store, item.state.replaced_by) if item.state.replaced_by else None
+    return replacement is not None and tool.REWORDED in replacement.item.tags
 
 
 def _latest_request(view: View) -> str | None:

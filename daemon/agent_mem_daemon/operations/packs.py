@@ -44,18 +44,18 @@ def _own_task(call: Call, presence: Presence) -> str:
 
 
 def build(
-    call: Call, arguments: tool.Pack, standing_only: bool = False, presence: Presence | None = None
+    call: Call, arguments: tool.Pack, for_file: bool = False, presence: Presence | None = None
 ) -> Built:
     """Cached on the view, which every host shares and any change replaces."""
     view, state = call.open(arguments)
     # A passing fault does not belong in a file that may be committed.
-    notices = [] if standing_only else call.warnings(view, state)
+    notices = [] if for_file else call.warnings(view, state)
     if not (view.progress.head_seq or view.is_behind or view.is_importing):
         hint = "" if call.config.capture.hosts else ": capture is off until `agent-mem setup`"
         notices.append(f"Nothing has been captured for this project yet{hint}")
     presence = presence or call.presence(view.project)
-    focus = arguments.focus or ("" if standing_only else _own_task(call, presence))
-    request = Request(arguments.budget, arguments.max_chars, focus, tuple(notices), standing_only)
+    focus = arguments.focus or ("" if for_file else _own_task(call, presence))
+    request = Request(arguments.budget, arguments.max_chars, focus, tuple(notices), for_file)
     sources = [(s.view.project, s.view.revision, s.link.mode) for s in call.sources(view)]
     key = (state.checkout, request, presence.key, *sources)
     call.cache_hit = key in view.packs
@@ -95,7 +95,7 @@ def _stats(view: View, pack: Pack, has_open_work: bool, seconds: float) -> PackS
         "compression_ratio": round(size / source, 4) if source else None,
         "decision_count": pack.section_counts.get("decisions", 0),
         "summary_count": int(pack.session_id is not None),
-        "state": pack.standing,
+        "state": pack.work_status,
         "session_id": pack.session_id,
         "section_counts": pack.section_counts,
         "has_open_work": has_open_work,
@@ -155,7 +155,7 @@ class SyncDoc(tool.InProject, kw_only=True):
 @operation(writes=True)
 def sync_doc(call: Call, arguments: SyncDoc) -> Json:
     wanted = tool.Pack(project_key=arguments.project_key, budget=arguments.budget)
-    built = build(call, wanted, standing_only=True)
+    built = build(call, wanted, for_file=True)
     view, text = built.view, built.pack.text
     place = call.place(view.project)
     if not place or not Path(place.top).is_dir():

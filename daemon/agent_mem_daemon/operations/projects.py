@@ -44,13 +44,13 @@ def list_projects(call: Call, arguments: tool.Nothing) -> Json:
     call.look_at(known[:_LOOKED_AT])
     for project in known[_LOOKED_AT:]:
         call.look_without_git(project)
-    return shapes.listing({**describe(call, p), **_standing(call, p)} for p in known)
+    return shapes.listing({**describe(call, p), **_work_status(call, p)} for p in known)
 
 
-def _standing(call: Call, project: Project) -> Json:
+def _work_status(call: Call, project: Project) -> Json:
     built = packs.build_uncounted(call, tool.Pack(project_key=project.key, budget="micro"))
     elsewhere = built.view.state(call.checkout(project)).other_branch_count
-    return {"state": built.pack.standing, "other_branch_count": elsewhere}
+    return {"state": built.pack.work_status, "other_branch_count": elsewhere}
 
 
 @operation(catches_up=False)

@@ -65,7 +65,7 @@ def where_stopped(call: Call, arguments: tool.InSession) -> Json:
     return {
         "project_key": view.project.key,
         "has_work": _has_work(built),
-        "state": built.pack.standing,
+        "state": built.pack.work_status,
         "session_id": built.pack.session_id,
         "turn_id": story and story.last.id,
         "host": last and last.runtime,

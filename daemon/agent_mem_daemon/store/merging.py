@@ -20,7 +20,7 @@ def merge(store: Store, source: Project, target: Project) -> int:
     store.execute("DELETE FROM progress WHERE project_id = ?", (source.id,))
     store.execute("DELETE FROM projects WHERE id = ?", (source.id,))
     if not target.root:
-        names = ("root", "root_commit", "remote", "birthmark")
+        names = ("root", "root_commit", "remote", "git_folder_id")
         projects.update(store, target, **{name: getattr(source, name) for name in names})
     return moved
 

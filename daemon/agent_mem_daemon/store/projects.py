@@ -32,7 +32,7 @@ class Project(Struct, frozen=True):
     root: str | None = None
     root_commit: str | None = None
     remote: str | None = None
-    birthmark: str | None = None
+    git_folder_id: str | None = None
     erased_before: int = 0
 
 
@@ -166,8 +166,8 @@ def find(store: Store, place: Place) -> Project | None:
     """Writes nothing."""
     if not place.git_dir:
         return _enclosing(store, place.root) or _awaiting_folder(store, place)
-    known, mark = _at(store, place.root), identity.birthmark(place)
-    if known and ((mark and known.birthmark == mark) or known.root != place.root):
+    known, mark = _at(store, place.root), identity.git_folder_id(place)
+    if known and ((mark and known.git_folder_id == mark) or known.root != place.root):
         return known
     commit = identity.root_commit(place)
     if known and _is_made_anew(known, place, commit):
@@ -178,7 +178,7 @@ def find(store: Store, place: Place) -> Project | None:
 
 def _is_made_anew(known: Project, place: Place, commit: str | None) -> bool:
     """Whether a repository that was not here before is still that of the folder's project."""
-    if not (known.birthmark or known.root_commit):
+    if not (known.git_folder_id or known.root_commit):
         return True  # A plain folder has become one.
     is_cloned_again = known.remote and known.remote == identity.remote(place)  # Perhaps shallow.
     return bool(is_cloned_again or (commit and known.root_commit == commit))
@@ -196,7 +196,7 @@ def _enclosing(store: Store, folder: str) -> Project | None:
 def _moved(store: Store, place: Place, mark: str | None, commit: str | None) -> Project | None:
     for project in every(store):
         left_its_root = not project.root or not os.path.exists(project.root)
-        if mark and project.birthmark == mark:
+        if mark and project.git_folder_id == mark:
             return project
         if left_its_root and commit and is_same_repository(project, commit, identity.remote(place)):
             return project
@@ -277,9 +277,9 @@ def settle_at(store: Store, project: Project, place: Place) -> Project:
     if project.root not in (None, place.root):  # It has moved, and another may take its place.
         stale = (project.root, project.id)
         store.execute("DELETE FROM project_folders WHERE path = ? AND project_id = ?", stale)
-    mark = identity.birthmark(place) if place.git_dir else None
+    mark = identity.git_folder_id(place) if place.git_dir else None
     project = update(
-        store, _not_before(store, project, place.root), root=place.root, birthmark=mark
+        store, _not_before(store, project, place.root), root=place.root, git_folder_id=mark
     )
     if place.common_dir and not project.root_commit and _has_commits(place.common_dir):
         return update(
@@ -289,8 +289,8 @@ def settle_at(store: Store, project: Project, place: Place) -> Project:
 
 
 def _has_moved(project: Project, place: Place) -> bool:
-    mark = identity.birthmark(place) if place.git_dir else None
-    return mark is not None and mark == project.birthmark
+    mark = identity.git_folder_id(place) if place.git_dir else None
+    return mark is not None and mark == project.git_folder_id
 
 
 def _not_before(store: Store, project: Project, name: str | None) -> Project:

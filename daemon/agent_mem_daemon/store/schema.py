@@ -192,6 +192,7 @@ CREATE TABLE launches (
     PRIMARY KEY (host, at, turn_id)
 ) WITHOUT ROWID;
 CREATE INDEX launches_by_turn ON launches (turn_id);
+ALTER TABLE projects RENAME COLUMN birthmark TO git_folder_id;
 ALTER TABLE acts ADD COLUMN turn_key BLOB;
 CREATE INDEX acts_by_turn ON acts (turn_key) WHERE turn_key IS NOT NULL;
 -- `clue` and `at` are for words that are kept out of later text too.

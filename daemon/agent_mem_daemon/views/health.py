@@ -54,7 +54,7 @@ def _alike_pairs(items: list[Item], others: list[Item]) -> list[tuple[Item, Item
     return pairs
 
 
-def _standing(item: Item) -> tuple[bool, bool, int]:
+def _weight(item: Item) -> tuple[bool, bool, int]:
     """Of two duplicates, the user's is kept, then the stated one, then the newer."""
     return item.author == "user", item.basis == "stated", item.order
 
@@ -79,7 +79,7 @@ def duplicates_and_opposites(open_items: list[Item]) -> tuple[list[Pair], list[P
     for item, other in _alike_pairs(open_items, open_items):
         same_type = item.type == other.type or {item.type, other.type} == set(PENDING)
         same_branch = item.type in LASTING or item.branch == other.branch
-        if not (same_type and same_branch and _standing(item) < _standing(other)):
+        if not (same_type and same_branch and _weight(item) < _weight(other)):
             continue
         if _denies(item) != _denies(other) or _is_reordered(item, other):
             opposites.append(Pair("opposite_statements", item, other))

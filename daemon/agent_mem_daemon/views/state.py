@@ -59,4 +59,6 @@ def _is_doubtful(item: Item, checkout: Checkout) -> bool:
         return item.basis == "inferred"
     # No later session comes to a branch that is gone, so any that came after it stands in.
     is_on_branch = checkout.branch is not None and item.branch == checkout.branch
-    return len(item.state.heirs if is_on_branch else item.state.heirs_anywhere) > 1
+    return (
+        len(item.state.later_sessions if is_on_branch else item.state.later_sessions_anywhere) > 1
+    )

@@ -20,7 +20,7 @@ from agent_mem_daemon.views.handoff.item_lines import SECTIONS, ItemLines
 from agent_mem_daemon.views.handoff.lines_of_work import lines_of_work
 from agent_mem_daemon.views.handoff.memory_lines import MemoryLines
 from agent_mem_daemon.views.handoff.quoting import masked, pieces
-from agent_mem_daemon.views.handoff.story import Standing, Story
+from agent_mem_daemon.views.handoff.story import Story, WorkStatus
 from agent_mem_daemon.views.handoff.story_lines import StoryLines, day, request_of
 from agent_mem_daemon.views.handoff.summary import latest_summary
 from agent_mem_daemon.views.masking import Mask
@@ -35,7 +35,7 @@ class Draft(Struct, kw_only=True):
     head: list[str]
     lines: list[Line]
     counted_apart: dict[str, int]
-    standing: Standing | None = None
+    work_status: WorkStatus | None = None
     has_task: bool = False  # It holds what bears on the caller's own task.
 
     def text(self) -> str:
@@ -89,9 +89,9 @@ class Drafting:
             "dormant": view.dormant_count,
             "by policy": len(self._listed.excluded),
         }
-        standing = opening.standing if opening else None
+        work_status = opening.work_status if opening else None
         return Draft(
-            head=head, lines=lines, counted_apart=apart, standing=standing, has_task=has_task
+            head=head, lines=lines, counted_apart=apart, work_status=work_status, has_task=has_task
         )
 
     def _is_another(self, focus: str) -> bool:
@@ -100,7 +100,7 @@ class Drafting:
             return True
         if own and own.session_id == story.last.session_id and self._presence.is_certain:
             return False  # It asks in mid-conversation, as after a compaction.
-        return task.is_another(focus, story, self._opening.standing == "finished")
+        return task.is_another(focus, story, self._opening.work_status == "finished")
 
     def _handoff(self, focus: str, share: float, mask: Mask) -> list[Line]:
         story, state = self._story, self._state
@@ -123,7 +123,7 @@ class Drafting:
         known = self._known_turns() | {stored.id for stored in self._quoted}
         memory = self._memory(known)
         quotes, quoted_items = self._listed.quote_line(known, mask)
-        is_open = self._opening and self._opening.standing != "finished"
+        is_open = self._opening and self._opening.work_status != "finished"
         weight = 2.5 if focus else 0.3 if is_open else 0.8
         return [
             *self._summary(mask),
@@ -150,7 +150,7 @@ class Drafting:
         story, state = self._story, self._state
         left: list[Line] = []
         known = self._known_turns()
-        if story and self._opening and self._opening.standing != "finished":
+        if story and self._opening and self._opening.work_status != "finished":
             left = [
                 *self._summary(mask),
                 *StoryLines(story, mask).in_short(),
@@ -234,7 +234,7 @@ class Drafting:
 
     def _in_short(self, story: Story, opening: Headline, mask: Mask) -> str:
         last = story.last
-        if opening.standing != "finished":
+        if opening.work_status != "finished":
             return f"{opening.text} To go on with it, pass session_id {last.session_id}."
         request = request_of(story.asking_turn, 80, mask)
         facts = [

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from agent_mem_daemon.derivation.unfinished import CUT_OFF_RULE
 from agent_mem_daemon.model.items import Item, clip
 from agent_mem_daemon.model.turns import Ending, Turn
-from agent_mem_daemon.views.handoff.story import Standing, Story, standing_of
+from agent_mem_daemon.views.handoff.story import Story, WorkStatus, work_status_of
 from agent_mem_daemon.views.presence import Presence
 from agent_mem_daemon.views.state import WorkState
 
@@ -25,7 +25,7 @@ def how_it_stopped(turn: Turn) -> str:
 
 
 class Headline(NamedTuple):
-    standing: Standing
+    work_status: WorkStatus
     text: str
     request: Item | None = None  # The item that it names.
     but: str = ""  # What is open, although the last turn finished.
@@ -35,9 +35,9 @@ def headline(story: Story, derived: list[Item], state: WorkState, presence: Pres
     """`derived` are the items of the story's turns."""
     last = story.last
     turn, where = last.turn, f"session {last.session_id}"
-    standing = standing_of(turn)
+    work_status = work_status_of(turn)
     what = how_it_stopped(turn)
-    if standing == "unfinished":
+    if work_status == "unfinished":
         requests = [item for item in derived if item.rule == CUT_OFF_RULE]
         request = next((i for i in reversed(requests) if i.state.status != "superseded"), None)
         if presence.is_running(last.id):
@@ -51,10 +51,10 @@ def headline(story: Story, derived: list[Item], state: WorkState, presence: Pres
             return Headline("finished", f"FINISHED: {what} ({where}), but {settled}.", request)
         request = request if request and request.state.status == "open" else None
         settle = f"; settle as #{request.id}" if request else ""
-        return Headline(standing, f"UNFINISHED: {what} ({where}{settle}).", request)
-    if standing == "waiting":
+        return Headline(work_status, f"UNFINISHED: {what} ({where}{settle}).", request)
+    if work_status == "waiting":
         what = _ENDINGS["question"].format(turn.runtime) if turn.how_it_ended == "reply" else what
-        return Headline(standing, f"WAITING for the user: {what} ({where}).")
+        return Headline(work_status, f"WAITING for the user: {what} ({where}).")
     open_ids = {item.id for item in state.pending}
     if any(item.basis == "planned" and item.id in open_ids for item in derived):
         return Headline("unfinished", f"UNFINISHED: {what}, with plan steps still open ({where}).")
@@ -62,5 +62,5 @@ def headline(story: Story, derived: list[Item], state: WorkState, presence: Pres
     but = but or ("but a failing check was waived" if state.checks.waived else "")
     but = but or ("but work is still open" if state.work else "")
     return Headline(
-        standing, f"FINISHED: {', '.join(filter(None, [what, but]))} ({where}).", but=but
+        work_status, f"FINISHED: {', '.join(filter(None, [what, but]))} ({where}).", but=but
     )

@@ -1,4 +1,4 @@
-"""A project's standing items as lines: the goal, open work, rules, decisions, notes and quotes."""
+"""A project's open items as lines: the goal, open work, rules, decisions, notes and quotes."""
 
 from typing import NamedTuple
 

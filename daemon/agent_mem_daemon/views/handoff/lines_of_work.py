@@ -10,7 +10,7 @@ from agent_mem_daemon.git.checkout import Checkout
 from agent_mem_daemon.model.paths import edited_files
 from agent_mem_daemon.store import sessions, turns
 from agent_mem_daemon.store.turns import StoredTurn
-from agent_mem_daemon.views.handoff.story import TURNS_TOLD, Teller, Thread, standing_of
+from agent_mem_daemon.views.handoff.story import TURNS_TOLD, StoryFinder, Thread, work_status_of
 from agent_mem_daemon.views.presence import Presence
 from agent_mem_daemon.views.view import View
 
@@ -50,9 +50,9 @@ def lines_of_work(view: View, since: int, but: Collection[int] = ()) -> list[Lin
             is_overtaken = place in places and view.now - last.turn.active_at > _STILL_AT_WORK
             is_own_line = place in places and session_id in running and not is_overtaken
             places.setdefault((*place, session_id) if is_own_line else place, []).append(session_id)
-    teller = Teller(store, project_id, Checkout(), Presence())
+    finder = StoryFinder(store, project_id, Checkout(), Presence())
     threads = (
-        teller.leading(ids[: 1 if ids[0] in running else _SESSIONS_OF_A_LINE])
+        finder.leading(ids[: 1 if ids[0] in running else _SESSIONS_OF_A_LINE])
         for ids in places.values()
     )
     return [_line(view, thread, running) for thread in threads if thread]
@@ -66,7 +66,7 @@ def _line(view: View, thread: Thread, running: Collection[int]) -> LineOfWork:
     last = thread.last
     own = list(islice(turns.backwards(view.store, last.session_id), TURNS_TOLD))
     asking = next((stored for stored in own if not prompts.is_nudge(stored.turn.user)), last)
-    state: State = "waiting" if standing_of(last.turn) == "waiting" else "finished"
+    state: State = "waiting" if work_status_of(last.turn) == "waiting" else "finished"
     if thread.is_left_open:
         is_running = last.session_id in running and last.turn.how_it_ended == "silence"
         state = "working" if is_running else "cut_off"

@@ -13,7 +13,7 @@ from agent_mem_daemon.store.projects import EVERYWHERE
 from agent_mem_daemon.views.handoff.drafting import Draft, Drafting
 from agent_mem_daemon.views.handoff.fitting import fit
 from agent_mem_daemon.views.handoff.item_lines import ItemLines
-from agent_mem_daemon.views.handoff.story import Standing, Story, Teller
+from agent_mem_daemon.views.handoff.story import Story, StoryFinder, WorkStatus
 from agent_mem_daemon.views.inheritance import Inherited
 from agent_mem_daemon.views.presence import Presence
 from agent_mem_daemon.views.state import WorkState
@@ -28,14 +28,14 @@ class Request(NamedTuple):
     max_chars: int | None = None
     focus: str = ""
     notices: tuple[str, ...] = ()
-    standing_only: bool = (
+    for_file: bool = (
         False  # For a file that gets committed: no quotes, no git state, nothing personal.
     )
 
 
 class Pack(Struct, kw_only=True):
     text: str
-    standing: Standing | None
+    work_status: WorkStatus | None
     story: Story | None
     budget: str
     budget_reason: str
@@ -59,18 +59,20 @@ def build_pack(
 ) -> Pack:
     listed = ItemLines(view, words.telling(request.focus))
     story = None
-    if request.standing_only:
+    if request.for_file:
         listed.gather(state, [each for each in inherited if each.project_key != EVERYWHERE])
-        draft = _standing_draft(view, state, listed)
+        draft = _draft_for_file(view, state, listed)
     else:
         listed.gather(state, inherited)
-        story = Teller(view.store, view.project.id, state.checkout, presence).story(view.session_id)
+        story = StoryFinder(view.store, view.project.id, state.checkout, presence).story(
+            view.session_id
+        )
         share = (request.max_chars or BUDGETS.get(request.budget, _LARGEST)) / _LARGEST
         draft = Drafting(view, state, presence, listed, story).draft(request.focus, share)
     draft.head[1:1] = [f"! {markup.pack_line(notice)}" for notice in request.notices]
 
     is_auto = request.budget == "auto"
-    most = "handoff" if draft.has_task or draft.standing in ("unfinished", "waiting") else "full"
+    most = "handoff" if draft.has_task or draft.work_status in ("unfinished", "waiting") else "full"
     budget = most if is_auto else request.budget
     limit = request.max_chars or BUDGETS[budget]
     text = _fitted(draft, limit)
@@ -84,7 +86,7 @@ def build_pack(
     failing = sum(f"FAILING #{item.id} " in text for item in state.failed_checks)
     return Pack(
         text=text,
-        standing=draft.standing,
+        work_status=draft.work_status,
         story=story,
         budget=budget,
         budget_reason=reason,
@@ -112,7 +114,7 @@ def _fitted(draft: Draft, limit: int) -> str:
     return text if len(text) <= limit else text[: limit - len(closing)] + closing
 
 
-def _standing_draft(view: View, state: WorkState, listed: ItemLines) -> Draft:
+def _draft_for_file(view: View, state: WorkState, listed: ItemLines) -> Draft:
     passing = (
         i for found in listed.sections.values() for i in found if i.basis in ("observed", "planned")
     )

@@ -14,7 +14,7 @@ from agent_mem_daemon.store.connection import Store
 from agent_mem_daemon.store.turns import StoredTurn
 from agent_mem_daemon.views.presence import Presence
 
-Standing = Literal["unfinished", "waiting", "finished"]
+WorkStatus = Literal["unfinished", "waiting", "finished"]
 
 TURNS_TOLD = 14
 _SESSIONS_WEIGHED = 10
@@ -59,14 +59,14 @@ class Story(NamedTuple):
         return next(asking, self.last)
 
 
-def standing_of(turn: Turn) -> Standing:
+def work_status_of(turn: Turn) -> WorkStatus:
     if turn.is_cut_off:
         return "unfinished"
     asks = turn.how_it_ended != "reply" or turn.reply.rstrip("*_ \n").endswith(("?", "？"))
     return "waiting" if asks else "finished"
 
 
-class Teller:
+class StoryFinder:
     def __init__(self, store: Store, project_id: int, checkout: Checkout, presence: Presence):
         self._store, self._project_id = store, project_id
         self._checkout, self._presence = checkout, presence
@@ -140,8 +140,8 @@ class Teller:
         awaits_command = any(
             isinstance(e, Command) and e.exit_code is None for e in last.events[-1:]
         )
-        is_its_heir = prompts.takes_over(thread.turns[0].turn.user)
-        return awaits_command and thread.last in self._presence.silent and not is_its_heir
+        takes_it_over = prompts.takes_over(thread.turns[0].turn.user)
+        return awaits_command and thread.last in self._presence.silent and not takes_it_over
 
     def _tell(self, lead: Thread, later: list[Thread], earlier: list[Thread]) -> Story:
         told: list[StoredTurn] = []

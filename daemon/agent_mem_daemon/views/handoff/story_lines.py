@@ -8,7 +8,7 @@ from agent_mem_daemon.model.items import clip
 from agent_mem_daemon.store.turns import StoredTurn
 from agent_mem_daemon.views.handoff.fitting import Line
 from agent_mem_daemon.views.handoff.quoting import Piece, Voice, masked, pieces
-from agent_mem_daemon.views.handoff.story import Story, Thread, standing_of
+from agent_mem_daemon.views.handoff.story import Story, Thread, work_status_of
 from agent_mem_daemon.views.masking import Mask
 
 _REMARKS_TOLD = 25
@@ -159,14 +159,14 @@ class StoryLines:
             return ""
         last = thread.last.turn
         is_settled = last.is_cut_off and not thread.is_left_open
-        standing: str = "finished" if is_settled else standing_of(last)
+        work_status: str = "finished" if is_settled else work_status_of(last)
         if not last.ended and thread in self._story.later:
-            standing = "still running"
+            work_status = "still running"
         elif thread in self._story.later and (
             reply := opening(thread.last, prompts.opening(last.reply), 160, self._mask)
         ):
-            standing += f': "{reply}"'
-        return f'{day(last.active_at)} {last.runtime} #{stored.id} "{request}" ({standing})'
+            work_status += f': "{reply}"'
+        return f'{day(last.active_at)} {last.runtime} #{stored.id} "{request}" ({work_status})'
 
 
 def _remarks(stored: StoredTurn) -> list[Piece]:
