@@ -1,10 +1,11 @@
 """Codex's `notify` payload as a generic event. The bridge and the HTTP API share it."""
 
+import re
 import time
 from datetime import UTC, datetime
 from typing import Any
 
-from agent_mem_protocol.redaction import redact
+from agent_mem_protocol.redaction import REDACTED, private_phrases, redact
 
 SPOOL = "spool"  # The folder where turns wait while the daemon cannot take them.
 MOST_SPOOLED = 10_000
@@ -20,6 +21,9 @@ def notify_event(payload: dict[str, Any]) -> dict[str, Any] | None:
     prompt = message_text(messages[-1] if isinstance(messages, list) else messages)
     if fields.get("type") != "agent-turn-complete" or prompt.startswith(_TITLE_PROMPT):
         return None
+    reply = message_text(fields.get("last_assistant_message"))
+    for phrase in private_phrases(prompt):  # The daemon never sees them, and so cannot do this.
+        reply = re.sub(r"\s+".join(map(re.escape, phrase.split())), REDACTED, reply, flags=re.I)
     now = datetime.now(UTC).isoformat()
     return {
         "runtime": "codex",
@@ -30,7 +34,7 @@ def notify_event(payload: dict[str, Any]) -> dict[str, Any] | None:
         "project_key": fields.get("project_key"),
         "model": fields.get("model") or fields.get("model_name"),
         "input_messages": [redact(prompt)],
-        "assistant_message": redact(message_text(fields.get("last_assistant_message"))),
+        "assistant_message": redact(reply),
         # Sub-agents send none, but neither do older versions of Codex.
         "metadata": {"client": fields.get("client")},
     }

@@ -11,6 +11,9 @@ REDACTED = "[redacted]"
 _MOST_PASSES = 8
 
 _PRIVATE_TAG = re.compile(r"<(/?)private>", re.IGNORECASE)
+_SENTENCE_END = re.compile(r"[\n;。]|[.!?] ")
+_NAME = re.compile(r"[^\W_]{4,}")
+_MOST_PRIVATE = 200
 _KEY_BLOCK = re.compile(
     r"-----BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)?-----.*?(?:-----END [A-Z0-9 ]{1,50}-----|\Z)",
     re.DOTALL,
@@ -138,3 +141,19 @@ def private_spans(text: str) -> list[tuple[int, int]]:
             depth -= 1
             spans[-1] = spans[-1][0], len(text) if depth else tag.end()
     return spans
+
+
+def private_phrases(prompt: str) -> list[str]:
+    """Each private span's sentences and the names in them, as an agent may repeat those."""
+    found: list[str] = []
+    for start, end in private_spans(prompt):
+        text = _PRIVATE_TAG.sub(" ", prompt[start:end])
+        for part in filter(_NAME.search, _SENTENCE_END.split(text)):
+            is_short = len(part.split()) <= 3  # Its first word is then a name too.
+            names = (
+                name
+                for place, name in enumerate(_NAME.findall(part))
+                if not name.isalpha() or (name[0].isupper() and (place or is_short))
+            )
+            found += (part.strip(), *names)
+    return list(dict.fromkeys(found))[:_MOST_PRIVATE]

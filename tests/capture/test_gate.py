@@ -13,6 +13,7 @@ import pytest
 
 from agent_mem_daemon.operations.call import Caller
 from agent_mem_protocol.errors import Refusal
+from agent_mem_protocol.notify import notify_event
 from support.claude import Claude
 from support.in_process import Memory
 
@@ -92,10 +93,11 @@ class World:
 
     def a_forgotten_session(self):
         self.claude = Claude(self.root, self.shop)
-        self.work(self.word(self.hidden))
+        self.work(word := self.word(self.hidden))
         self.share()
         self.user("forget_history", session=self.claude.session)
         self.claude = Claude(self.root, self.shop)
+        self.retell(f"The pack said: Never sell to {word} again.")
 
     def a_forgotten_sentence(self):
         self.claude.turn(f"Never mention the {(word := self.word(self.hidden))} merger.")
@@ -134,8 +136,9 @@ class World:
         self.claude.prompt("Compare them")
         self.claude.run(f"cat ../client/{word}.txt")
         self.claude.edit(self.excluded / f"{word}.py")
-        self.claude.reply("Compared.")
         self.claude.folder = self.excluded
+        self.claude.run("ls")
+        self.claude.reply(f"It has {word}.")
         self.claude.turn(f"Rename {word}")
         self.claude.folder = self.shop
         self.retell(f"We renamed {word}.")
@@ -266,3 +269,14 @@ def test_a_failure_outlasts_a_thousand_later_calls_and_keeps_its_id(world):
     assert world.user("mem_completion_check")["failed_checks"] == [failed]
     claude.reply("Done.")
     assert world.user("mem_completion_check")["failed_checks"] == [failed]
+
+
+def test_a_notified_reply_loses_the_private_words_of_its_prompt():
+    event = notify_event(
+        {
+            "type": "agent-turn-complete",
+            "input-messages": ["Look up <private>Tapir Quillfeather</private>"],
+            "last-assistant-message": "Found tapir quillfeather. Mr Quillfeather has paid.",
+        }
+    )
+    assert event["assistant_message"] == "Found [redacted]. Mr [redacted] has paid."

@@ -46,6 +46,15 @@ def reasons(memory, *events):
         ran("npx vitest run | grep passed", "Test Files  3 passed (3)\nTests  9 passed (9)"),
         ran("cargo test 2>&1 | grep 'test result'", "test result: ok. 3 passed; 0 failed"),
         ran("pytest", "", None),
+        ran("pytest | tail -3", "!!!!! KeyboardInterrupt !!!!!\n2 passed in 59.8s"),
+        ran("pytest", "4 skipped in 0.1s"),
+        ran("npx jest", "Tests:       4 skipped, 4 total"),
+        ran(
+            "./gradlew test --tests Kart",
+            "> No tests found for given includes: [Kart]\nBUILD FAILED in 2s",
+            1,
+        ),
+        ran("dotnet test", "MSBUILD : error MSB1003: Specify a project or solution file.", 1),
         ran("bandit -r src", "No issues identified."),
     ],
 )
@@ -62,6 +71,9 @@ def test_a_run_that_shows_nothing_of_the_code_is_neither_red_nor_green(memory, r
         ran("cargo test --no-run", "error: could not compile `cart`", 101),
         ran("pytest | tail", f"Error: No tests found\n{FAILED}"),
         ran("npm audit | tail", "3 high severity vulnerabilities"),
+        ran("direnv exec . pytest", FAILED, 1),
+        ran("./scripts/go.sh --fast", FAILED, 1),
+        ran("ruff check . --exit-zero", "a.py:1:1: F401 unused\nFound 1 error."),
         ran("gitleaks detect", "WRN leaks found: 2", 1),
         ran("nix develop .#ci -c pytest", FAILED, 1),
         ran("vault-tool exec --env dev -- pytest", FAILED, 1),
@@ -98,6 +110,22 @@ def test_a_compile_error_ends_with_a_run_that_compiled_that_code(
 ):
     found = reasons(memory, ran("go test ./...", failure, 1), edited("cart/a.go"), ran(later))
     assert ("verification_failed" not in found) == is_cleared
+
+
+@pytest.mark.parametrize(
+    ("failure", "later"),
+    [
+        (ran("./go.sh", FAILED, 1), ran("./go.sh")),
+        (ran("ssh ci 'cd shop && pytest'", FAILED, 1), ran("pytest", "3 passed in 0.1s")),
+        (
+            ran("cargo check", "error: could not compile `cart`", 101),
+            ran("cargo test", "test result: ok."),
+        ),
+        (ran("cat ci.log; exit 1", FAILED, 1), ran("ls")),
+    ],
+)
+def test_these_leave_nothing_red(memory, failure, later):
+    assert "verification_failed" not in reasons(memory, failure, later)
 
 
 def test_a_failure_that_edits_have_outrun_is_stale_and_still_blocks(memory):
@@ -255,6 +283,22 @@ def test_the_board_and_the_pack_tell_of_work_in_another_worktree(machine):
     )
     assert "verification_failed" not in machine.reasons()
     assert [line["folder"] for line in machine.call("unfinished_elsewhere")["items"]] == [str(tree)]
+
+
+def test_work_is_found_in_a_worktree_that_has_moved(machine):
+    machine.git(machine.shop, "worktree", "add", "-q", machine.top / "old", "-b", "refunds")
+    machine.session(machine.top / "old", "Add refunds.", "refunds").reply("In which currency?")
+    assert machine.call("board")["count"] == 1
+    machine.git(machine.shop, "worktree", "move", machine.top / "old", new := machine.top / "new")
+    assert [line["folder"] for line in machine.call("unfinished_elsewhere")["items"]] == [str(new)]
+
+
+def test_a_clone_is_known_whatever_its_remotes_name_and_port(machine):
+    machine.session(machine.shop, "Add refunds.").reply("Added.")
+    machine.call("log")
+    machine.git(machine.top, "clone", "-qo", "upstream", machine.shop, clone := machine.top / "b")
+    machine.git(clone, "remote", "set-url", "upstream", "ssh://git@git.example:2222/shop.git")
+    assert machine.call("log", clone)["count"] == 1
 
 
 def test_a_key_in_another_letter_case_is_the_same_project(memory):

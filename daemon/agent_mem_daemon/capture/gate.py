@@ -6,7 +6,6 @@ remembers by hash: forgotten words, and those that were marked private.
 
 import os
 import re
-from collections.abc import Iterator
 from functools import cache, partial
 from typing import NamedTuple
 
@@ -21,15 +20,11 @@ from agent_mem_daemon.model.turns import Command, Edit, Plan, ToolEvent, Turn, m
 from agent_mem_daemon.store import documents, erased_words, erasures, turns
 from agent_mem_daemon.store.connection import Store
 from agent_mem_daemon.store.erased_words import ErasedWords
-from agent_mem_protocol.redaction import private_spans
+from agent_mem_protocol.redaction import private_phrases
 from agent_mem_protocol.repository import is_excluded
 
 NOT_KEPT = "[not kept: capture was paused]"
-_PRIVATE_TAG = re.compile(r"</?private>", re.IGNORECASE)
-_PRIVATE_PART = re.compile(r"[\n;。]|[.!?] ")
-_NAME = re.compile(r"[^\W_]{4,}")
-_MOST_PRIVATE = 200  # Phrases of one turn.
-_SHORT_PRIVATE = 3  # Words. Each of so few is a name.
+_LEFT_OUT = "[not kept: it was written in an excluded folder]"
 _PATH = re.compile(r"(?<![\w.:/])(?:~|\.\.|[A-Za-z]:)?[/\\][^\s'\";|&()<>]+")
 
 
@@ -46,7 +41,7 @@ def screen(turn: Turn, config: CaptureConfig, with_terms: bool = False) -> Scree
         return Screened(without_text(turn), is_paused=True, hides_part=True)
     shown = _outside_pauses(turn, config) if config.pauses else turn
     shown = _outside_exclusions(shown, config.exclude) if config.exclude else shown
-    private = tuple(dict.fromkeys(_private_phrases(turn.user)))[:_MOST_PRIVATE]
+    private = tuple(each for each in private_phrases(turn.user) if words.telling(each, strict=True))
     cleaned = clean_turn(shown)
     text_terms = documents.of_text(cleaned) if with_terms else ""
     return Screened(cleaned, False, shown is not turn, private, text_terms)
@@ -90,7 +85,10 @@ def _outside_pauses(turn: Turn, config: CaptureConfig) -> Turn:
 
 
 def _outside_exclusions(turn: Turn, excluded: list[str]) -> Turn:
-    """Without the commands and edits that reached into an excluded folder."""
+    """Without the commands and edits that reached into an excluded folder.
+
+    If the agent moved there, without all that it said from then on.
+    """
 
     @cache
     def is_inside(path: str) -> bool:
@@ -103,20 +101,14 @@ def _outside_exclusions(turn: Turn, excluded: list[str]) -> Turn:
         return isinstance(event, Command) and any(map(is_inside, _PATH.findall(event.command)[:20]))
 
     events = [event for event in turn.events if not reaches_in(event)]
-    return turn if len(events) == len(turn.events) else replace(turn, events=events)
-
-
-def _private_phrases(prompt: str) -> Iterator[str]:
-    """Each marked span, its sentences, and the names in it."""
-    for start, end in private_spans(prompt):
-        text = _PRIVATE_TAG.sub(" ", prompt[start:end])
-        for part in filter(_NAME.search, _PRIVATE_PART.split(text)):
-            yield part
-            is_short = len(part.split()) <= _SHORT_PRIVATE
-            for place, name in enumerate(_NAME.findall(part)):
-                is_name = not name.isalpha() or (name[0].isupper() and (place or is_short))
-                if is_name and words.telling(name, strict=True):
-                    yield name
+    if len(events) == len(turn.events):
+        return turn
+    moves = (c for c in turn.commands if c.command.startswith("cd "))
+    moved = next((c for c in moves if any(map(is_inside, _PATH.findall(c.command)[:1]))), None)
+    if not moved:
+        return replace(turn, events=events)
+    before = [remark for remark in turn.remarks if remark.at < (moved.at or 0)]
+    return replace(turn, events=events, remarks=before, proposal="", reply=turn.reply and _LEFT_OUT)
 
 
 class Gate:

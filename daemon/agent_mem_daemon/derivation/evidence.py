@@ -97,6 +97,8 @@ class _Evidence:
         if _SKIPS_HOOKS.search(event.command):
             self._hold_hooks_until(moment.at + _COMMIT_TAKES)
         runs = check_runs(event, self._cwd)
+        if not runs and event.exit_code == 0 and self._failures:
+            self._pass_hidden(event, moment)
         for run, span in zip(runs, _spans(runs, event.command, moment.span), strict=True):
             if not any(in_project(target, self._cwd) for target in run.check.targets):
                 continue
@@ -112,6 +114,13 @@ class _Evidence:
                 self._pass(run, own, event.finished_at or own.at)
             else:
                 self._fail(run, event, own)
+
+    def _pass_hidden(self, event: Command, moment: _Moment) -> None:
+        """The very command works, which was known for a check only by its failure."""
+        for item in list(self._failures):
+            if (run := item.state.run) and run.command == self._from_top(self._cwd, event.command):
+                self._ledger.update(item, "check_passed", moment.span, status="done", at=moment.at)
+                del self._failures[item]
 
     def _hold_hooks_until(self, at: int) -> None:
         """A later commit shows that a hook is content, but not one that went round it."""
@@ -218,7 +227,7 @@ class _Evidence:
             finished_at=moment.at,
             errors=tuple(event.errors),
             runners=tuple(result.runners) if result else (),
-            command=self._command(run),
+            command=self._from_top(run.folder, run.text),
         )
         if same:
             self._touch(same, "check_failed", moment, latest)
@@ -264,9 +273,9 @@ class _Evidence:
         task = f" ({clip(run.check.tool, 20)})" if run.is_one_of_several else ""
         return f"`{clip(_LONG_SETTING.sub('', run.text), COMMAND_CHARS)}`{task}{place}"
 
-    def _command(self, run: Run) -> str:
-        place = shown(run.folder, self._tree)
-        return ("" if run.folder == self._tree else f"cd {shlex.quote(place)} && ") + run.text
+    def _from_top(self, folder: str, command: str) -> str:
+        place = shlex.quote(shown(folder, self._tree))
+        return command if folder == self._tree else f"cd {place} && {command}"
 
     def _term(self, check: Check) -> str:
         """No sentence holds this term, so nothing that is said can close a failure."""

@@ -4,9 +4,10 @@ import os
 import re
 from contextlib import suppress
 from functools import lru_cache
+from pathlib import Path
 
 from agent_mem_daemon.git.running import answer
-from agent_mem_protocol.repository import Place
+from agent_mem_protocol.repository import Place, locate, read_line
 
 _REFLOG_BYTES = 100_000
 _MOVE = re.compile(rb"^\w{40,64} (\w{40,64}) [^\t\n]*> (\d+) ", re.MULTILINE)
@@ -18,7 +19,9 @@ def root_commit(place: Place) -> str | None:
 
 
 def remote(place: Place) -> str | None:
-    url = _asked(place, _stamps(place), "config", "--get", "remote.origin.url")
+    listed = _asked(place, _stamps(place), "config", "--get-regexp", r"^remote\..*\.url$")
+    urls = dict(row.partition(" ")[::2] for row in listed.splitlines())
+    url = urls.get("remote.origin.url") or next(iter(urls.values()), None)
     return address(url) if url else None
 
 
@@ -59,8 +62,8 @@ def _moves(path: str, _valid_while: object) -> list[tuple[int, str]]:
 
 
 def address(url: str) -> str:
-    """As `host/path`: the same over SSH and HTTPS, and without credentials."""
-    bare = re.sub(r"^\w+://", "", url).rpartition("@")[2]
+    """As `host/path`: the same over SSH and HTTPS, and without credentials or a port."""
+    bare = re.sub(r"^\w+://", "", re.sub(r"(?<=://)([^/]+):\d+/", r"\1/", url)).rpartition("@")[2]
     return bare.replace(":", "/").rstrip("/").removesuffix(".git").lower()
 
 
@@ -77,3 +80,12 @@ def worktrees(root: str | None) -> list[str]:
     if not (root and os.path.isdir(os.path.join(root, ".git", "worktrees"))):
         return []
     return re.findall(r"^worktree (.+)", answer(root, "worktree", "list", "--porcelain"), re.M)[1:]
+
+
+def worktree_on(root: str, branch: str) -> str | None:
+    """The linked worktree that has this branch now, by git's own files."""
+    for record in Path(root, ".git", "worktrees").glob("*/gitdir"):
+        tree = os.path.dirname(os.path.join(record.parent, read_line(str(record))))
+        if os.path.isdir(tree) and locate(tree).branch() == branch:
+            return locate(tree).top
+    return None

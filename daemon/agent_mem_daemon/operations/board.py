@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import get_args
 
 from agent_mem_daemon import clock
+from agent_mem_daemon.git import identity
 from agent_mem_daemon.git.checkout import Checkout, look_from
 from agent_mem_daemon.operations import shapes
 from agent_mem_daemon.operations.call import Call, Json
@@ -37,14 +38,19 @@ def board(call: Call, arguments: tool.Nothing) -> Json:
 
 
 def lines_here(call: Call, project: Project, since: int) -> list[LineOfWork]:
-    """Without those of a worktree that has been removed."""
-    has_folder = project.root and os.path.isdir(project.root)
-    lines = lines_of_work(call.view(project), since)
-    return [
-        line
-        for line in lines
-        if not (has_folder and line.folder) or os.path.isdir(line.folder or "")
-    ]
+    """Each in the folder where it is now. Those of a worktree that was removed are left out."""
+    found = []
+    for line in lines_of_work(call.view(project), since):
+        if not (line.folder and project.root and os.path.isdir(project.root)) or os.path.isdir(
+            line.folder
+        ):
+            found.append(line)
+        elif line.branch:
+            is_at_root = locate(project.root).branch() == line.branch
+            moved = project.root if is_at_root else identity.worktree_on(project.root, line.branch)
+            is_overtaken = any((each.folder, each.branch) == (moved, line.branch) for each in found)
+            found += [line._replace(folder=moved)] if moved and not is_overtaken else []
+    return found
 
 
 def _rows(

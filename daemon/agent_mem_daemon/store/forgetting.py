@@ -10,7 +10,16 @@ from agent_mem_daemon import clock, words
 from agent_mem_daemon.model.acts import Act, AnyBody, Link, Mark, Note, map_body_text
 from agent_mem_daemon.model.items import ORDERS_PER_EVENT, WORK, Item, Status
 from agent_mem_daemon.model.turns import map_text, texts
-from agent_mem_daemon.store import acts, erased_words, erasures, items, scrubbing, timeline, turns
+from agent_mem_daemon.store import (
+    acts,
+    erased_words,
+    erasures,
+    items,
+    leftovers,
+    scrubbing,
+    timeline,
+    turns,
+)
 from agent_mem_daemon.store.connection import Store, as_json, digest
 from agent_mem_daemon.store.erasures import BLANK
 from agent_mem_daemon.store.turns import StoredTurn
@@ -127,6 +136,11 @@ class Eraser:
                 self._rewordings(item.id, words.telling(item.summary))
             self.erased_prose += (stored.turn.user, stored.turn.reply)
             self._acts_of(stored)
+            # Other sessions were told of it. A sentence without a name may be said by chance.
+            for sentence in leftovers.with_names(stored.turn.user):
+                if erased_words.word_count(sentence) >= _OWN_WORDING:
+                    scope, owner = erased_words.EVERYWHERE, stored.project_id
+                    erased_words.record(self._store, scope, owner, sentence, clock.now())
         self.turns(turn_ids)
         for mark in marks:
             acts.insert(self._store, replace(mark, id=self._store.new_id()))

@@ -16,6 +16,11 @@ _MOST_TRIED, _MOST_LISTED = 200, 12
 _MOST_PLACES = 20  # A word in more turns than this is the project's own, and not that text's.
 
 
+def with_names(text: str) -> list[str]:
+    """Its first few sentences that have one."""
+    return list(filter(_NAME.search, re.split(r"[\n。]|[.!?] ", text)))[:_MOST_LISTED]
+
+
 def names_left(
     store: Store, erased: Iterable[str], project_ids: Collection[int]
 ) -> dict[str, list[int]]:

@@ -103,6 +103,7 @@ WRAPPERS: dict[str, frozenset[str]] = {
             *("pixi run", "mise exec", "mise x", "fnm exec", "doppler run", "dotenv", "rtk"),
             *("rtk proxy", "rtk test", "rtk err", "rtk summary", "devbox run", "dotenvx run"),
             *("nix develop", "asdf exec", "pyenv exec", "rbenv exec", "volta run", "op run"),
+            *("dotenv run", "direnv exec"),
             *("caffeinate", "chronic", "unbuffer", "xcrun", "ionice", "taskset", "setsid", "arch"),
         ),
         frozenset(),
@@ -120,7 +121,7 @@ WRAPPERS: dict[str, frozenset[str]] = {
 CONTAINER_WRAPPERS = (
     *("docker exec", "docker compose exec", "docker compose run"),
     *("docker-compose exec", "docker-compose run", "docker run", "podman run", "podman exec"),
-    *("kubectl exec", "rustup run", "direnv exec", "flock"),
+    *("kubectl exec", "rustup run", "flock"),
 )
 CONTAINER_OPTIONS = _words("-e --env -u --user -w --workdir -v")
 SHELLS = _words("sh bash zsh dash pwsh powershell")
@@ -134,6 +135,8 @@ NOT_A_RUN = _words(
     "--help -h --version -version --collect-only --co --list -list --listTests --dry-run --init "
     "--watch --watchAll --showConfig --print-config --fixtures"
 )
+# With one of these it exits with 0, whatever it finds.
+NEVER_FAILS = _words("--exit-zero --issues-exit-code=0 --ignore-errors -Dmaven.test.failure.ignore")
 FILTERS = _words(
     "-run -skip --filter -F --grep --testNamePattern --test-name-pattern --testPathPattern "
     "--testPathPatterns --deselect --ignore --exclude --package --project --tests --spec --shard "

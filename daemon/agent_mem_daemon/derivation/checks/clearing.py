@@ -39,7 +39,8 @@ def clears(passed: Check, said: LatestRun, tree: str, item: Item) -> bool:
     if tree != tree_of(item) and not passed.covers(failed):
         failed = _moved(failed, tree_of(item), tree)
     if passed.covers(failed):
-        return passed.tool == failed.tool or _ran_the_same(said, failed, run)
+        is_assumed = passed.tool != failed.tool and (passed.is_script or failed.is_script)
+        return not is_assumed or _ran_the_same(said, failed, run)
     return _has_compiled(passed, failed, run, tree)
 
 

@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 from agent_mem_daemon.derivation.checks import check_tools as known
 from agent_mem_daemon.derivation.checks.check_tools import Tool
 from agent_mem_daemon.derivation.checks.coverage import Check
+from agent_mem_daemon.derivation.checks.runners import RUNNERS
 from agent_mem_daemon.derivation.checks.shell import Outcome, Simple, simple_commands
 from agent_mem_daemon.model.paths import resolve
 from agent_mem_daemon.model.turns import CheckResult, Command
@@ -17,6 +18,7 @@ RunOutcome = Literal[Outcome, "not_started"]
 
 MAX_WRAPPERS = 8
 MAX_WORDS = 200
+HIDDEN_RUN = "(its own script)"
 HOOKS_PASSED = "its pre-commit hooks passed"
 
 # Not executable, or not found; npm without a package.json; cmd's "not found".
@@ -86,6 +88,8 @@ def check_runs(event: Command, folder: str) -> list[Run]:
         for step in steps_of(event.command, event.exit_code, folder)
         for run in step.runs
     ]
+    if not runs and (hidden := results.get(HIDDEN_RUN)):
+        return [_hidden_run(event, hidden, folder)]
     is_explained = any(run.result and run.outcome != "passed" for run in runs)
     if not has_verdict(event.exit_code):  # It still runs, or a timeout or the user ended it.
         runs = [
@@ -98,6 +102,15 @@ def check_runs(event: Command, folder: str) -> list[Run]:
         and not (run.outcome == "suspect" and is_explained)
         and (run.result or run.outcome == "passed" or not run.is_commit)
     ]
+
+
+def _hidden_run(event: Command, result: CheckResult, folder: str) -> Run:
+    """A command that is no known check failed, and printed a test runner's summary."""
+    tool = next(r.tools[0] for r in RUNNERS if r.name in result.runners)
+    moves = [command.moves for command in simple_commands(event.command, "failed")]
+    there = _folder_after(folder, moves[-1] if moves else ())
+    check = _check(_Call(known.TOOLS.get(tool, Tool(tool, "test")), [], there))
+    return Run(check, "failed", event.command, folder, False, "", result)
 
 
 def _by_result(run: Run, result: CheckResult) -> Run:
@@ -175,9 +188,15 @@ def _steps_in(command: Simple, folder: str, depth: int) -> list[Step]:
     if words[:2] == ["git", "commit"] and not {"--no-verify", "-n"}.intersection(words):
         check = _check(_Call(known.COMMIT_HOOK, [], folder))
         return [Step(command, [Run(check, command.outcome, "git commit", folder, False, "git")])]
+    settings = (word for word in command.words if word.startswith(("PYTEST_ADDOPTS=", "GOFLAGS=")))
+    words = [*words, *(part for word in settings for part in word.partition("=")[2].split())]
     calls = list(_calls(words, folder))
     several, program = len(calls) > 1, _program(words[0])
     outcome = "suspect" if command.outcome == "failed" and several else command.outcome
+    if outcome == "passed" and not known.NEVER_FAILS.isdisjoint(
+        w.removesuffix("=true") for w in words
+    ):
+        outcome = "masked"
     runs = [Run(_check(c), outcome, command.text, c.folder, several, program) for c in calls]
     return [Step(command, runs)]
 

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from msgspec.structs import replace
 
 from agent_mem_daemon.derivation.checks.commands import (
+    HIDDEN_RUN,
     HOOKS_PASSED,
     Run,
     Step,
@@ -17,7 +18,7 @@ from agent_mem_daemon.derivation.checks.errors import error_lines
 from agent_mem_daemon.derivation.checks.reading import Seen, read_section
 from agent_mem_daemon.derivation.checks.sections import Sections
 from agent_mem_daemon.derivation.checks.shell import Simple
-from agent_mem_daemon.derivation.checks.signs import lines_of, statements
+from agent_mem_daemon.derivation.checks.signs import lines_of, signs_in, statements
 from agent_mem_daemon.derivation.checks.visibility import GREPS, visible_through
 from agent_mem_daemon.model.items import clip
 from agent_mem_daemon.model.turns import CheckResult, Command
@@ -43,6 +44,10 @@ _GIT_REFUSES = re.compile(
 )
 _ONLY_A_PREVIEW = "<persisted-output>"
 _SHOWS_A_FILE = ("cat", "head", "tail", *GREPS)
+_END_CHARS = 3000
+_SHOWS_LOGS = re.compile(
+    r"\b(?:cat|e?grep|rg|sed|awk|jq|gh|glab|curl|logs?|diff|show|stash|bisect)\b|\n"
+)
 _CI_LOG = ["gh", "run"]
 _AROUND_A_NAME = re.compile(
     r" \[[\d.]+m?s\]$|^(?:test|----) (?=\S+ [.s])| (?:\.+ FAILED|stdout -+)$"
@@ -92,9 +97,25 @@ def with_output(event: Command, output: str, at: int | None = None) -> Command:
             if not (was_ended and result.outcome == "passed")
         }
         event = replace(event, finished_at=at, results=[*map(_kept, results.values())])
+    elif event.exit_code and has_verdict(event.exit_code) and (hidden := _hidden(event, output)):
+        event = replace(event, finished_at=at, results=[_kept(hidden)])
     if not _has_failed(event):
         return replace(event, errors=[])
     return replace(event, errors=[*map(_line, error_lines(output, not event.results))])
+
+
+def _hidden(event: Command, output: str) -> CheckResult | None:
+    """Tests that failed behind a wrapper or a script whose name does not say that it runs them."""
+    end = output[-_END_CHARS:]
+    if "fail" not in end.lower() or _SHOWS_LOGS.search(event.command):
+        return None
+    red = [sign for sign in signs_in(statements(lines_of(end))) if sign.is_red]
+    tests = [sign for sign in red if sign.runner.kinds == ("test", "e2e") and sign.runner.failure]
+    summary = next((s for s in reversed(tests) if s.role == "failed" and len(s.text) > 12), None)
+    if not summary:
+        return None
+    failures = [s.text for s in tests if s.role == "failure" and s.runner is summary.runner]
+    return CheckResult(HIDDEN_RUN, "failed", summary.text, failures, [summary.runner.name])
 
 
 def failure_names(result: CheckResult) -> frozenset[str]:

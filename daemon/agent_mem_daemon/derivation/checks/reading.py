@@ -20,6 +20,7 @@ from agent_mem_daemon.derivation.checks.signs import (
     is_refusal,
     signs_in,
     sounds_bad,
+    why_no_pass,
     why_not_started,
 )
 from agent_mem_daemon.derivation.checks.visibility import Visible
@@ -27,7 +28,7 @@ from agent_mem_daemon.model.turns import CheckResult
 
 # Besides scripts, these run other checks, whose failures they print.
 _RUNS_OTHERS = ("tox", "nox", "pre-commit run", COMMIT_HOOK.name)
-_COUNTS_TESTS = re.compile(r"\d+ (?:tests? )?(?:fail|pass)|\d(?:\.\d+)?s$")
+_COUNTS_TESTS = re.compile(r"\d+ (?:tests? )?(?:fail|pass)|^FAIL\s.*\d\.\d+s$")
 _ANY_FAILURE = "error\nError\nERROR\nFAIL\n1 failed"
 
 
@@ -151,6 +152,8 @@ class _Reading:
     def result(self) -> CheckResult | None:
         key = self._run.key
         if self._exit_code == 0 or (self._exit_code is None and self._has_passed()):
+            if reason := why_no_pass([line for _, line in self._unexplained], bool(self._green)):
+                return CheckResult(key, "not_started", reason)
             return CheckResult(key, "passed", self._pass_summary(), runners=_runners(self._green))
         if refusal := self._refusal():
             return CheckResult(key, "not_started", refusal)

@@ -391,6 +391,8 @@ REFUSED = (
     r"|\S+ internalError/(?:io|fs)"
     r"|The command is terminated due to an error|Error: can't load config|level=error msg=\"Running"
     r"|Error: Invalid [\w ]{0,30}configuration|\[fail\] Required [\w ]{0,30}variables"
+    r"|MSBUILD : error MSB100|> No tests found for given includes|.{0,200}there is no POM in this"
+    r"|.{0,200}No tests matching pattern|.{0,30}provided environments not found"
     r"|An unexpected error has occurred: |An error has occurred: Invalid(?:Config|Manifest)"
     r"|.{0,40}Command \"\S+\" not found|don't commit to branch\.+Failed"
 )
@@ -398,7 +400,7 @@ NOT_STARTED = REFUSED + (
     r"|(?:\S+: )?(?:[Ee]rror: |CACError: )(?:unexpected argument|unrecognized (?:argument|option)"
     r"|[Uu]nknown (?:option|flag|argument|command|shorthand)|invalid value '|no (?:test|bin) target"
     r"|package ID specification|[Nn]o such option|failed to parse manifest)"
-    r"|(?:Invalid|Unknown|Unrecognized) (?:option|argument|flag)s?:? ['\"`-]|MSBUILD : error MSB100"
+    r"|(?:Invalid|Unknown|Unrecognized) (?:option|argument|flag)s?:? ['\"`-]"
     r"|\S*python[\d.]*: can't open file|ERROR: \S+\.(?:toml|ini|cfg):|Task '\S+' not found in "
     r"|\[ERROR\] Unknown lifecycle phase|error: [Jj]ustfile does not contain|"
     r"(?:\S*sh|g?make|env):(?:\d+:)? (?:line \d+: |\d+: )?(?:\S+: )?(?:command )?not found"
@@ -414,6 +416,12 @@ NOT_STARTED = REFUSED + (
     r"|g?make: \*\*\* No (?:rule to make target|targets)|mise ERROR no task"
     r"|ERROR: (?:file or directory not found|not found:|usage: )|=* ?no tests ran in "
     r"|(?:error: )?No test(?: file)?s found|The following filters did not match any test files"
+)
+# With one of these lines, a run that did not fail has still not passed.
+CUT_SHORT = r"!+ KeyboardInterrupt|KeyboardInterrupt$|\^C"
+ALL_SKIPPED = (
+    r"=* ?\d+ (?:skipped|deselected)(?:, \d+ (?!passed)\w+)* in "
+    r"|Tests:? +\d+ skipped(?:, \d+ total| \()"
 )
 # Each part of these may pass while a later one never ends.
 IN_PARTS = ("go test", "cargo test", "dotnet test", "pre-commit", "tox")

@@ -5,9 +5,17 @@ from collections.abc import Iterator
 from functools import cache, lru_cache
 from typing import Literal, NamedTuple, get_args
 
-from agent_mem_daemon.derivation.checks.runners import NOT_STARTED, REFUSED, RUNNERS, Runner
+from agent_mem_daemon.derivation.checks.runners import (
+    ALL_SKIPPED,
+    CUT_SHORT,
+    NOT_STARTED,
+    REFUSED,
+    RUNNERS,
+    Runner,
+)
 
 MAX_LINE_CHARS = 600
+_LAST_LINES = 12
 
 Role = Literal["failed", "failure", "passed", "part_passed"]
 
@@ -25,7 +33,7 @@ _FILE = re.compile(r"\S*[/\\]\S+\.\w+")
 _IN_THAT_FILE = re.compile(r"\d+:\d+ ")
 # A package manager's echo of the script, and what hosts add.
 _CHATTER = re.compile(
-    _PREFIX + r"(?:[$>] (?!Build error)\S|yarn run v|Done in |Finished in "
+    _PREFIX + r"(?:[$>] (?!Build error|No tests found)\S|yarn run v|Done in |Finished in "
     r"|npm (?:warn|notice|WARN) |WARN "
     r"|Shell cwd was reset|\(\w+ completed with no output|\((?:no output|empty)\)|\[[\w-]+: \w+\]$)"
 )
@@ -73,6 +81,11 @@ def signs_in(said: list[str]) -> Iterator[Sign]:
 
 def why_not_started(said: list[str]) -> str:
     return next(filter(_compiled(NOT_STARTED).match, said), "")
+
+
+def why_no_pass(said: list[str], has_passes: bool) -> str:
+    cue = CUT_SHORT if has_passes else f"{CUT_SHORT}|{ALL_SKIPPED}"
+    return next(filter(_compiled(cue).match, said[-_LAST_LINES:]), "")
 
 
 def is_refusal(line: str) -> bool:

@@ -25,14 +25,11 @@ class LineOfWork(NamedTuple):
     asking: StoredTurn  # The latest turn whose request is more than a nudge.
     state: State
     files: frozenset[str]  # That its session changed.
+    folder: str | None
 
     @property
     def branch(self) -> str | None:
         return self.last.turn.branch
-
-    @property
-    def folder(self) -> str | None:
-        return _folder(self.last)
 
 
 def lines_of_work(view: View, since: int, but: Collection[int] = ()) -> list[LineOfWork]:
@@ -71,4 +68,4 @@ def _line(view: View, thread: Thread, running: Collection[int]) -> LineOfWork:
         is_running = last.session_id in running and last.turn.how_it_ended == "silence"
         state = "working" if is_running else "cut_off"
     files = frozenset(path for stored in own for path in edited_files(stored.turn))
-    return LineOfWork(last, asking, state, files)
+    return LineOfWork(last, asking, state, files, _folder(last))
