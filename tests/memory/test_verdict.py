@@ -46,6 +46,8 @@ def reasons(memory, *events):
         ran("npx vitest run | grep passed", "Test Files  3 passed (3)\nTests  9 passed (9)"),
         ran("cargo test 2>&1 | grep 'test result'", "test result: ok. 3 passed; 0 failed"),
         ran("pytest", "", None),
+        ran("cd wbe && npm test", "(eval):cd:1: no such file or directory: wbe", 1),
+        ran("cd wbe && pytest", "bash: line 1: cd: wbe: No such file or directory", 1),
         ran("pytest | tail -3", "!!!!! KeyboardInterrupt !!!!!\n2 passed in 59.8s"),
         ran("pytest", "4 skipped in 0.1s"),
         ran("npx jest", "Tests:       4 skipped, 4 total"),

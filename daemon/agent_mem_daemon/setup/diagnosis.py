@@ -176,15 +176,14 @@ def _check_capture(host: Host, capture: Json, run_setup: str) -> Finding:
     subject, root = f"{host} capture", host.transcript_root()
     if not capture["enabled"]:
         return Finding("problem", subject, "off, so its turns are not remembered", run_setup)
-    read = capture.get("roots") or [capture["root"]]
-    if all(Path(folder).expanduser().resolve() != root.resolve() for folder in read):
+    if all(Path(folder).expanduser().resolve() != root.resolve() for folder in capture["roots"]):
         detail = f"reads {capture['root']}, but the host writes to {root}"
         return Finding("problem", subject, detail, run_setup)
     upgrade = "upgrade agent-mem, as the host's format may have changed"
     if capture["last_error"]:
         return Finding("problem", subject, str(capture["last_error"]), f"mend that, or {upgrade}")
     if capture["unreadable_files"]:
-        named = ", ".join(capture.get("unreadable_paths", ()))  # An older daemon names none.
+        named = ", ".join(capture["unreadable_paths"])
         detail = f"transcripts that were not understood: {capture['unreadable_files']} ({named})"
         return Finding("problem", subject, detail, upgrade)
     last = capture["last_capture"]

@@ -174,7 +174,9 @@ class _Reading:
             for sign in self._red
         )
         said = (*(sign.text for sign in self._red), *(line for _, line in self._unexplained))
-        return "" if is_judged or not self._is_alone else next(filter(is_refusal, said), "")
+        # Of several runs, it could be any one's. But Go refuses all in a folder without a module.
+        own = (line for line in said if self._is_alone or line.startswith("pattern ./...: "))
+        return "" if is_judged else next(filter(is_refusal, own), "")
 
     def _has_failed(self) -> bool:
         """A failure that the runner's summary takes back was retried, or only logged."""

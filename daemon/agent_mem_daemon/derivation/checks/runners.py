@@ -393,6 +393,7 @@ REFUSED = (
     r"|Error: Invalid [\w ]{0,30}configuration|\[fail\] Required [\w ]{0,30}variables"
     r"|MSBUILD : error MSB100|> No tests found for given includes|.{0,200}there is no POM in this"
     r"|.{0,200}No tests matching pattern|.{0,30}provided environments not found"
+    r"|(?:\S+:)?(?: line \d+:)? ?cd:(?:\d+:)? .*(?:[Nn]o such file|can't cd)"
     r"|An unexpected error has occurred: |An error has occurred: Invalid(?:Config|Manifest)"
     r"|.{0,40}Command \"\S+\" not found|don't commit to branch\.+Failed"
 )
