@@ -3,13 +3,15 @@
 from msgspec import Struct
 
 from agent_mem_daemon import clock
-from agent_mem_daemon.operations import packs, shapes
+from agent_mem_daemon.operations import shapes
 from agent_mem_daemon.operations.call import Call, Caller, Json
 from agent_mem_daemon.operations.service import Service
 from agent_mem_daemon.operations.table import operation
 from agent_mem_daemon.operations.work import verdict_of
-from agent_mem_daemon.store import merging, projects, sessions, timeline
+from agent_mem_daemon.store import items, merging, projects, sessions, timeline
 from agent_mem_daemon.store.projects import Project
+from agent_mem_daemon.views.handoff.headline import headline
+from agent_mem_daemon.views.handoff.story import StoryFinder
 from agent_mem_protocol import arguments as tool
 from agent_mem_protocol.errors import Refusal
 
@@ -48,9 +50,13 @@ def list_projects(call: Call, arguments: tool.Nothing) -> Json:
 
 
 def _work_status(call: Call, project: Project) -> Json:
-    built = packs.build_uncounted(call, tool.Pack(project_key=project.key, budget="micro"))
-    elsewhere = built.view.state(call.checkout(project)).other_branch_count
-    return {"state": built.pack.work_status, "other_branch_count": elsewhere}
+    """As its pack's first line would have it."""
+    view, presence = call.view(project), call.presence(project)
+    state = view.state(call.checkout(project))
+    story = StoryFinder(call.store, project.id, state.checkout, presence).story(None)
+    derived = [i for s in (story.turns if story else ()) for i in items.of_source(call.store, s.id)]
+    status = headline(story, derived, state, presence).work_status if story else None
+    return {"state": status, "other_branch_count": state.other_branch_count}
 
 
 @operation(catches_up=False)

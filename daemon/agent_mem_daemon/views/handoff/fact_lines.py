@@ -185,7 +185,9 @@ def _is_project_code(path: str, stored: StoredTurn) -> bool:
 
 def _with_result(item: Item) -> str:
     run = item.state.run
-    return f"{item.summary} ({clip(run.summary, 100)})" if run and run.summary else item.summary
+    if not (run and run.summary):
+        return item.summary
+    return f"{item.summary.partition(' failed (exit')[0]} ({clip(run.summary, 100)})"
 
 
 def git_line(checkout: Checkout, mask: Mask) -> list[Line]:
