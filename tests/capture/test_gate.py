@@ -280,3 +280,13 @@ def test_a_notified_reply_loses_the_private_words_of_its_prompt():
         }
     )
     assert event["assistant_message"] == "Found [redacted]. Mr [redacted] has paid."
+
+
+def test_a_note_outlives_a_prompt_that_is_sent_again_and_goes_with_the_new_turn(world):
+    world.claude.prompt("Plan the purchase")
+    world.agent("mem_note_create", text=f"Buy {(word := world.word(world.kept))}")
+    world.claude.turn("Plan the purchase, and be brief")
+    world.check()
+    world.user("mem_forget", ids=[world.user("log")["items"][0]["id"]])
+    world.kept, world.hidden = set(), {word}
+    world.check()

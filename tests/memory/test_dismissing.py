@@ -73,3 +73,11 @@ def test_a_quote_that_is_not_there_changes_nothing(project):
         with pytest.raises(Refusal, match=str(turn)):
             mark(project, turn, **arguments)
     assert WRONG in project.pack()
+
+
+def test_opening_a_turn_brings_back_its_dismissed_sentences(project):
+    turn = project.say("Check the cache.", f"I read it all. {WRONG}")
+    mark(project, turn, quote="cache is thread")
+    assert WRONG not in project.pack()
+    mark(project, turn, status="open")
+    assert WRONG in project.pack()

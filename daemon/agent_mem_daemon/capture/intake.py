@@ -60,6 +60,8 @@ class Intake:
                 turn.trees = [batch.started_in]
             where = folder or self._session_folder(turn, batch.started_in)
             self._count(self._admit(screened, "transcript", None, where or turn.cwd, batch.remote))
+        for first, again in batch.resent:
+            acts.hand_over(self.store, turns.key_of(first), turns.key_of(again))
         for turn in (*batch.retracted, *batch.reverted):
             self._retract(turn)
         for turn in batch.reverted:

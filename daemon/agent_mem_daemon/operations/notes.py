@@ -144,7 +144,13 @@ def _quotes_of(call: Call, stored: turns.StoredTurn, arguments: tool.ItemUpdate)
         )
     if not arguments.quote.strip():
         whole = anchors.ensure(call.store, Span(stored.id, "user", 0, 0), "hidden_turn")
-        return {whole: f"All that packs quote of turn #{stored.id}"}
+        found = {whole: f"All that packs quote of turn #{stored.id}"}
+        if arguments.status == "open":  # Also its sentences that were dismissed one by one.
+            for anchor in anchors.of_source(call.store, stored.id):
+                if anchor.type == "said" and _status(call, anchor.id) == "dismissed":
+                    span = anchor.span
+                    found[anchor.id] = clip(stored.turn.text(span.part)[span.start : span.end])
+        return found
     spans = list(sentences_holding(stored, clean_text(arguments.quote)))
     if not spans:
         raise Refusal(f"turn {stored.id} does not have these words; copy a few from one sentence")

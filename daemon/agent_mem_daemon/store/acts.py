@@ -80,6 +80,10 @@ def of_turn(store: Store, project_id: int, key: bytes, start: int, end: int) -> 
     return [act for act in made if getattr(act.body, "basis", "stated") == "stated"]
 
 
+def hand_over(store: Store, turn_key: bytes, new_key: bytes) -> None:
+    store.execute("UPDATE acts SET turn_key = ? WHERE turn_key = ?", (new_key, turn_key))
+
+
 def same_notes(store: Store, project_id: int, note: Note) -> list[Act]:
     return select(
         store, "project_id = ? AND kind = 'note' AND digest = ?", project_id, _digest(note)

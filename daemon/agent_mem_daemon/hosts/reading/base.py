@@ -23,6 +23,7 @@ class Batch(NamedTuple):
     # Undone in another file, which still holds them and must not bring them back.
     reverted: Sequence[Turn] = ()
     restored: Sequence[Turn] = ()  # Retracted before, and part of their session again.
+    resent: Sequence[tuple[Turn, Turn]] = ()  # A retracted turn, and the one that goes on with it.
     whole_session: WholeSession | None = None
     started_in: str | None = None  # The folder, if the session belongs there wherever it goes.
     remote: str | None = None  # Its repository's address, for when the folder is gone.

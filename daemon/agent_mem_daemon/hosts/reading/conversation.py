@@ -52,6 +52,7 @@ class Conversation:
         self._closed: dict[str, Turn] = {}
         self._retracted: list[Turn] = []
         self._restored: list[Turn] = []
+        self._resent: list[tuple[Turn, Turn]] = []
         self._running: dict[str, Command] = {}  # Checks that earlier turns left running.
         self._options: set[str] = set()  # Of the latest questions.
         self._summary = ""  # One that came before any turn.
@@ -122,6 +123,7 @@ class Conversation:
         self._history.append((anchors, head))
         if earlier and earlier.is_resent_as(text):
             self._retract(earlier.head)
+            self._resent.append((earlier.head, head))
             # What the first attempt did has still happened.
             self._open.calls, self._open.remarks = earlier.calls, earlier.remarks
             self._open.summary = earlier.summary
@@ -277,7 +279,8 @@ class Conversation:
         if at_end and self._open and self._open.changed and self._open.is_worth_keeping:
             self._open.changed = False
             turns.append(self._open.as_turn())
-        return Batch(turns, retracted, 0, restored=restored)
+        resent, self._resent = self._resent, []
+        return Batch(turns, retracted, 0, restored=restored, resent=resent)
 
     def _touch(self) -> OpenTurn | None:
         if turn := self._open:
