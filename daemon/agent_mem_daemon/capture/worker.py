@@ -20,13 +20,15 @@ class Job(NamedTuple):
     host: str
     config: CaptureConfig
 
+    def read(self) -> reading.Pieces:
+        yield from reading.read(HOSTS[self.host].source(self.path), self.config, with_terms=True)
+
 
 def _read(job: Job) -> list[bytes]:
     """Each piece apart, so that the daemon never decodes for long. An error comes last."""
     found: list[bytes] = []
     try:
-        pieces = reading.read(HOSTS[job.host].source(job.path), job.config, with_terms=True)
-        found += (pickle.dumps(piece) for piece in pieces if not reading.is_empty(piece))
+        found += (pickle.dumps(piece) for piece in job.read() if not reading.is_empty(piece))
     except (Refusal, OSError) as error:
         found.append(pickle.dumps(error))
     except Exception as error:  # Its message may quote the transcript.

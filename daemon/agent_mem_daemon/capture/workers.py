@@ -13,7 +13,6 @@ from contextlib import suppress
 
 from agent_mem_daemon.capture import reading, worker
 from agent_mem_daemon.capture.worker import Job
-from agent_mem_daemon.hosts.registry import HOSTS
 from agent_mem_protocol.errors import Refusal
 
 _WORTH_A_PROCESS = 4 << 20  # Bytes. Less is read sooner than a process starts.
@@ -56,7 +55,7 @@ class Workers:
 
     async def next(self) -> reading.Pieces:
         if not self._threads:
-            return _read_here(self._waiting.popleft())
+            return self._waiting.popleft().read()
         result = self._ahead.popleft()
         self._send_ahead()
         return _decoded(await asyncio.wrap_future(result))
@@ -96,10 +95,6 @@ class Workers:
 def _end(process: "subprocess.Popen[bytes]") -> None:
     with suppress(OSError), process:
         process.kill()
-
-
-def _read_here(job: Job) -> reading.Pieces:
-    yield from reading.read(HOSTS[job.host].source(job.path), job.config, with_terms=True)
 
 
 def _decoded(pieces: list[bytes]) -> reading.Pieces:

@@ -11,7 +11,7 @@ import click
 
 from agent_mem_daemon.cli.common import Failure
 from agent_mem_daemon.hosts.host import Host
-from agent_mem_daemon.hosts.registry import HOSTS
+from agent_mem_daemon.hosts.registry import HOSTS, host_named
 from agent_mem_protocol.errors import Refusal
 
 
@@ -22,9 +22,8 @@ def split_host(words: tuple[str, ...]) -> tuple[Host | None, tuple[str, ...]]:
 
 
 def _named(word: str) -> Host:
-    for host in HOSTS.values():
-        if word.lower() in (host.name, host.program):
-            return host
+    if host := host_named(word):
+        return host
     raise Failure(f"{word!r} is no host. Choose from: {', '.join(HOSTS)}")
 
 

@@ -24,6 +24,10 @@ def installed_hosts() -> list[Host]:
     return [host for host in HOSTS.values() if host.is_installed()]
 
 
+def host_named(word: str) -> Host | None:
+    return next((h for h in HOSTS.values() if word.lower() in (h.name, h.program)), None)
+
+
 def host_of_client(client: str) -> Host | None:
     return next((host for host in HOSTS.values() if client.startswith(host.program)), None)
 

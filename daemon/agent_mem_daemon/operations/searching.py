@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from agent_mem_daemon import clock
 from agent_mem_daemon.derivation.text import prompts
 from agent_mem_daemon.git.history import PathHistory, path_history
-from agent_mem_daemon.hosts.registry import HOSTS
+from agent_mem_daemon.hosts.registry import host_named
 from agent_mem_daemon.model.items import TYPES, Item, Status, clip
 from agent_mem_daemon.model.markup import one_line
 from agent_mem_daemon.model.paths import edited_files, within_tree
@@ -73,7 +73,7 @@ def mem_search(call: Call, arguments: tool.Search) -> Json:
     is_asked = bool(arguments.query and arguments.query.strip())
     since = clock.parse_since(arguments.since) if arguments.since else 0
     if host := arguments.host.strip():
-        known = next((h for h in HOSTS.values() if host.lower() in (h.name, h.program)), None)
+        known = host_named(host)
         arguments = replace(arguments, runtime=known.name if known else host)
     searched = {project.id: project for project in _searched(call, arguments)}
     if not (is_asked or arguments.file) and len(searched) == 1:

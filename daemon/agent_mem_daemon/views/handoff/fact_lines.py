@@ -80,20 +80,16 @@ def activity_lines(story: Story, mask: Mask) -> Iterator[Line]:
     commits = [
         commit
         for stored in latest_first
-        for command in reversed(_commands(stored))
+        for command in reversed(stored.turn.commands)
         for commit in reversed(command.commits)
         if not mask.hides(commit, stored.id)
     ]
     yield from listed("Commits, latest first:", (clip(c, 110) for c in commits[:5]), 0.6, " | ")
     if last.turn.is_cut_off:
-        commands = [c for c in _commands(last) if not _ONLY_LOOKS.match(c.command)]
+        commands = [c for c in last.turn.commands if not _ONLY_LOOKS.match(c.command)]
         failed = [c for c in commands[-12:-3] if c.exit_code and not is_check_or_commit(c.command)]
         told = [c for c in (*failed[-2:], *commands[-3:]) if not mask.hides(c.command, last.id)]
         yield from listed("Last commands, latest first:", map(_command, told[::-1]), 0.5, " | ")
-
-
-def _commands(stored: StoredTurn) -> list[Command]:
-    return [event for event in stored.turn.events if isinstance(event, Command)]
 
 
 def _command(command: Command) -> str:
