@@ -3,7 +3,7 @@ import time
 
 import pytest
 
-from agent_mem_daemon.operations.project_doc import END, START, with_block
+from agent_mem_daemon.operations.handoff.project_doc import END, START, with_block
 
 OLD_BLOCK = (START + b"\nold\n" + END).replace(b"agent-mem", b"codex-agent-mem")
 LONG = "How are things? " * 100

@@ -10,7 +10,7 @@ from msgspec.structs import asdict
 from agent_mem_daemon.derivation import evidence, fold, hints, rules, wishes
 from agent_mem_daemon.model import ledger
 from agent_mem_daemon.model.items import TYPES
-from agent_mem_daemon.store import items
+from agent_mem_daemon.store.tables import items
 from support.in_process import Memory
 
 START = datetime(2026, 1, 1, tzinfo=UTC)

@@ -10,7 +10,7 @@ import pytest
 from msgspec.structs import replace
 
 from agent_mem_daemon.operations.call import Caller
-from agent_mem_daemon.store import turns
+from agent_mem_daemon.store.tables import turns
 from support.in_process import Memory
 
 START = datetime.now(UTC) - timedelta(hours=5)

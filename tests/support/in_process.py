@@ -7,11 +7,12 @@ from pathlib import Path
 
 from anyio.from_thread import start_blocking_portal
 
-from agent_mem_daemon.operations import traces
 from agent_mem_daemon.operations.activity import Activity
 from agent_mem_daemon.operations.call import PERSON
+from agent_mem_daemon.operations.handoff import doc_refresh
 from agent_mem_daemon.operations.service import Service
-from agent_mem_daemon.store import items, scrubbing
+from agent_mem_daemon.store.erasing import scrubbing
+from agent_mem_daemon.store.tables import items
 
 
 class Memory:
@@ -39,7 +40,7 @@ class Memory:
 
     def scrub(self):
         """What the daemon does by itself at its next lull."""
-        self._portal.call(traces.refresh_blocks, self._service)
+        self._portal.call(doc_refresh.refresh_blocks, self._service)
         self._portal.call(self._service.database.run_bare, scrubbing.scrub)
 
     def call(self, method, /, **arguments):

@@ -72,7 +72,7 @@ def test_the_listener_is_on_loopback_and_exists_only_once_asked_for(user, shop):
 
 def test_the_web_stack_is_not_imported_before_it_is_needed(user):
     code = (
-        "import sys, agent_mem_daemon.cli.main, agent_mem_daemon.operations.inspector\n"
+        "import sys, agent_mem_daemon.cli.main, agent_mem_daemon.operations.inspector.site\n"
         "print(sorted({'uvicorn', 'starlette', 'jinja2', 'agent_mem_webui'} & {*sys.modules}))"
     )
     assert user.run(sys.executable, "-c", code).stdout.strip() == "[]"

@@ -19,9 +19,10 @@ from agent_mem_daemon.hosts.reading.tail import read_line
 from agent_mem_daemon.model.acts import Act, AnyBody, Mark, Note, Policy, Repair, Restore, Undo
 from agent_mem_daemon.model.items import Author, Span
 from agent_mem_daemon.model.turns import Part, Turn
-from agent_mem_daemon.store import acts, anchors, erasures, ids, projects, sessions, turns
+from agent_mem_daemon.store import ids
 from agent_mem_daemon.store.connection import Store, as_json
-from agent_mem_daemon.store.projects import Project
+from agent_mem_daemon.store.tables import acts, anchors, erasures, projects, sessions, turns
+from agent_mem_daemon.store.tables.projects import Project
 from agent_mem_protocol import jsontext
 from agent_mem_protocol.arguments import Id
 from agent_mem_protocol.errors import Refusal

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from agent_mem_daemon.git import identity
-from agent_mem_daemon.store import erasures
 from agent_mem_daemon.store.connection import Store, digest
+from agent_mem_daemon.store.tables import erasures
 from agent_mem_protocol.repository import (
     Place,
     ancestors,

@@ -17,9 +17,11 @@ from agent_mem_daemon.config import CaptureConfig
 from agent_mem_daemon.derivation.checks.output import is_check_or_commit
 from agent_mem_daemon.model.acts import AnyBody, map_body_text
 from agent_mem_daemon.model.turns import Command, Edit, Plan, ToolEvent, Turn, map_text, texts
-from agent_mem_daemon.store import documents, erased_words, erasures, turns
 from agent_mem_daemon.store.connection import Store
-from agent_mem_daemon.store.erased_words import ErasedWords
+from agent_mem_daemon.store.erasing import erased_words
+from agent_mem_daemon.store.erasing.erased_words import ErasedWords
+from agent_mem_daemon.store.search import documents
+from agent_mem_daemon.store.tables import erasures, turns
 from agent_mem_protocol.redaction import private_phrases
 from agent_mem_protocol.repository import is_excluded
 

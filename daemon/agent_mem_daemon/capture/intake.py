@@ -16,10 +16,11 @@ from agent_mem_daemon.git.checkout import branch_of
 from agent_mem_daemon.hosts.registry import HOSTS
 from agent_mem_daemon.model.acts import Act, Note
 from agent_mem_daemon.model.turns import Edit, Turn, texts
-from agent_mem_daemon.store import acts, erasures, forgetting, projects, turns
 from agent_mem_daemon.store.connection import Store
+from agent_mem_daemon.store.erasing import eraser
 from agent_mem_daemon.store.machine import machine_id
-from agent_mem_daemon.store.projects import Project
+from agent_mem_daemon.store.tables import acts, erasures, projects, turns
+from agent_mem_daemon.store.tables.projects import Project
 from agent_mem_protocol.repository import Place, ancestors, canonical, is_excluded, locate
 
 # For how long the branch that is checked out now says something about a turn.
@@ -189,7 +190,7 @@ class Intake:
         stored = stored if stored and stored.turn.session == turn.session else None
         erasures.record(self.store, erasures.rewound_key(turn), stored.project_id if stored else 0)
         if stored:
-            forgetting.rewind(self.store, stored)
+            eraser.rewind(self.store, stored)
             self.project_ids.add(stored.project_id)
 
     def _is_excluded(self, folder: str, remote: str | None) -> bool:

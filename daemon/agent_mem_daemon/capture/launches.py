@@ -14,8 +14,8 @@ from agent_mem_daemon.derivation.checks.shell import Simple, simple_commands
 from agent_mem_daemon.derivation.text.wording import identity
 from agent_mem_daemon.hosts.registry import HOSTS
 from agent_mem_daemon.model.turns import Turn
-from agent_mem_daemon.store import turns
 from agent_mem_daemon.store.connection import Store
+from agent_mem_daemon.store.tables import turns
 
 # The user may take a while to approve the command.
 _WITH_ITS_WORDS = 30 * clock.MINUTE

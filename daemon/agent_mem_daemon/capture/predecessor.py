@@ -17,9 +17,9 @@ from agent_mem_daemon.capture.events import read_event
 from agent_mem_daemon.capture.intake import Intake, Step
 from agent_mem_daemon.model.acts import Act, AnyBody, Link, Note, Policy
 from agent_mem_daemon.model.items import Author
-from agent_mem_daemon.store import erasures, projects
 from agent_mem_daemon.store.connection import digest
-from agent_mem_daemon.store.projects import Project
+from agent_mem_daemon.store.tables import erasures, projects
+from agent_mem_daemon.store.tables.projects import Project
 from agent_mem_protocol import jsontext
 from agent_mem_protocol.errors import Refusal
 from agent_mem_protocol.repository import locate

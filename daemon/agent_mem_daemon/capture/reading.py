@@ -8,7 +8,7 @@ from agent_mem_daemon.capture.gate import Screened, screen
 from agent_mem_daemon.config import CaptureConfig
 from agent_mem_daemon.hosts.reading.base import Batch, Source
 from agent_mem_daemon.hosts.registry import HOSTS
-from agent_mem_daemon.store import cursors
+from agent_mem_daemon.store.tables import cursors
 from agent_mem_protocol import VERSION
 
 _BATCHES_PEEKED = 40

@@ -7,8 +7,10 @@ from msgspec.structs import replace
 from agent_mem_daemon.capture.cleaning import clean_act
 from agent_mem_daemon.derivation.fold import SLICE_SECONDS
 from agent_mem_daemon.model.turns import map_text
-from agent_mem_daemon.store import acts, ids, scrubbing, turns
+from agent_mem_daemon.store import ids
 from agent_mem_daemon.store.connection import Store
+from agent_mem_daemon.store.erasing import scrubbing
+from agent_mem_daemon.store.tables import acts, turns
 from agent_mem_protocol.redaction import REDACTION_VERSION, redact
 
 _DONE_BY, _REACHED = "redacted_by", "redacted_until"

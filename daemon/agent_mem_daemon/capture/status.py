@@ -11,7 +11,7 @@ import msgspec
 from agent_mem_daemon import clock
 from agent_mem_daemon.config import CaptureConfig
 from agent_mem_daemon.hosts.registry import HOST_NAMES
-from agent_mem_daemon.store.cursors import Cursor
+from agent_mem_daemon.store.tables.cursors import Cursor
 from agent_mem_protocol.repository import is_within, locate
 
 _PATHS_NAMED = 5

@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from agent_mem_daemon.hosts.registry import HOSTS
-from agent_mem_daemon.store.cursors import Cursor, Stamp, stamp
+from agent_mem_daemon.store.tables.cursors import Cursor, Stamp, stamp
 from agent_mem_protocol import VERSION
 from agent_mem_protocol.repository import ancestors, is_within
 

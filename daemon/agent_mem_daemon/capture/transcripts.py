@@ -21,9 +21,9 @@ from agent_mem_daemon.hosts.reading.base import Source
 from agent_mem_daemon.hosts.registry import HOSTS
 from agent_mem_daemon.model.turns import Turn
 from agent_mem_daemon.signals import Signal
-from agent_mem_daemon.store import cursors, projects
 from agent_mem_daemon.store.connection import Store
 from agent_mem_daemon.store.database import Database
+from agent_mem_daemon.store.tables import cursors, projects
 from agent_mem_protocol.errors import Refusal
 from agent_mem_protocol.repository import Place, locate
 

@@ -16,9 +16,9 @@ from agent_mem_daemon.config import ConfigFile
 from agent_mem_daemon.derivation.fold import SLICE_SECONDS
 from agent_mem_daemon.git import identity
 from agent_mem_daemon.git.checkout import branch_of
-from agent_mem_daemon.store import projects
 from agent_mem_daemon.store.connection import Store
 from agent_mem_daemon.store.database import Database
+from agent_mem_daemon.store.tables import projects
 from agent_mem_protocol.errors import Refusal
 from agent_mem_protocol.repository import Place, locate
 

@@ -23,9 +23,9 @@ from agent_mem_daemon.model.items import (
 from agent_mem_daemon.model.ledger import Event, Ledger
 from agent_mem_daemon.model.policies import Policies
 from agent_mem_daemon.model.turns import Turn
-from agent_mem_daemon.store import acts, anchors, items, timeline, turns
 from agent_mem_daemon.store.connection import Store, as_json
-from agent_mem_daemon.store.erasures import BLANK
+from agent_mem_daemon.store.tables import acts, anchors, items, timeline, turns
+from agent_mem_daemon.store.tables.erasures import BLANK
 from agent_mem_protocol import arguments as tool
 
 

@@ -17,11 +17,11 @@ from agent_mem_daemon.derivation.turn_folding import RULES_VERSION, fold_turn
 from agent_mem_daemon.model.ledger import Event, Ledger
 from agent_mem_daemon.model.policies import Policies
 from agent_mem_daemon.model.turns import Turn
-from agent_mem_daemon.store import acts, items, timeline, turns
-from agent_mem_daemon.store.anchors import Identifier
 from agent_mem_daemon.store.connection import Store
-from agent_mem_daemon.store.documents import INDEX_VERSION
-from agent_mem_daemon.store.timeline import WAITING, Position
+from agent_mem_daemon.store.search.documents import INDEX_VERSION
+from agent_mem_daemon.store.tables import acts, items, timeline, turns
+from agent_mem_daemon.store.tables.anchors import Identifier
+from agent_mem_daemon.store.tables.timeline import WAITING, Position
 
 SLICE_SECONDS = 0.008
 _FOLD_STEP = 32

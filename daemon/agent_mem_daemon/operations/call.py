@@ -18,9 +18,9 @@ from agent_mem_daemon.model.acts import Act, AnyBody, Link, Mark, Note
 from agent_mem_daemon.model.items import Author
 from agent_mem_daemon.model.paths import resolve
 from agent_mem_daemon.model.turns import Turn
-from agent_mem_daemon.store import acts, metrics, projects, sessions, turns
 from agent_mem_daemon.store.connection import Store
-from agent_mem_daemon.store.projects import Project
+from agent_mem_daemon.store.tables import acts, metrics, projects, sessions, turns
+from agent_mem_daemon.store.tables.projects import Project
 from agent_mem_daemon.views import inheritance
 from agent_mem_daemon.views.presence import Presence, presence
 from agent_mem_daemon.views.state import WorkState

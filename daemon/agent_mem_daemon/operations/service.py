@@ -30,10 +30,10 @@ from agent_mem_daemon.operations.call import (
     NotYetWritten,
     Setting,
 )
-from agent_mem_daemon.store import metrics, requests
 from agent_mem_daemon.store.connection import Store
 from agent_mem_daemon.store.database import Database
-from agent_mem_daemon.store.projects import Project
+from agent_mem_daemon.store.tables import metrics, requests
+from agent_mem_daemon.store.tables.projects import Project
 from agent_mem_protocol import jsontext
 from agent_mem_protocol.arguments import InProject
 from agent_mem_protocol.errors import Refusal, Unavailable

@@ -11,8 +11,8 @@ from agent_mem_daemon.model.items import Item, Span, clip
 from agent_mem_daemon.model.turns import Edit
 from agent_mem_daemon.operations.call import Json
 from agent_mem_daemon.operations.results import Brief, Circumstances
-from agent_mem_daemon.store import acts, turns
 from agent_mem_daemon.store.connection import Store
+from agent_mem_daemon.store.tables import acts, turns
 
 _CONTEXT_CHARS = 4000
 

@@ -1,8 +1,10 @@
 """The method table: each operation's name, arguments and function."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from importlib import import_module
+from pathlib import Path
+from pkgutil import iter_modules
 from typing import Any, NamedTuple, TypeVar, get_type_hints
 
 import msgspec
@@ -14,23 +16,8 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 URGENT = 0.1
 FOR_A_VERDICT = 3.0  # A busy machine must not turn one into "cannot tell".
-_MODULES = (
-    *(
-        "packs",
-        "work",
-        "searching",
-        "lookup",
-        "rules",
-        "learning",
-        "notes",
-        "runtime",
-        "overview",
-        "governance",
-        "snapshots",
-    ),
-    *("repairs", "capturing", "importing", "forgetting", "projects", "inspector"),
-    *("checkpoints", "switching", "board", "inspector_reads"),
-)
+# Loaded one by one until an operation is found, so the most used come first.
+_PACKAGES = ("handoff", "memory", "daemon", "transfer", "governance", "inspector")
 
 
 class Operation(NamedTuple):
@@ -81,12 +68,16 @@ def operation(
     return enter
 
 
+def _modules() -> Iterator[str]:
+    for package in _PACKAGES:
+        for module in iter_modules([str(Path(__file__).with_name(package))]):
+            yield f"{__package__}.{package}.{module.name}"
+
+
 def find(name: str) -> Operation:
-    """Modules load as they are needed, the most used first."""
-    for module in _MODULES:
-        if name in _TABLE:
-            break
-        import_module(f"{__package__}.{module}")
+    modules = _modules()
+    while name not in _TABLE and (module := next(modules, None)):
+        import_module(module)
     if name not in _TABLE:
         raise Refusal(f"this daemon has no method {name!r}; run `agent-mem-daemon restart`")
     return _TABLE[name]

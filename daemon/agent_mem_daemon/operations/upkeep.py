@@ -9,11 +9,12 @@ import anyio
 from agent_mem_daemon.capture import redacting_again
 from agent_mem_daemon.capture.watching import Watcher
 from agent_mem_daemon.derivation.turn_folding import RULES_VERSION
-from agent_mem_daemon.operations import traces
 from agent_mem_daemon.operations.call import PERSON
+from agent_mem_daemon.operations.handoff import doc_refresh
 from agent_mem_daemon.operations.service import Service
-from agent_mem_daemon.store import erasure_file, projects, scrubbing, timeline
 from agent_mem_daemon.store.connection import Store
+from agent_mem_daemon.store.erasing import erasure_file, scrubbing
+from agent_mem_daemon.store.tables import projects, timeline
 from agent_mem_protocol import VERSION
 from agent_mem_protocol.errors import Refusal
 from agent_mem_protocol.redaction import REDACTION_VERSION
@@ -98,7 +99,7 @@ class Upkeep:
                 self._stamp.write_bytes(_BUILD)
             await service.transcripts.sweep()  # This finds what older readers read.
         if await database.run(scrubbing.is_due):
-            await traces.refresh_blocks(service)
+            await doc_refresh.refresh_blocks(service)
             if not await self._is_quiet_for(database.path.stat().st_size // _SCRUBBED_A_SECOND):
                 return
             await database.run_bare(scrubbing.scrub)

@@ -19,8 +19,8 @@ import aiosqlite
 import anyio
 
 from agent_mem_daemon.signals import Signal
-from agent_mem_daemon.store import erasure_file
 from agent_mem_daemon.store.connection import FILE_NAME, Store, connect, connect_to_read
+from agent_mem_daemon.store.erasing import erasure_file
 from agent_mem_protocol.errors import Unavailable
 
 T = TypeVar("T")

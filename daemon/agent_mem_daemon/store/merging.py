@@ -2,9 +2,9 @@
 
 from msgspec.structs import replace
 
-from agent_mem_daemon.store import acts, items, projects, turns
 from agent_mem_daemon.store.connection import Store
-from agent_mem_daemon.store.projects import Project
+from agent_mem_daemon.store.tables import acts, items, projects, turns
+from agent_mem_daemon.store.tables.projects import Project
 
 
 def merge(store: Store, source: Project, target: Project) -> int:

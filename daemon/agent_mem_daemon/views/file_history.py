@@ -1,9 +1,9 @@
 """The turns that changed a file or a folder, under any of its names and in any working tree."""
 
 from agent_mem_daemon.git.history import PathHistory
-from agent_mem_daemon.store import documents, search_index
 from agent_mem_daemon.store.connection import Store
-from agent_mem_daemon.store.search_index import any_of
+from agent_mem_daemon.store.search import documents, search_index
+from agent_mem_daemon.store.search.search_index import any_of
 
 
 def condition(path: str, history: PathHistory) -> str:

@@ -11,8 +11,9 @@ from agent_mem_daemon.model.failures import failure_signatures, signatures
 from agent_mem_daemon.model.items import Item
 from agent_mem_daemon.model.paths import resolve
 from agent_mem_daemon.model.turns import Command, Turn
-from agent_mem_daemon.store import documents, search_index, turns
-from agent_mem_daemon.store.turns import StoredTurn
+from agent_mem_daemon.store.search import documents, search_index
+from agent_mem_daemon.store.tables import turns
+from agent_mem_daemon.store.tables.turns import StoredTurn
 from agent_mem_daemon.views.view import View
 
 _TURNS_TRIED = 8

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from agent_mem_daemon import clock
 from agent_mem_daemon.derivation.text import prompts
 from agent_mem_daemon.hosts.registry import HOST_NAMES
-from agent_mem_daemon.store.turns import StoredTurn
+from agent_mem_daemon.store.tables.turns import StoredTurn
 
 _STILL_WARM = 2 * clock.MINUTE
 

@@ -13,8 +13,9 @@ from agent_mem_daemon.derivation.text.voice import typed_lines
 from agent_mem_daemon.derivation.text.wording import ERASED, identity
 from agent_mem_daemon.model.items import Span
 from agent_mem_daemon.model.turns import Part
-from agent_mem_daemon.store import search_index, turns
 from agent_mem_daemon.store.connection import Store
+from agent_mem_daemon.store.search import search_index
+from agent_mem_daemon.store.tables import turns
 
 _WORD = re.compile(r"[^\W_]+")
 _ROW = re.compile(r"[ \t]*(?:#{1,6} +|[-*+•] +|\d{1,3}[.)] +)?(?:\[[ xX]\] +)?(\S[^\n]*)")

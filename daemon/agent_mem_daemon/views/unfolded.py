@@ -5,8 +5,8 @@ Undoing and restoring are left aside, so for a moment this may hide too much, an
 
 from agent_mem_daemon.model.acts import Mark
 from agent_mem_daemon.model.items import Item, Span, stand_in
-from agent_mem_daemon.store import acts, anchors, turns
 from agent_mem_daemon.store.connection import Store, as_json
+from agent_mem_daemon.store.tables import acts, anchors, turns
 
 _MOST_ACTS = 1000
 

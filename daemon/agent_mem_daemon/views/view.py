@@ -8,9 +8,9 @@ from agent_mem_daemon import clock
 from agent_mem_daemon.git.checkout import Checkout
 from agent_mem_daemon.model.items import QUOTED, TYPES, WORK, Item, Status
 from agent_mem_daemon.model.policies import Policies
-from agent_mem_daemon.store import items, sessions, timeline
 from agent_mem_daemon.store.connection import Store
-from agent_mem_daemon.store.projects import Project
+from agent_mem_daemon.store.tables import items, sessions, timeline
+from agent_mem_daemon.store.tables.projects import Project
 from agent_mem_daemon.views import unfolded
 from agent_mem_daemon.views.checks import CHECK_TYPES
 from agent_mem_daemon.views.state import STATE_TYPES, WorkState, work_state

@@ -11,7 +11,7 @@ from agent_mem_daemon.derivation.unfinished import CUT_OFF_RULE
 from agent_mem_daemon.model import markup
 from agent_mem_daemon.model.items import Item
 from agent_mem_daemon.model.paths import edited_files
-from agent_mem_daemon.store import items
+from agent_mem_daemon.store.tables import items
 from agent_mem_daemon.views import mended
 from agent_mem_daemon.views.handoff import fact_lines, task
 from agent_mem_daemon.views.handoff.fitting import Line

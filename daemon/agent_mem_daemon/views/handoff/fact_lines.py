@@ -11,7 +11,7 @@ from agent_mem_daemon.git.checkout import Checkout
 from agent_mem_daemon.model.items import Item, clip
 from agent_mem_daemon.model.paths import resolve
 from agent_mem_daemon.model.turns import Command, Edit, Plan, Step, StepStatus
-from agent_mem_daemon.store.turns import StoredTurn
+from agent_mem_daemon.store.tables.turns import StoredTurn
 from agent_mem_daemon.views.checks import Checks
 from agent_mem_daemon.views.handoff.fitting import Line
 from agent_mem_daemon.views.handoff.quoting import Piece

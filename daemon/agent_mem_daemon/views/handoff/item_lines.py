@@ -5,7 +5,7 @@ from typing import NamedTuple
 from agent_mem_daemon import clock
 from agent_mem_daemon.derivation.stated import OUTLINE_RULE
 from agent_mem_daemon.model.items import Item, clip
-from agent_mem_daemon.store.projects import EVERYWHERE
+from agent_mem_daemon.store.tables.projects import EVERYWHERE
 from agent_mem_daemon.views.handoff.fitting import Line
 from agent_mem_daemon.views.handoff.quoting import Piece
 from agent_mem_daemon.views.handoff.story_lines import day

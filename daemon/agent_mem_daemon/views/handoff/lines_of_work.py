@@ -8,8 +8,8 @@ from agent_mem_daemon import clock
 from agent_mem_daemon.derivation.text import prompts
 from agent_mem_daemon.git.checkout import Checkout
 from agent_mem_daemon.model.paths import edited_files
-from agent_mem_daemon.store import sessions, turns
-from agent_mem_daemon.store.turns import StoredTurn
+from agent_mem_daemon.store.tables import sessions, turns
+from agent_mem_daemon.store.tables.turns import StoredTurn
 from agent_mem_daemon.views.handoff.story import TURNS_TOLD, StoryFinder, Thread, work_status_of
 from agent_mem_daemon.views.presence import Presence
 from agent_mem_daemon.views.view import View

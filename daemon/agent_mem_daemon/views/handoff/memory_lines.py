@@ -13,8 +13,8 @@ from agent_mem_daemon.derivation.text.wording import identity
 from agent_mem_daemon.git.checkout import Checkout
 from agent_mem_daemon.model.items import Item
 from agent_mem_daemon.model.paths import edited_files
-from agent_mem_daemon.store import items, turns
-from agent_mem_daemon.store.turns import StoredTurn
+from agent_mem_daemon.store.tables import items, turns
+from agent_mem_daemon.store.tables.turns import StoredTurn
 from agent_mem_daemon.views.handoff.fact_lines import listed
 from agent_mem_daemon.views.handoff.fitting import Line
 from agent_mem_daemon.views.handoff.quoting import Piece

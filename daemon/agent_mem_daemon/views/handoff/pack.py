@@ -9,7 +9,7 @@ from msgspec import Struct
 from agent_mem_daemon import words
 from agent_mem_daemon.model import markup
 from agent_mem_daemon.model.items import Item
-from agent_mem_daemon.store.projects import EVERYWHERE
+from agent_mem_daemon.store.tables.projects import EVERYWHERE
 from agent_mem_daemon.views.handoff.drafting import Draft, Drafting
 from agent_mem_daemon.views.handoff.fitting import fit
 from agent_mem_daemon.views.handoff.item_lines import ItemLines

@@ -9,9 +9,9 @@ from agent_mem_daemon.derivation.unfinished import CUT_OFF_RULE
 from agent_mem_daemon.git.checkout import Checkout
 from agent_mem_daemon.model.items import Item
 from agent_mem_daemon.model.turns import Command, Turn
-from agent_mem_daemon.store import items, sessions, turns
 from agent_mem_daemon.store.connection import Store
-from agent_mem_daemon.store.turns import StoredTurn
+from agent_mem_daemon.store.tables import items, sessions, turns
+from agent_mem_daemon.store.tables.turns import StoredTurn
 from agent_mem_daemon.views.presence import Presence
 
 WorkStatus = Literal["unfinished", "waiting", "finished"]

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from agent_mem_daemon import clock
 from agent_mem_daemon.derivation.text import prompts
 from agent_mem_daemon.model.items import clip
-from agent_mem_daemon.store.turns import StoredTurn
+from agent_mem_daemon.store.tables.turns import StoredTurn
 from agent_mem_daemon.views.handoff.fitting import Line
 from agent_mem_daemon.views.handoff.quoting import Piece, Voice, masked, pieces
 from agent_mem_daemon.views.handoff.story import Story, Thread, work_status_of

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from agent_mem_daemon.git.checkout import Checkout
 from agent_mem_daemon.model.acts import Note
 from agent_mem_daemon.model.turns import Command, Edit
-from agent_mem_daemon.store import acts
+from agent_mem_daemon.store.tables import acts
 from agent_mem_daemon.views.handoff.story import Story
 from agent_mem_daemon.views.view import View
 

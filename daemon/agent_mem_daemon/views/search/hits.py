@@ -10,8 +10,8 @@ from agent_mem_daemon.derivation.unfinished import CUT_OFF_RULE
 from agent_mem_daemon.model.acts import Note
 from agent_mem_daemon.model.items import HIDDEN, SUMMARY_CHARS, Item, Span, clip, stand_in
 from agent_mem_daemon.model.policies import Policies
-from agent_mem_daemon.store import acts, items, turns
 from agent_mem_daemon.store.connection import Store
+from agent_mem_daemon.store.tables import acts, items, turns
 from agent_mem_daemon.views.search.excerpts import Excerpt, Matcher, Source, sources_of
 from agent_mem_daemon.views.search.ranking import Ranked
 

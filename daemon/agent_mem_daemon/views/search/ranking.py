@@ -14,10 +14,11 @@ from collections import defaultdict
 from itertools import combinations, pairwise
 from typing import NamedTuple
 
-from agent_mem_daemon.store import search_index, timeline
 from agent_mem_daemon.store.connection import Store
-from agent_mem_daemon.store.documents import Document, asked_label
-from agent_mem_daemon.store.search_index import any_of, both, either
+from agent_mem_daemon.store.search import search_index
+from agent_mem_daemon.store.search.documents import Document, asked_label
+from agent_mem_daemon.store.search.search_index import any_of, both, either
+from agent_mem_daemon.store.tables import timeline
 from agent_mem_daemon.views.search.query import Query
 
 _WHOLE_LIST = 1000  # A term in more documents than this is common.

@@ -1,0 +1,1 @@
+"""Looking after a project's memory: policies, repairs, snapshots and forgetting."""

@@ -1,0 +1,177 @@
+"""A project's health, and repairing it."""
+
+from typing import NamedTuple
+
+from agent_mem_daemon import clock
+from agent_mem_daemon.model.acts import Act, AnyBody, Repair
+from agent_mem_daemon.model.items import DOD, Item
+from agent_mem_daemon.operations import shapes
+from agent_mem_daemon.operations.call import Call, Json
+from agent_mem_daemon.operations.handoff.work import is_mismatch, verdict_of
+from agent_mem_daemon.operations.table import operation
+from agent_mem_daemon.store.tables import acts, items
+from agent_mem_daemon.views import health
+from agent_mem_daemon.views.state import WorkState
+from agent_mem_daemon.views.view import View
+from agent_mem_protocol import arguments as tool
+from agent_mem_protocol.errors import Refusal
+
+_COMPARED = 500  # The latest of each kind of rule, decision, note and finished work.
+
+
+class Findings(NamedTuple):
+    duplicates: list[health.Pair]
+    contradictions: list[health.Pair]
+    stale: list[Item]
+    dod_gaps: list[Item]
+
+
+class Proposal(NamedTuple):
+    repair_kind: str
+    suggestion: str
+    reason: str
+    items: list[Item]
+
+
+def _findings(view: View, state: WorkState) -> Findings:
+    remarks = view.items("open", "constraint", "decision", "note", most=_COMPARED)
+    duplicates, opposites = health.duplicates_and_opposites([*state.work, *remarks])
+    completed = view.items("done", "completed_item", most=_COMPARED)
+    contradictions = opposites + health.open_yet_completed(state.work, completed)
+    stale = [
+        item
+        for item in state.work
+        if health.is_stale(item, clock.now()) or view.policies.archives(item, "repair", view.now)
+    ]
+    return Findings(duplicates, contradictions, stale, state.dod_missing)
+
+
+def _proposals(view: View, found: Findings) -> list[Proposal]:
+    def repairable(item: Item) -> bool:
+        return not (
+            view.policies.protects(item, "repair") or view.policies.excludes(item, "repair")
+        )
+
+    proposals = [
+        Proposal(
+            "archive_duplicate_observations",
+            "dedupe_stateful_items",
+            "Each repeats another open item.",
+            [pair.item for pair in found.duplicates if repairable(pair.item)],
+        ),
+        Proposal(
+            "archive_stale_open_items",
+            "review_stale_open_items",
+            "Nobody has touched these for 30 days, or for as long as a policy allows.",
+            [item for item in found.stale if repairable(item)],
+        ),
+        Proposal(
+            "review_contradictions",
+            "review_conflicting_open_and_completed_items",
+            "Each conflicts with another item. Settle the wrong one.",
+            [pair.item for pair in found.contradictions],
+        ),
+        Proposal(
+            "review_dod_gaps",
+            "close_definition_of_done_gaps",
+            "These parts of the definition of done are not met.",
+            found.dod_gaps,
+        ),
+    ]
+    return [proposal for proposal in proposals if proposal.items]
+
+
+@operation()
+def mem_health(call: Call, arguments: tool.InProject) -> Json:
+    view, state = call.open(arguments)
+    found, mismatch = _findings(view, state), is_mismatch(view, verdict_of(call, view, state))
+
+    def pairs(entries: list[health.Pair]) -> list[Json]:
+        return [
+            {
+                "kind": p.kind,
+                "item": shapes.brief(p.item),
+                "other": shapes.brief(p.other),
+            }
+            for p in entries
+        ]
+
+    contradictions = pairs(found.contradictions) + [{"kind": "closure_mismatch"}] * mismatch
+    gaps = len(found.dod_gaps)
+    criteria = gaps + view.count("done", DOD)
+    return {
+        "project_key": view.project.key,
+        "score": health.score(len(found.duplicates), len(contradictions), len(found.stale), gaps),
+        "duplicate_count": len(found.duplicates),
+        "contradiction_count": len(contradictions),
+        "stale_item_count": len(found.stale),
+        "dod_total_count": criteria,
+        "dod_missing_count": gaps,
+        "dod_coverage_ratio": round(1 - gaps / criteria, 3) if criteria else 1.0,
+        "open_work_count": len(state.work),
+        "closure_mismatch": mismatch,
+        "duplicates": pairs(found.duplicates),
+        "contradictions": contradictions,
+        "stale_items": shapes.briefs(found.stale),
+        "suggestions": [proposal.suggestion for proposal in _proposals(view, found)],
+        "generated_at": clock.iso(clock.now()),
+    }
+
+
+@operation()
+def mem_repair_propose(call: Call, arguments: tool.InProject) -> Json:
+    view, state = call.open(arguments)
+    return shapes.listing(
+        {
+            "repair_kind": proposal.repair_kind,
+            "supported_apply": proposal.repair_kind in health.REPAIR_STATUS,
+            "observation_ids": [item.id for item in proposal.items],
+            "reason": proposal.reason,
+            "health_report_id": None,  # Proposals come from the present, not from a stored report.
+        }
+        for proposal in _proposals(view, _findings(view, state))
+    )
+
+
+def _shape(act: Act) -> Json:
+    assert isinstance(act.body, Repair)
+    return {
+        "id": act.id,
+        "project_id": act.project_id,
+        "health_report_id": None,
+        "repair_kind": act.body.repair_kind,
+        "approved": True,
+        "before_ref": {"observation_ids": act.body.ids, "status": "open"},
+        "after_ref": {"exclude_observation_ids": act.body.ids, "status": act.body.status},
+        "created_at": clock.iso(act.at),
+    }
+
+
+@operation()
+def mem_repair_apply(call: Call, arguments: tool.RepairApply) -> Json:
+    project, kind = call.project(arguments.project_key, to_write=True), arguments.repair_kind
+    view, state = call.open(tool.InProject(project_key=project.key))
+    proposals = _proposals(view, _findings(view, state))
+    ids = [
+        item.id for proposal in proposals if proposal.repair_kind == kind for item in proposal.items
+    ]
+    if not ids:
+        raise Refusal(f"{kind} has nothing to do; mem_repair_propose lists what does")
+    return _shape(
+        call.act(project, Repair(repair_kind=kind, ids=ids, status=health.REPAIR_STATUS[kind]))
+    )
+
+
+@operation()
+def list_repairs(call: Call, arguments: tool.InProject) -> Json:
+    project = call.project(arguments.project_key)
+    call.view(project)
+
+    def is_undone(repair: AnyBody) -> bool:
+        """By an undo, a restore or by hand."""
+        assert isinstance(repair, Repair)
+        found = filter(None, (items.get(call.store, item_id) for item_id in repair.ids))
+        return all(each.item.state.status != repair.status for each in found)
+
+    applied = acts.latest(call.store, project.id, "repair", 50)
+    return shapes.listing({**_shape(act), "undone": is_undone(act.body)} for act in applied)

@@ -1,0 +1,128 @@
+"""Snapshots: named points in a project's record."""
+
+import hashlib
+
+from agent_mem_daemon import clock
+from agent_mem_daemon.capture.cleaning import clean_text
+from agent_mem_daemon.model.acts import Act, Restore, Snapshot
+from agent_mem_daemon.model.items import TYPES
+from agent_mem_daemon.operations import shapes
+from agent_mem_daemon.operations.call import Call, Caller, Json
+from agent_mem_daemon.operations.service import Service
+from agent_mem_daemon.operations.table import operation
+from agent_mem_daemon.store.tables import acts, items, timeline
+from agent_mem_daemon.store.tables.projects import Project
+from agent_mem_protocol import arguments as tool
+from agent_mem_protocol.errors import NotFound, Refusal
+
+SNAPSHOT_VERSION = 1
+
+
+def _hash(*lines: object) -> str:
+    return hashlib.sha256("\n".join(map(str, lines)).encode()).hexdigest()
+
+
+def _state_hash(call: Call, project: Project) -> str:
+    call.view(project)
+    in_force = items.with_status(call.store, project.id, "open", (*TYPES, "policy", "inheritance"))
+    return _hash(*sorted(f"{item.type} {item.summary}" for item in in_force))
+
+
+def _seal(at: int, version: int, state_hash: str) -> str:
+    return _hash(at, version, state_hash)
+
+
+def _take(call: Call, project: Project, label: str, session_id: int | None = None) -> Act:
+    state_hash, at = _state_hash(call, project), acts.next_time(call.store, project.id)
+    seal = _seal(at, SNAPSHOT_VERSION, state_hash)
+    snapshot = Snapshot(version=SNAPSHOT_VERSION, label=label, state_hash=state_hash, seal=seal)
+    return call.act(project, snapshot, session_id, at)
+
+
+def _shape(project: Project, act: Act) -> Json:
+    assert isinstance(act.body, Snapshot)
+    return {
+        "id": act.id,
+        "snapshot_id": act.id,
+        "project_key": project.key,
+        "label": act.body.label,
+        "snapshot_version": act.body.version,
+        "snapshot_hash": act.body.seal,
+        "session_id": act.session_id,
+        # codex-agent-mem's snapshots were files. Its scripts may look for these keys.
+        **dict.fromkeys(("snapshot_path", "path", "created_from_sync_event_id")),
+        "created_at": clock.iso(act.at),
+    }
+
+
+def _checked(call: Call, project: Project, snapshot_id: int) -> tuple[Act, Snapshot]:
+    act = acts.get(call.store, snapshot_id)
+    if not act or act.project_id != project.id or not isinstance(snapshot := act.body, Snapshot):
+        raise NotFound(
+            f"{project.key} has no snapshot {snapshot_id}; mem_snapshot_list gives the ids"
+        )
+    if snapshot.version > SNAPSHOT_VERSION:
+        raise Refusal(
+            f"snapshot {snapshot_id} was made by a newer agent-mem; upgrade to restore it"
+        )
+    if snapshot.seal != _seal(act.at, snapshot.version, snapshot.state_hash):
+        raise Refusal(f"snapshot {snapshot_id} does not match its hash; choose another")
+    return act, snapshot
+
+
+@operation()
+def mem_snapshot_create(call: Call, arguments: tool.SnapshotCreate) -> Json:
+    project = call.project(arguments.project_key, to_write=True)
+    session_id = call.session(project, arguments.session_id)
+    return _shape(project, _take(call, project, clean_text(arguments.label), session_id))
+
+
+@operation()
+def mem_snapshot_list(call: Call, arguments: tool.SnapshotList) -> Json:
+    project = call.project(arguments.project_key)
+    restores = reversed(acts.latest(call.store, project.id, "restore", 1000))
+    restored = {
+        a.body.snapshot_id: clock.iso(a.at) for a in restores if isinstance(a.body, Restore)
+    }
+    found = acts.latest(call.store, project.id, "snapshot", arguments.limit, arguments.offset)
+    return shapes.listing(
+        {**_shape(project, act), "restored_at": restored.get(act.id)} for act in found
+    )
+
+
+@operation()
+def snapshot_diff(call: Call, arguments: tool.SnapshotRestore) -> Json:
+    """What restoring would change."""
+    project = call.project(arguments.project_key)
+    call.view(project)
+    act, _ = _checked(call, project, arguments.snapshot_id)
+    seq = timeline.last_seq_before(call.store, project.id, act.at, acts.tie(act))
+    changes = [
+        {**shapes.brief(item), "restored_status": status}
+        for item, then in items.states_at(call.store, project.id, seq)
+        if (status := then.status if then else "dropped") != item.state.status
+        and item.type in (*TYPES, "policy", "inheritance", "unverified_edit")
+    ]
+    return shapes.listing(changes, snapshot=_shape(project, act))
+
+
+@operation()
+async def mem_snapshot_restore(
+    service: Service, caller: Caller, arguments: tool.SnapshotRestore, request_key: str | None
+) -> Json:
+    def restore(call: Call) -> Json:
+        project = call.project(arguments.project_key, to_write=True)
+        act, _ = _checked(call, project, arguments.snapshot_id)
+        present = _take(call, project, f"before restoring {act.id}")
+        call.act(project, Restore(snapshot_id=act.id))
+        return {**_shape(project, act), "restored": True, "undo_snapshot_id": present.id}
+
+    def compare(call: Call) -> Json:
+        """History that was imported or forgotten since, or a new release, makes it inexact."""
+        project = call.project(arguments.project_key)
+        _, snapshot = _checked(call, project, arguments.snapshot_id)
+        return {"exact": _state_hash(call, project) == snapshot.state_hash}
+
+    result = await service.transact(caller, restore, request_key)
+    pack = await service.call("mem_context_pack", {"project_key": arguments.project_key}, caller)
+    return {**result, **await service.transact(caller, compare), "context_pack": pack}

@@ -1,0 +1,86 @@
+"""The board: every line of work in every project."""
+
+import os
+from collections.abc import Iterator
+from typing import get_args
+
+from agent_mem_daemon import clock
+from agent_mem_daemon.git import identity
+from agent_mem_daemon.git.checkout import Checkout, look_from
+from agent_mem_daemon.operations import shapes
+from agent_mem_daemon.operations.call import Call, Json
+from agent_mem_daemon.operations.table import operation
+from agent_mem_daemon.store.tables import projects, timeline
+from agent_mem_daemon.store.tables.projects import Project
+from agent_mem_daemon.views.handoff.headline import how_it_stopped
+from agent_mem_daemon.views.handoff.lines_of_work import LineOfWork, State, lines_of_work
+from agent_mem_daemon.views.handoff.story_lines import request_of
+from agent_mem_daemon.views.masking import Mask
+from agent_mem_protocol import arguments as tool
+from agent_mem_protocol.repository import locate
+
+_SHOWN_FOR = 14 * clock.DAY
+_LOOKED_AT = 20  # Projects. Older ones go without git.
+
+
+@operation()
+def board(call: Call, arguments: tool.Nothing) -> Json:
+    """Those that need the user first, then the latest."""
+    since = clock.now() - _SHOWN_FOR
+    latest = {p: timeline.latest_time(call.store, p.id) for p in projects.every(call.store)}
+    active = sorted((p for p in latest if latest[p] >= since), key=lambda p: -latest[p])
+    found = [(project, lines_here(call, project, since)) for project in active]
+    folders = {line.folder for _, lines in found[:_LOOKED_AT] for line in lines if line.folder}
+    call.look_at_folders(folders)
+    rows = [row for project, lines in found for row in _rows(call, project, lines, folders)]
+    rows.sort(key=lambda row: row["at"], reverse=True)
+    return shapes.listing(sorted(rows, key=lambda row: get_args(State).index(row["state"])))
+
+
+def lines_here(call: Call, project: Project, since: int) -> list[LineOfWork]:
+    """Each in the folder where it is now. Those of a worktree that was removed are left out."""
+    found = []
+    for line in lines_of_work(call.view(project), since):
+        if not (line.folder and project.root and os.path.isdir(project.root)) or os.path.isdir(
+            line.folder
+        ):
+            found.append(line)
+        elif line.branch:
+            is_at_root = locate(project.root).branch() == line.branch
+            moved = project.root if is_at_root else identity.worktree_on(project.root, line.branch)
+            is_overtaken = any((each.folder, each.branch) == (moved, line.branch) for each in found)
+            found += [line._replace(folder=moved)] if moved and not is_overtaken else []
+    return found
+
+
+def _rows(
+    call: Call, project: Project, lines: list[LineOfWork], looked_at: set[str]
+) -> Iterator[Json]:
+    view = call.view(project)
+    mask = Mask(view.policies, view.withdrawn)
+    for line in lines:
+        checkout, last = Checkout(line.branch, head="unknown"), line.last
+        if line.folder in looked_at and (place := locate(line.folder or "")).git_dir:
+            seen = call.with_clones(project, call.ask_git(look_from, place, None))
+            if not seen.is_own(line.branch) and line.branch not in seen.lineage.apart:
+                continue  # Its branch has been merged or deleted.
+            checkout = seen if seen.is_own(line.branch) else checkout
+        others = (other.files for other in lines if other is not line and _may_clash(line, other))
+        yield {
+            "project_key": project.key,
+            "branch": line.branch,
+            "folder": line.folder,
+            "host": last.turn.runtime,
+            "session_id": last.session_id,
+            "turn_id": last.id,
+            "at": clock.iso(last.turn.active_at),
+            "state": line.state,
+            "why": how_it_stopped(last.turn),
+            "request": request_of(line.asking, 120, mask),
+            "failed_checks": shapes.briefs(view.state(checkout).failed_checks),
+            "shared_files": sorted(line.files & frozenset().union(*others)),
+        }
+
+
+def _may_clash(one: LineOfWork, other: LineOfWork) -> bool:
+    return one.folder != other.folder or "working" in (one.state, other.state)

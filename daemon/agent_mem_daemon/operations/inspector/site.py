@@ -1,0 +1,68 @@
+"""Starting the inspector, and what its search form needs."""
+
+from typing import Any
+
+import anyio
+from msgspec import Struct
+
+from agent_mem_daemon.hosts.registry import HOST_NAMES
+from agent_mem_daemon.operations.call import PERSON, Call, Caller, Json
+from agent_mem_daemon.operations.service import Service
+from agent_mem_daemon.operations.table import operation
+from agent_mem_daemon.store.tables import projects, sessions, timeline
+from agent_mem_daemon.views.search.excerpts import stem_prefix
+from agent_mem_daemon.views.search.query import read_query
+from agent_mem_protocol import arguments as tool
+from agent_mem_protocol.errors import Refusal
+
+_sites: dict[Service, Any] = {}
+_starting = anyio.Lock()
+
+
+class Open(Struct):
+    single_use: bool = False  # The URL signs in once, and does not carry the token itself.
+
+
+@operation()
+async def ui(service: Service, caller: Caller, arguments: Open, _: str | None) -> Json:
+    async def call_as_person(
+        method: str, arguments: Json, *, read_only: bool, branch: str | None
+    ) -> Json:
+        person = PERSON._replace(read_only=read_only, branch=branch)
+        return await service.call(method, arguments, person)
+
+    async with _starting:
+        if service not in _sites:
+            if not service.serve_web:
+                raise Refusal("this daemon was started without the inspector")
+            _sites[service] = await service.serve_web(
+                call_as_person, service.config().daemon.ui_port
+            )
+    port, keys = _sites[service]
+    base_url = f"http://127.0.0.1:{port}"
+    secret = keys.new_ticket() if arguments.single_use else keys.token
+    return {
+        "url": f"{base_url}/ui?token={secret}",
+        "base_url": base_url,
+        "port": port,
+        "token": keys.token,
+    }
+
+
+@operation(catches_up=False)
+def project_keys(call: Call, arguments: tool.Nothing) -> Json:
+    """In the order of `list_projects`, without working out each project's state."""
+    latest = {p.key: timeline.latest_time(call.store, p.id) for p in projects.every(call.store)}
+    keys = sorted(filter(latest.get, latest), key=lambda key: -latest[key])
+    stored = (host for host, _ in sessions.latest_by_host(call.store))
+    return {"project_keys": keys, "host_names": [*dict.fromkeys([*HOST_NAMES, *stored])]}
+
+
+class Query(Struct):
+    query: str
+
+
+@operation(catches_up=False)
+def query_prefixes(call: Call, arguments: Query) -> Json:
+    """What the words that match a search start with."""
+    return {"prefixes": [stem_prefix(term) for term in read_query(arguments.query).terms]}

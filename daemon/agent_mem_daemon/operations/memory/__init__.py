@@ -1,0 +1,1 @@
+"""Searching, opening and stating what is remembered."""

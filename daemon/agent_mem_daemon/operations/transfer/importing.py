@@ -1,0 +1,85 @@
+"""Importing files, told apart by their content, and exporting."""
+
+import codecs
+from pathlib import Path
+
+import anyio
+from msgspec import Struct
+
+from agent_mem_daemon.capture import exchange, predecessor
+from agent_mem_daemon.capture.writing import Tally
+from agent_mem_daemon.hosts.reading.tail import opened, read_line
+from agent_mem_daemon.hosts.registry import HOSTS, detect
+from agent_mem_daemon.operations.call import Call, Caller, Json
+from agent_mem_daemon.operations.service import Service
+from agent_mem_daemon.operations.table import operation
+from agent_mem_daemon.store.tables import projects
+from agent_mem_protocol.errors import Refusal, Unavailable
+
+_LINES_SNIFFED = 30
+_RECORDS = {"export": exchange.steps, "codex-agent-mem": predecessor.steps}
+
+
+class Files(Struct):
+    files: list[tuple[str, str | None]]  # Each absolute path, and its host if that is known.
+    folder: str | None = None
+
+
+@operation(writes=True)
+async def import_files(service: Service, caller: Caller, arguments: Files, _: str | None) -> Json:
+    """As with `ingest`, the caller ends with `settle`."""
+    tally, transcripts, folder = Tally(), [], arguments.folder
+    errors: dict[str, Exception] = {}
+    for path, host in arguments.files:
+        try:
+            kind = host or await anyio.to_thread.run_sync(_kind_of, path)
+            if kind in _RECORDS:
+                await service.writer.take_steps(_RECORDS[kind](path, folder), tally)
+            elif kind:
+                transcripts.append((path, kind))
+        except Unavailable:
+            raise
+        except (Refusal, OSError) as error:
+            errors[path] = error
+    errors |= await service.backlog.import_files(transcripts, folder, tally)
+    listed = [
+        {"path": path, "error": getattr(error, "strerror", None) or str(error)}
+        for path, error in errors.items()
+    ]
+    return {**tally.as_json(), "errors": listed}
+
+
+def _kind_of(path: str) -> str | None:
+    """A host's name, or one of `_RECORDS`. None for an empty file."""
+    with opened(path) as file:
+        start = file.read(64)
+        has_mark, start = start.startswith(codecs.BOM_UTF8), start.removeprefix(codecs.BOM_UTF8)
+        file.seek(len(codecs.BOM_UTF8) * has_mark)
+        first_lines = [read_line(file)[0] or b"" for _ in range(_LINES_SNIFFED)]
+    if exchange.FORMAT.encode() in start:
+        return "export"
+    if start.startswith(b"SQLite format 3"):  # Its tables may be described anywhere in it.
+        hosts = (host.name for host in HOSTS.values() if host.is_transcript(Path(path)))
+        return next(hosts, "codex-agent-mem")
+    if found := detect(first_lines):
+        return found.name
+    if start.strip():
+        raise Refusal(
+            "this is not a UTF-8 transcript of a known host, an export or a codex-agent-mem "
+            "database. For generic events, use `agent-mem ingest`"
+        )
+    return None
+
+
+class Export(Struct):
+    project_key: str | None = None
+    after: int | None = None
+
+
+@operation()
+def export(call: Call, arguments: Export) -> Json:
+    """One page of lines. `after` is None on the last."""
+    key = arguments.project_key
+    chosen = [projects.require(call.store, key)] if key else projects.every(call.store)
+    lines, after = exchange.page(call.store, chosen, arguments.after)
+    return {"lines": lines, "after": after}

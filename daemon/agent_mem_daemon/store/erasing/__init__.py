@@ -1,0 +1,1 @@
+"""Forgetting: erasing text, clearing its copies, and keeping it from coming back."""
