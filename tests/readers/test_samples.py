@@ -122,4 +122,4 @@ def test_other_files_are_not_taken_for_transcripts():
     ],
 )
 def test_a_file_is_known_by_its_name(host, name, expected):
-    assert HOSTS[host].is_transcript(Path("root", name)) is expected
+    assert HOSTS[host].is_transcript(str(Path("root", name))) is expected

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from agent_mem_daemon import clock
 from agent_mem_daemon.derivation.checks.shell import Simple, simple_commands
 from agent_mem_daemon.derivation.text.wording import identity
-from agent_mem_daemon.hosts.registry import HOSTS
+from agent_mem_daemon.hosts.registry import BY_PROGRAM
 from agent_mem_daemon.model.turns import Turn
 from agent_mem_daemon.store.connection import Store
 from agent_mem_daemon.store.tables import turns
@@ -23,8 +23,7 @@ _IF_HEADLESS = 5 * clock.MINUTE
 _WITHOUT_A_SIGN = 20_000
 _OPENING_CHARS = 60
 _SHORTEST_OPENING = 8
-_BY_PROGRAM = {host.program: host for host in HOSTS.values()}
-_PROGRAM = re.compile(rf"(?<![\w.-])(?:{'|'.join(_BY_PROGRAM)})(?:-code|-cli)?(?:@\S+)?\s")
+_PROGRAM = re.compile(rf"(?<![\w.-])(?:{'|'.join(BY_PROGRAM)})(?:-code|-cli)?(?:@\S+)?\s")
 
 
 class _Launch(NamedTuple):
@@ -32,6 +31,7 @@ class _Launch(NamedTuple):
     at: int
     command: str
     is_headless: bool
+    marks_headless: bool
 
     def started(self, store: Store, turn: Turn) -> bool:
         delay = turn.started_at - self.at
@@ -43,7 +43,7 @@ class _Launch(NamedTuple):
         # The prompt came from a file or a pipe.
         if turn.voice == "script":
             return delay <= _IF_HEADLESS and self.is_headless
-        if delay > _WITHOUT_A_SIGN or not self.is_headless or HOSTS[self.host].marks_headless:
+        if delay > _WITHOUT_A_SIGN or not self.is_headless or self.marks_headless:
             return False
         session = turns.of_host_session(store, turn.runtime, turn.session)
         return all(stored.turn.started_at >= turn.started_at for stored in session)
@@ -56,13 +56,15 @@ def _launches(turn: Turn) -> Iterator[_Launch]:
         for command in _with_inner(event.command):
             for words in (command.words, *command.pipe):
                 names = [re.split("[-@.]", word.rpartition("/")[2])[0] for word in words]
-                for place, host in enumerate(map(_BY_PROGRAM.get, names)):
-                    if host:
+                for place, host in enumerate(map(BY_PROGRAM.get, names)):
+                    if host and (program := host.program):
                         options = {*words[place + 1 :]}
                         is_fed = words is not command.words and place == 0
-                        is_headless = is_fed or not options.isdisjoint(host.headless_options)
+                        is_headless = is_fed or not options.isdisjoint(program.headless_options)
                         at = event.at or turn.started_at
-                        yield _Launch(host.name, at, event.command, is_headless)
+                        yield _Launch(
+                            host.name, at, event.command, is_headless, program.marks_headless
+                        )
 
 
 def _with_inner(line: str) -> Iterator[Simple]:

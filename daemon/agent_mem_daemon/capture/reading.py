@@ -31,13 +31,13 @@ Pieces = Generator[Piece | End, None, None]
 
 def read(source: Source, config: CaptureConfig, with_terms: bool = False) -> Pieces:
     """What was written since the source was last read."""
-    stamp = cursors.stamp(source.path)
+    host = HOSTS[source.host]
+    stamp = cursors.stamp(source.path, host.is_database(source.path))
     for batch in source.batches():
         turns = [screen(turn, config, with_terms) for turn in batch.turns]
         yield Piece(turns, batch._replace(turns=[]))
     counts = (source.lines, source.skipped, source.has_turns)
-    reader_version = HOSTS[source.host].reader_version
-    cursor = cursors.Cursor(source.host, stamp, VERSION, *counts, source.cwd, reader_version)
+    cursor = cursors.Cursor(source.host, stamp, VERSION, *counts, source.cwd, host.reader_version)
     yield End(cursor, source.names_folder)
 
 

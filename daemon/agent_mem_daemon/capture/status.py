@@ -46,9 +46,7 @@ class CaptureStatus:
         self._saved = b""
         self.hosts = {host: HostStatus() for host in HOST_NAMES}
         self._errors: dict[str, dict[str, tuple[str, str | None]]] = {h: {} for h in self.hosts}
-        self._unreadable: dict[
-            str, dict[str, str | None]
-        ] = {}  # Each file with its session's folder.
+        self._unreadable: dict[str, dict[str, str | None]] = {}  # By host and file: the cwd.
         with suppress(OSError, msgspec.DecodeError):
             self.hosts |= msgspec.json.decode(self._path.read_bytes(), type=dict[str, HostStatus])
 
@@ -56,7 +54,7 @@ class CaptureStatus:
         self.hosts[host].last_capture = clock.iso(clock.now())
 
     def note(self, host: str, source: str, error: str | None, cwd: str | None = None) -> None:
-        """An error stands until its own source works again."""
+        """An error is reported until the file that caused it is read without one."""
         errors = self._errors[host]
         errors.pop(source, None)
         if error:
@@ -66,7 +64,7 @@ class CaptureStatus:
     def tally(self, cursors: Mapping[str, Cursor]) -> None:
         for host, status in self.hosts.items():
             own = {path: cursor for path, cursor in cursors.items() if cursor.host == host}
-            # An old unreadable file is no sign of a change once newer ones are understood.
+            # An unreadable file is not reported if files written well after it were understood.
             good = (c.stamp[0] for c in own.values() if c.has_turns and not c.is_unreadable)
             since = max(good, default=0) - _SAME_FORMAT_WITHIN_NS
             bad = [path for path, c in own.items() if c.is_unreadable and c.stamp[0] > since]

@@ -5,7 +5,6 @@ import os
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from pathlib import Path
 
 from agent_mem_daemon.hosts.registry import HOSTS
 from agent_mem_daemon.store.tables.cursors import Cursor, Stamp, stamp
@@ -14,7 +13,7 @@ from agent_mem_protocol.repository import ancestors, is_within
 
 _NEWEST_OF_PROJECT = 24
 _NEWEST_OF_ALL = 8
-_COARSEST_TICK_NS = 50_000_000  # Two changes within one tick of the file system's clock look alike.
+_COARSEST_TICK_NS = 50_000_000  # Changes this close together may get the same modification time.
 
 
 class Survey:
@@ -51,21 +50,21 @@ class Survey:
 
     def look_at(self, paths: Iterable[str]) -> None:
         for path in paths:
-            try:
-                found = stamp(path)
-            except OSError:
-                continue
             cursor = self.cursors.get(path)
-            if cursor and cursor.stamp == found:
-                if _deserves_another_reading(cursor):
-                    self.outdated.add(path)
-            elif (host := self.host_of(path)) and HOSTS[host].is_transcript(Path(path)):
-                self.due[path] = (host, found)
+            if not (host := cursor.host if cursor else self.host_of(path)):
+                continue
+            with suppress(OSError):
+                found = stamp(path, HOSTS[host].is_database(path))
+                if cursor and cursor.stamp == found:
+                    if _is_outdated(cursor):
+                        self.outdated.add(path)
+                elif self.host_of(path) and HOSTS[host].is_transcript(path):
+                    self.due[path] = (host, found)
 
     def notice(self, paths: Iterable[str]) -> None:
         """Take in what a watcher reported."""
         for path in paths:
-            self.look_at(self._walk(path) if os.path.isdir(path) else [path])
+            self.look_at(self._walk(path) if os.path.isdir(path) else [path.removesuffix("-wal")])
 
     def was_read(self, path: str, cursor: Cursor) -> None:
         self.cursors[path] = cursor
@@ -76,7 +75,9 @@ class Survey:
             self._likely.clear()
 
     def _walk(self, folder: str) -> Iterator[str]:
-        """Its files, and those of any folder in it that has not been listed yet."""
+        """Its transcripts, and those of any folder in it that has not been listed yet."""
+        if not (host := self.host_of(folder)):
+            return
         try:
             changed_at = os.stat(folder).st_mtime_ns
             entries = list(os.scandir(folder))
@@ -85,11 +86,12 @@ class Survey:
             return
         except OSError:
             return
+        # A folder that has only just changed gets a wrong time, so that it is listed once more.
         self._folders[folder] = changed_at - (abs(time.time_ns() - changed_at) < _COARSEST_TICK_NS)
         for entry in entries:
-            if entry.name.endswith((".jsonl", ".json", ".zst")):
+            if HOSTS[host].is_transcript(entry.path):
                 yield entry.path
-            elif entry.path not in self._folders and _leads_further(entry):
+            elif entry.path not in self._folders and _is_folder_to_enter(entry):
                 yield from self._walk(entry.path)
 
     def _most_likely(self, project_root: str | None) -> tuple[list[str], list[str]]:
@@ -110,7 +112,7 @@ class Survey:
         ]
 
 
-def _leads_further(entry: os.DirEntry[str]) -> bool:
+def _is_folder_to_enter(entry: os.DirEntry[str]) -> bool:
     """A link is followed, unless it leads back to a folder that the walk has come through."""
     if not entry.is_symlink():
         return entry.is_dir()
@@ -118,7 +120,7 @@ def _leads_further(entry: os.DirEntry[str]) -> bool:
     return os.path.isdir(target) and not any(is_within(folder, target) for folder in passed)
 
 
-def _deserves_another_reading(cursor: Cursor) -> bool:
-    """A newer reader finds more, and a newer release may understand what an older one could not."""
-    was_puzzled = cursor.read_by != VERSION and (cursor.skipped > 0 or cursor.is_unreadable)
-    return was_puzzled or cursor.reader_version < HOSTS[cursor.host].reader_version
+def _is_outdated(cursor: Cursor) -> bool:
+    """An older reader read the file, or another release failed to understand some of it."""
+    was_misread = cursor.read_by != VERSION and (cursor.skipped > 0 or cursor.is_unreadable)
+    return was_misread or cursor.reader_version < HOSTS[cursor.host].reader_version

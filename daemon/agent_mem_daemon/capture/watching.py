@@ -8,6 +8,7 @@ from pathlib import Path
 
 import anyio
 
+from agent_mem_daemon.capture.survey import Survey
 from agent_mem_daemon.capture.transcripts import Transcripts
 from agent_mem_daemon.config import ConfigFile
 from agent_mem_protocol.errors import Refusal
@@ -19,7 +20,7 @@ log = logging.getLogger(__name__)
 
 
 class Watcher:
-    """It only tells `Transcripts` what changed."""
+    """Tells `Transcripts` which files changed, and reads none itself."""
 
     def __init__(self, transcripts: Transcripts, config: ConfigFile, database: Path) -> None:
         self._transcripts, self._config, self._database = transcripts, config, database
@@ -27,7 +28,7 @@ class Watcher:
         self._must_stop = self._is_over = False
 
     def is_set(self) -> bool:
-        """Polled by the watching thread, which cannot be cancelled."""
+        """Whether to stop. watchfiles polls this, since its thread cannot be cancelled."""
         return self._must_stop or self._is_over or self._loads != self._config.loads
 
     def stop(self) -> None:
@@ -44,7 +45,7 @@ class Watcher:
                 if folders:
                     await self._watch(folders)
             except (OSError, RuntimeError, ImportError) as error:
-                # The limit on inotify watches, or no native watcher. Looking at every file works.
+                # Out of inotify watches, or no native watcher: look at every file instead.
                 if str(error) != reported:
                     reported = str(error)
                     log.warning("cannot watch the transcript folders: %s", error)
@@ -53,12 +54,16 @@ class Watcher:
             with anyio.move_on_after(0 if self._must_stop else _REVIEW_SECONDS):
                 await self._config.changed.wait()
 
-    def _folders(self) -> list[str]:
+    def _folders(self) -> dict[str, str]:
         with suppress(Refusal):
-            return [root for root in self._transcripts.roots() if os.path.isdir(root)]
-        return []
+            return {
+                root: host
+                for root, host in self._transcripts.roots().items()
+                if os.path.isdir(root)
+            }
+        return {}
 
-    async def _watch(self, folders: list[str]) -> None:
+    async def _watch(self, folders: dict[str, str]) -> None:
         from watchfiles import awatch
 
         changes = awatch(
@@ -88,25 +93,22 @@ class Watcher:
         finally:
             self._transcripts.is_watched = False
 
-    async def _read_what_came_before(self, folders: list[str]) -> None:
+    async def _read_what_came_before(self, folders: dict[str, str]) -> None:
         """Runs once the watch is in place. With nothing new, the database stays closed."""
         if self._transcripts.is_swept or await anyio.to_thread.run_sync(self._has_news, folders):
             await self._sweep()
         self._transcripts.is_watched = True
 
     async def _review(self) -> None:
-        """For what no watch reports: a database, a linked folder, an open file on macOS."""
+        """For changes that no watch reports: a database, a linked folder, a file open on macOS."""
         if self._transcripts.is_swept and not self._is_over:
             await self._transcripts.glance()
 
-    def _has_news(self, folders: list[str]) -> bool:
-        since = self._database.stat().st_mtime if self._database.exists() else 0
-        for folder in folders:
-            for path in Path(folder).rglob("*.json*"):
-                with suppress(OSError):
-                    if path.stat().st_mtime > since:
-                        return True
-        return False
+    def _has_news(self, folders: dict[str, str]) -> bool:
+        since = self._database.stat().st_mtime_ns if self._database.exists() else 0
+        survey = Survey(folders)
+        survey.sweep()
+        return any(stamp[0] > since for _, stamp in survey.due.values())
 
     async def _sweep(self) -> None:
         with suppress(Refusal):  # The next call meets the same fault, and reports it.

@@ -1,7 +1,6 @@
 """Choosing a host, and starting it with a prompt."""
 
 import os
-import shutil
 import subprocess
 import sys
 from collections.abc import Collection
@@ -29,12 +28,12 @@ def _named(word: str) -> Host:
 
 def _is_wired(host: Host) -> bool:
     with suppress(Refusal):
-        return host.registered_entry() is not None
+        return bool(host.wiring and host.wiring.registered_entry())
     return False
 
 
 def chosen_host(question: str, limited: Collection[str] = ()) -> Host:
-    ready = [host for host in HOSTS.values() if shutil.which(host.program) and _is_wired(host)]
+    ready = [host for host in HOSTS.values() if host.program_path() and _is_wired(host)]
     ready.sort(key=lambda host: host.name in limited)
     if not ready:
         raise Failure("no host on PATH is set up. Run `agent-mem setup`, or use --print")
@@ -48,16 +47,18 @@ def chosen_host(question: str, limited: Collection[str] = ()) -> Host:
 
 
 def become(host: Host, prompt: str, arguments: tuple[str, ...]) -> None:
-    program = shutil.which(host.program)
+    if not host.program:
+        raise Failure(f"{host} cannot be started from here. Use --print")
+    program, option = host.program_path(), host.program.prompt_option
     if not program:
-        raise Failure(f"`{host.program}` is not on PATH. Install {host}, or use --print")
+        raise Failure(f"`{host.program.name}` is not on PATH. Install {host}, or use --print")
     if not _is_wired(host):
         raise Failure(f"{host} is not set up. Run `agent-mem setup --host {host}`")
-    if host.prompt_option is None:
+    if option is None:
         click.echo(f"{host} takes no first prompt. Once it starts, type:\n  {prompt}")
         click.pause("Press any key to start it.")
     # The prompt goes first, or an option that takes several values would swallow it.
-    first = [] if host.prompt_option is None else [*host.prompt_option, prompt]
+    first = [] if option is None else [*option, prompt]
     command = [program, *first, *arguments]
     sys.stdout.flush()
     if sys.platform == "win32":  # There, `exec` would hand the console back to the shell.

@@ -14,6 +14,7 @@ from agent_mem_daemon.hosts.hooks import Moment
 from agent_mem_daemon.hosts.host import Host
 from agent_mem_daemon.hosts.registry import HOST_NAMES
 from agent_mem_daemon.hosts.settings.settings_file import SettingsFile
+from agent_mem_daemon.hosts.wiring import Wiring
 from agent_mem_daemon.setup.login_service import login_service
 from agent_mem_protocol.errors import Refusal
 
@@ -63,10 +64,10 @@ class Setup:
             )
 
     def remove(self, hosts: list[Host]) -> None:
-        for host in hosts:
-            for path in host.edited_paths():
-                with self._step(f"{host}: left alone"):
-                    self._disconnect(host, path)
+        for wiring in (host.wiring for host in hosts if host.wiring):
+            for path in wiring.edited_paths():
+                with self._step(f"{wiring.host}: left alone"):
+                    self._disconnect(wiring, path)
         captured, names = load_config(self._home).capture.hosts, [host.name for host in hosts]
         for name in filter(captured.__contains__, names):
             click.echo(f"{name}: turn capture off")
@@ -83,19 +84,15 @@ class Setup:
         usable = []
         for host in hosts:
             with self._editing(host):
-                edits = host.pending_edits(self._home, self._hooks)
+                edits = self._edits(host)
                 click.echo(host.name if edits else f"{host} (its settings are already right)")
                 for file in edits:
                     click.echo(f"  {'change' if file.path.exists() else 'create'}  {file.path}")
                 for root in map(Path, self._roots(host)):
                     for place in [p for p in host.places(root) if p == root or p.exists()]:
                         click.echo(f"  read    {place} (all history, then each new turn)")
-                if self._hooks:
-                    click.echo(f"  hooks   {', '.join(self._hooks)}")
-                for note in filter(None, [host.approval_advice, self._hooks and host.hooks.advice]):
-                    click.echo(f"  note    {note}")
-                for obstacle, fix in host.obstacles():
-                    click.echo(f"  warning {obstacle}: {fix}")
+                if host.wiring:
+                    self._advise(host.wiring)
                 usable.append(host)
         for folder in excluded:
             exists = os.path.isdir(os.path.expanduser(folder))
@@ -106,22 +103,35 @@ class Setup:
             click.echo(_PRIVACY.format(home=self._home))
         return usable
 
+    def _edits(self, host: Host) -> list[SettingsFile]:
+        return host.wiring.pending_edits(self._home, self._hooks) if host.wiring else []
+
+    def _advise(self, wiring: Wiring) -> None:
+        notes = [wiring.approval_advice]
+        if self._hooks:
+            click.echo(f"  hooks   {', '.join(self._hooks) if wiring.hooks else 'not offered'}")
+            notes += [wiring.hooks.advice] if wiring.hooks else []
+        for note in filter(None, notes):
+            click.echo(f"  note    {note}")
+        for obstacle, fix in wiring.obstacles():
+            click.echo(f"  warning {obstacle}: {fix}")
+
     def _register(self, hosts: list[Host]) -> list[Host]:
         registered = []
         for host in hosts:
             with self._editing(host):
                 # Read afresh: a running host may have saved its settings during the question.
-                for file in host.pending_edits(self._home, self._hooks):
+                for file in self._edits(host):
                     file.save()
                 registered.append(host)
         return registered
 
     def _roots(self, host: Host) -> list[str]:
-        """Other profiles that were set up stay, while their folders do."""
-        own = str(host.transcript_root())
+        """The host's present roots, and those of earlier set-ups whose folders still exist."""
+        own = [*map(str, host.transcript_roots())]
         earlier = map(os.path.expanduser, load_config(self._home).capture.roots_of(host.name))
-        kept = (root for root in earlier if root == own or os.path.isdir(os.path.dirname(root)))
-        return list(dict.fromkeys([*kept, own]))
+        kept = (root for root in earlier if root in own or os.path.isdir(os.path.dirname(root)))
+        return list(dict.fromkeys([*kept, *own]))
 
     def _turn_capture_on(self, hosts: list[Host], excluded: list[str]) -> None:
         """One write, so that a running daemon never sees the hosts without the exclusions."""
@@ -161,11 +171,11 @@ class Setup:
         else:
             click.echo("The daemon starts at login.")
 
-    def _disconnect(self, host: Host, path: Path) -> None:
+    def _disconnect(self, wiring: Wiring, path: Path) -> None:
         file = SettingsFile(path)
-        host.unwire(file, self._home)
+        wiring.unwire(file, self._home)
         if file.changed:
-            click.echo(f"{host}: take agent-mem out of {path}")
+            click.echo(f"{wiring.host}: take agent-mem out of {path}")
             if not self._dry_run:
                 file.save()
 

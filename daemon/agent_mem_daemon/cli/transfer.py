@@ -75,7 +75,7 @@ def _host_files(host: str) -> Iterator[tuple[Path, str | None]]:
     known = {
         place: name for place, name in load_config(home()).capture.places().items() if name == host
     }
-    usual = map(str, HOSTS[host].places(HOSTS[host].transcript_root()))
+    usual = (str(p) for root in HOSTS[host].transcript_roots() for p in HOSTS[host].places(root))
     survey = Survey(known or dict.fromkeys(usual, host))
     survey.sweep()
     return ((Path(path), host) for path in survey.due)

@@ -33,7 +33,7 @@ class Hooks:
     start_event: str = "SessionStart"
     stop_event: str = "Stop"
     timeout: int = 10
-    each_prompt: bool = False  # Its start event fires for every prompt.
+    each_prompt: bool = False  # The start event fires for every prompt, not once a session.
     advice: str = ""
 
     def event(self, moment: Moment) -> str:
@@ -43,7 +43,7 @@ class Hooks:
         return [moment for moment in MOMENTS if is_ours(file.data, moment)]
 
     def enter(self, file: SettingsFile, wanted: Collection[Moment], host: str, home: Path) -> None:
-        """Ours keeps its place, since a host may tie its trust to that."""
+        """Our entry keeps its position, because a host may record its trust by position."""
         join = subprocess.list2cmdline if sys.platform == "win32" else shlex.join
         for moment in MOMENTS:
             keys = self.list_keys(moment)

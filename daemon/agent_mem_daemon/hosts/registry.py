@@ -1,5 +1,6 @@
 """The hosts. docs/hosts.md says how to add one."""
 
+import re
 from contextlib import suppress
 from importlib import import_module
 
@@ -18,6 +19,7 @@ HOST_NAMES = (
 HOSTS: dict[str, Host] = {
     name: import_module(f"{__package__}.{name.replace('-', '_')}").HOST for name in HOST_NAMES
 }
+BY_PROGRAM = {host.program.name: host for host in HOSTS.values() if host.program}
 
 
 def installed_hosts() -> list[Host]:
@@ -25,11 +27,12 @@ def installed_hosts() -> list[Host]:
 
 
 def host_named(word: str) -> Host | None:
-    return next((h for h in HOSTS.values() if word.lower() in (h.name, h.program)), None)
+    return HOSTS.get(word.lower()) or BY_PROGRAM.get(word.lower())
 
 
 def host_of_client(client: str) -> Host | None:
-    return next((host for host in HOSTS.values() if client.startswith(host.program)), None)
+    found = (h for h in HOSTS.values() if h.client_names and re.match(h.client_names, client))
+    return next(found, None)
 
 
 def detect(first_lines: list[bytes]) -> Host | None:

@@ -1,11 +1,12 @@
 """What agent-mem adds to a host's settings, and how it takes that out again."""
 
 import os
-from abc import ABC
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from agent_mem_daemon.hosts.hooks import Hooks, Moment
 from agent_mem_daemon.hosts.settings.launcher import (
     BRIDGE,
     bridge_arguments,
@@ -50,27 +51,73 @@ def folder_from(variable: str) -> Path | None:
     return Path(os.path.abspath(os.path.expanduser(value))) if value else None
 
 
-class Wiring(ABC):
-    default_folder: str  # Within the home folder.
-    folder_variable: str
+class Wiring:
+    """For a host that can start the bridge. The defaults are those of most hosts."""
+
     servers_name: str  # The file in its folder that lists MCP servers.
     servers_key: str = "mcpServers"
-    entry_extras: Mapping[str, Any] = {}  # Such as what makes it load the tools up front.
+    entry_extras: Mapping[str, Any] = {}  # More keys for the entry, as to load tools up front.
     variables_key: str = "env"
-    approval_advice: str = ""  # Where no setting approves the tools.
+    permissions_name: str = ""  # A file whose `permissions.allow` approves tools by name.
+    approval_advice: str = ""  # Shown by set-up, if no setting approves the tools.
+    hooks: Hooks | None = None
 
-    def folder(self) -> Path:
-        return folder_from(self.folder_variable) or Path.home() / self.default_folder
+    def __init__(self, host: str, folder: Callable[[], Path]) -> None:
+        self.host, self.folder = host, folder
 
     def servers_file(self) -> Path:
         return self.folder() / self.servers_name
 
     def settings_paths(self) -> list[Path]:
-        """Every file that is edited."""
-        return [self.servers_file()]
+        """Every file that is edited, apart from that of hooks."""
+        permissions = [self.folder() / self.permissions_name] if self.permissions_name else []
+        return list(dict.fromkeys([self.servers_file(), *permissions]))
+
+    def hooks_file(self) -> Path | None:
+        return self.folder() / self.hooks.file_name if self.hooks else None
+
+    def edited_paths(self, with_hooks: bool = False) -> list[Path]:
+        """The file of hooks is left alone unless ours are wanted, or are in it."""
+        paths = self.settings_paths()
+        if (path := self.hooks_file()) and path not in paths:
+            with suppress(OSError):
+                if with_hooks or BRIDGE.encode() in path.read_bytes():
+                    return [*paths, path]
+        return paths
+
+    def pending_edits(
+        self, home: Path, hooks: Collection[Moment] | None = None
+    ) -> list[SettingsFile]:
+        """The files that setting up changes, unsaved. Raises unless all of them can be saved.
+
+        Without `hooks`, those that are there stay.
+        """
+        files = [SettingsFile(path) for path in self.edited_paths(bool(hooks))]
+        for file in files:
+            if file.path in self.settings_paths():
+                self.connect(file, home)
+            if self.hooks and file.path == self.hooks_file():
+                wanted = self.hooks.entered(file) if hooks is None else hooks
+                self.hooks.enter(file, wanted, self.host, home)
+        changed = [file for file in files if file.changed]
+        for file in changed:
+            file.content()
+        return changed
+
+    def unwire(self, file: SettingsFile, home: Path) -> None:
+        """Take all of ours out of one of `edited_paths`."""
+        if file.path in self.settings_paths():
+            self.disconnect(file)
+        if self.hooks and file.path == self.hooks_file():
+            self.hooks.enter(file, (), self.host, home)
 
     def connect(self, file: SettingsFile, home: Path) -> None:
         """Add to one of `settings_paths` whatever belongs in it."""
+        if file.path == self.folder() / self.permissions_name:
+            allowed = file.strings("permissions", "allow")
+            file.table("permissions")["allow"] = allowed + [
+                r for r in _ALLOW_RULES if r not in allowed
+            ]
         if file.path != self.servers_file():
             return
         table, entry = file.table(self.servers_key, SERVER), self.entry_in(file)
@@ -85,6 +132,12 @@ class Wiring(ABC):
     def disconnect(self, file: SettingsFile) -> None:
         if self.entry_in(file):
             file.delete(self.servers_key, SERVER)
+        if file.path == self.folder() / self.permissions_name:
+            allowed = file.strings("permissions", "allow")
+            if others := [rule for rule in allowed if rule not in _ALLOW_RULES]:
+                file.table("permissions")["allow"] = others
+            elif allowed:
+                file.delete("permissions", "allow")
 
     def obstacles(self) -> Iterator[Obstacle]:
         servers = SettingsFile(self.servers_file())
@@ -116,7 +169,7 @@ class Wiring(ABC):
                 yield str(path), file.as_new()
 
     def left_out_tools(self, only: str, without: str = "") -> Iterator[Obstacle]:
-        """For the keys of a server's entry that list its tools."""
+        """`only` and `without` are the keys of a server's entry that allow and deny tools."""
         file = SettingsFile(self.servers_file())
         keys = self.servers_key, SERVER
         listed = file.get(*keys, only) is not None and file.strings(*keys, only)
@@ -129,22 +182,8 @@ class Wiring(ABC):
                 detail = f"{key} in {file.path} leaves out {APPROVED_TOOLS[0]}"
                 yield Obstacle(detail, f"take {key} off the entry")
 
-
-def allow_tools(file: SettingsFile) -> None:
-    allowed = file.strings("permissions", "allow")
-    file.table("permissions")["allow"] = allowed + [r for r in _ALLOW_RULES if r not in allowed]
-
-
-def disallow_tools(file: SettingsFile) -> None:
-    allowed = file.strings("permissions", "allow")
-    if others := [rule for rule in allowed if rule not in _ALLOW_RULES]:
-        file.table("permissions")["allow"] = others
-    elif allowed:
-        file.delete("permissions", "allow")
-
-
-def denied_tools(file: SettingsFile) -> Iterator[Obstacle]:
-    shutting_out = ("mcp__*", f"mcp__{SERVER}", f"mcp__{SERVER}__*", _ALLOW_RULES[0])
-    for rule in file.strings("permissions", "deny"):
-        if rule in shutting_out:
+    def denied_tools(self) -> Iterator[Obstacle]:
+        file = SettingsFile(self.folder() / self.permissions_name)
+        shutting_out = ("mcp__*", f"mcp__{SERVER}", f"mcp__{SERVER}__*", _ALLOW_RULES[0])
+        for rule in filter(shutting_out.__contains__, file.strings("permissions", "deny")):
             yield Obstacle(f"permissions.deny in {file.path} has {rule}", "take it off that list")

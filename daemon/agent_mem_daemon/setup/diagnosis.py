@@ -12,7 +12,7 @@ from agent_mem_daemon.hosts.host import Host
 from agent_mem_daemon.hosts.registry import HOSTS
 from agent_mem_daemon.hosts.settings.launcher import home_arguments, option_value
 from agent_mem_daemon.hosts.settings.settings_file import SettingsFile
-from agent_mem_daemon.hosts.wiring import Entry
+from agent_mem_daemon.hosts.wiring import Entry, Wiring
 from agent_mem_daemon.setup.login_service import login_service
 from agent_mem_daemon.setup.mcp_client import mcp_session
 from agent_mem_protocol.endpoint import default_home, find_home
@@ -108,13 +108,13 @@ def _check_service(home: Path) -> Iterator[Finding]:
 
 def _check_host(host: Host, home: Path, is_expected: bool, capture: Json | None) -> list[Finding]:
     run_setup = f"run `{' '.join(['agent-mem setup --host', host.name, *home_arguments(home)])}`"
-    subject = f"{host} settings"
+    subject, findings = f"{host} settings", []
     try:
-        entry = host.registered_entry()
-        if entry is None:
-            detail = f"the bridge is not registered in {host.servers_file()}"
-            return [Finding("problem" if is_expected else "note", subject, detail, run_setup)]
-        findings = list(_check_entry(host, home, entry, run_setup))
+        if wiring := host.wiring:
+            if not (entry := wiring.registered_entry()):
+                detail = f"the bridge is not registered in {wiring.servers_file()}"
+                return [Finding("problem" if is_expected else "note", subject, detail, run_setup)]
+            findings = list(_check_entry(wiring, home, entry, run_setup))
     except Refusal as error:
         findings = [Finding("problem", subject, str(error), f"mend that file, then {run_setup}")]
     if capture is not None:
@@ -122,13 +122,13 @@ def _check_host(host: Host, home: Path, is_expected: bool, capture: Json | None)
     return findings
 
 
-def _check_entry(host: Host, home: Path, entry: Entry, run_setup: str) -> Iterator[Finding]:
-    subject, path = f"{host} settings", host.servers_file()
-    outdated = host.pending_edits(home)
+def _check_entry(wiring: Wiring, home: Path, entry: Entry, run_setup: str) -> Iterator[Finding]:
+    subject, path = f"{wiring.host} settings", wiring.servers_file()
+    outdated = wiring.pending_edits(home)
     chosen_home = option_value(entry.arguments, "--home") or entry.variables.get("AGENT_MEM_HOME")
     bridge_home = find_home(chosen_home or default_home())
 
-    for detail, fix in host.obstacles():
+    for detail, fix in wiring.obstacles():
         yield Finding("problem", subject, detail, fix)
     if not shutil.which(entry.command):
         yield Finding("problem", subject, f"{entry.command} cannot be run", run_setup)
@@ -141,24 +141,27 @@ def _check_entry(host: Host, home: Path, entry: Entry, run_setup: str) -> Iterat
             yield Finding("problem", subject, detail, run_setup)
         else:
             yield Finding("ok", subject, str(path))
-        if host.hooks_file() in host.edited_paths():
-            yield from _check_hooks(host)
-        yield _shake_hands(host, entry)
+        yield from _check_hooks(wiring)
+        yield _shake_hands(wiring, entry)
 
 
-def _check_hooks(host: Host) -> Iterator[Finding]:
-    file = SettingsFile(host.hooks_file())
-    if entered := host.hooks.entered(file):
+def _check_hooks(wiring: Wiring) -> Iterator[Finding]:
+    path = wiring.hooks_file()
+    if not (wiring.hooks and path and path in wiring.edited_paths()):
+        return
+    if entered := wiring.hooks.entered(file := SettingsFile(path)):
         if file.get("disableAllHooks") or file.get("hooksConfig", "enabled") is False:
             detail = f"all hooks are turned off in {file.path}"
-            yield Finding("problem", f"{host} hooks", detail, "turn them on, or use `--hooks none`")
+            yield Finding(
+                "problem", f"{wiring.host} hooks", detail, "turn them on, or use `--hooks none`"
+            )
         else:
-            detail = ". ".join(filter(None, [", ".join(entered), host.hooks.advice]))
-            yield Finding("ok", f"{host} hooks", detail)
+            detail = ". ".join(filter(None, [", ".join(entered), wiring.hooks.advice]))
+            yield Finding("ok", f"{wiring.host} hooks", detail)
 
 
-def _shake_hands(host: Host, entry: Entry) -> Finding:
-    subject = f"{host} handshake"
+def _shake_hands(wiring: Wiring, entry: Entry) -> Finding:
+    subject = f"{wiring.host} handshake"
     inherited = {name: value for name, value in os.environ.items() if name != "AGENT_MEM_HOME"}
     command = [entry.command, *entry.arguments]
     try:
@@ -167,17 +170,18 @@ def _shake_hands(host: Host, entry: Entry) -> Finding:
         ) as client:
             tools = client.request("tools/list")["tools"]
     except (Refusal, OSError) as error:
-        fix = f"check the command and args in {host.servers_file()}, or reinstall agent-mem"
+        fix = f"check the command and args in {wiring.servers_file()}, or reinstall agent-mem"
         return Finding("problem", subject, str(error), fix)
     return Finding("ok", subject, f"the bridge offers {len(tools)} tools")
 
 
 def _check_capture(host: Host, capture: Json, run_setup: str) -> Finding:
-    subject, root = f"{host} capture", host.transcript_root()
+    subject, roots = f"{host} capture", host.transcript_roots()
     if not capture["enabled"]:
         return Finding("problem", subject, "off, so its turns are not remembered", run_setup)
-    if all(Path(folder).expanduser().resolve() != root.resolve() for folder in capture["roots"]):
-        detail = f"reads {capture['root']}, but the host writes to {root}"
+    read = {Path(folder).expanduser().resolve() for folder in capture["roots"]}
+    if unread := [root for root in roots if root.resolve() not in read]:
+        detail = f"reads {capture['root']}, but the host writes to {unread[0]}"
         return Finding("problem", subject, detail, run_setup)
     upgrade = "upgrade agent-mem, as the host's format may have changed"
     if capture["last_error"]:
@@ -187,7 +191,7 @@ def _check_capture(host: Host, capture: Json, run_setup: str) -> Finding:
         detail = f"transcripts that were not understood: {capture['unreadable_files']} ({named})"
         return Finding("problem", subject, detail, upgrade)
     last = capture["last_capture"]
-    detail = f"last turn stored at {last}" if last else f"watching {root}; no turn yet"
+    detail = f"last turn stored at {last}" if last else f"watching {roots[0]}; no turn yet"
     if capture["skipped"]:
         return Finding("note", subject, f"{detail}; {capture['skipped']} records were skipped")
     return Finding("ok", subject, detail)

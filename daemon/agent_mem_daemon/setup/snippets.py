@@ -17,7 +17,8 @@ EDITORS: dict[str, tuple[str, str, dict[str, str]]] = {
 def snippets(name: str, home: Path) -> list[tuple[str, str]]:
     """Pairs of where to paste and what."""
     if name in HOSTS:
-        return list(HOSTS[name].snippets(home))
+        wiring = HOSTS[name].wiring
+        return list(wiring.snippets(home)) if wiring else []
     place, key, extras = EDITORS[name]
     entry = {**extras, "command": launcher(BRIDGE), "args": home_arguments(home)}
     return [(place, json.dumps({key: {SERVER: entry}}, indent=2, ensure_ascii=False) + "\n")]

@@ -1,68 +1,27 @@
 """Claude Code."""
 
-import re
 from collections.abc import Iterator
 from pathlib import Path
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from agent_mem_daemon.hosts import wiring
 from agent_mem_daemon.hosts.hooks import Hooks
-from agent_mem_daemon.hosts.host import Host
+from agent_mem_daemon.hosts.host import Host, Program
 from agent_mem_daemon.hosts.settings.launcher import BRIDGE
 from agent_mem_daemon.hosts.settings.settings_file import SettingsFile
-from agent_mem_daemon.hosts.wiring import SERVER, Obstacle, folder_from
-
-if TYPE_CHECKING:
-    from agent_mem_daemon.hosts.reading.base import Reader
+from agent_mem_daemon.hosts.wiring import SERVER, Obstacle, Wiring, folder_from
 
 
-class ClaudeCode(Host):
-    name, program = "claude-code", "claude"
-    default_folder, folder_variable = ".claude", "CLAUDE_CONFIG_DIR"
-    transcripts = "projects"
-    # A workflow's journal and the summarising sub-agent lie among the transcripts.
-    transcript_names = re.compile(r"/(?!journal\.|agent-acompact-|agent-aprompt_)[^/]+\.jsonl$")
-    reader_version = 4
-    headless_options = ("-p", "--print")
-    marks_headless = True
-    shell_variable = "CLAUDECODE"
+class _Wiring(Wiring):
+    permissions_name = "settings.json"
     hooks = Hooks("settings.json", advice="Claude Code runs them in folders that you trust")
-    writes_late = True
     entry_extras = MappingProxyType({"type": "stdio", "alwaysLoad": True})
 
-    def recognises(self, record: dict[str, Any]) -> bool:
-        kind, message = record.get("type"), record.get("message")
-        if kind in ("user", "assistant"):
-            return "sessionId" in record and isinstance(message, dict) and "content" in message
-        return kind in ("queue-operation", "file-history-snapshot", "attachment", "permission-mode")
-
-    def reader(self, path: Path) -> "Reader":
-        from agent_mem_daemon.hosts.claude_code.reader import ClaudeCodeReader
-
-        return ClaudeCodeReader(path)
-
     def servers_file(self) -> Path:
-        """An older file wins. Today's lies beside the folder, or inside a moved one."""
+        """It prefers the older file. The current one is in the home folder or a moved folder."""
         older = self.folder() / ".config.json"
-        current = (folder_from(self.folder_variable) or Path.home()) / ".claude.json"
+        current = (folder_from(ClaudeCode.folder_variable) or Path.home()) / ".claude.json"
         return older if older.exists() else current
-
-    def _settings_file(self) -> Path:
-        return self.folder() / "settings.json"
-
-    def settings_paths(self) -> list[Path]:
-        return [self.servers_file(), self._settings_file()]
-
-    def connect(self, file: SettingsFile, home: Path) -> None:
-        super().connect(file, home)
-        if file.path == self._settings_file():
-            wiring.allow_tools(file)
-
-    def disconnect(self, file: SettingsFile) -> None:
-        super().disconnect(file)
-        if file.path == self._settings_file():
-            wiring.disallow_tools(file)
 
     def obstacles(self) -> Iterator[Obstacle]:
         servers, settings = map(SettingsFile, self.settings_paths())
@@ -70,7 +29,7 @@ class ClaudeCode(Host):
             if file.has_json_comments:
                 detail = f"Claude Code rejects {file.path}, which has comments"
                 yield Obstacle(detail, "delete the comments")
-        yield from wiring.denied_tools(settings)
+        yield from self.denied_tools()
         ours = {"serverName": SERVER}
         allowed, denied = settings.get("allowedMcpServers"), settings.get("deniedMcpServers")
         if isinstance(denied, list) and ours in denied:
@@ -78,6 +37,26 @@ class ClaudeCode(Host):
         if isinstance(allowed, list) and ours not in allowed and BRIDGE not in str(allowed):
             detail = f"allowedMcpServers in {settings.path} shuts the bridge out"
             yield Obstacle(detail, f'add {{"serverName": "{SERVER}"}} to it')
+
+
+class ClaudeCode(Host):
+    name = "claude-code"
+    default_folder, folder_variable = ".claude", "CLAUDE_CONFIG_DIR"
+    transcripts = "projects"
+    # A workflow's journal and the summarising sub-agent lie among the transcripts.
+    transcript_names = r"/(?!journal\.|agent-acompact-|agent-aprompt_)[^/]+\.jsonl$"
+    reader_class = "claude_code.reader:ClaudeCodeReader"
+    reader_version = 4
+    shell_variable = "CLAUDECODE"
+    writes_late = True
+    program = Program("claude", headless_options=("-p", "--print"), marks_headless=True)
+    wiring_class, client_names = _Wiring, "claude"
+
+    def recognises(self, record: dict[str, Any]) -> bool:
+        kind, message = record.get("type"), record.get("message")
+        if kind in ("user", "assistant"):
+            return "sessionId" in record and isinstance(message, dict) and "content" in message
+        return kind in ("queue-operation", "file-history-snapshot", "attachment", "permission-mode")
 
 
 HOST = ClaudeCode()

@@ -1,47 +1,22 @@
 """Codex."""
 
-import re
 from collections.abc import Iterator
 from pathlib import Path
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from agent_mem_daemon.hosts.hooks import Hooks
-from agent_mem_daemon.hosts.host import Host
+from agent_mem_daemon.hosts.host import Host, Program
 from agent_mem_daemon.hosts.settings.launcher import BRIDGE, home_arguments, is_bridge, launcher
 from agent_mem_daemon.hosts.settings.settings_file import SettingsFile
-from agent_mem_daemon.hosts.wiring import Obstacle
-
-if TYPE_CHECKING:
-    from agent_mem_daemon.hosts.reading.base import Reader
+from agent_mem_daemon.hosts.wiring import Obstacle, Wiring
 
 
-class Codex(Host):
-    name = program = "codex"
-    default_folder, folder_variable = ".codex", "CODEX_HOME"
-    transcripts = "sessions"
-    transcript_names = re.compile(r"/rollout-[^/]*\.jsonl(\.zst)?$")
-    reader_version = 4
-    headless_options = ("exec", "e", "review")
-    marks_headless = True
-    shell_variable = "CODEX_THREAD_ID"
+class _Wiring(Wiring):
     hooks = Hooks("hooks.json", advice="Codex runs them once you approve them, at its next start")
-    notes_first_branch_only = True
     # It needs no list of approvals: it approves the tools that are annotated as not destructive.
     servers_name, servers_key = "config.toml", "mcp_servers"
     entry_extras = MappingProxyType({"omit_tools_from": ["deferred"]})
-
-    def places(self, root: Path) -> list[Path]:
-        return [root, root.with_name("archived_sessions")] if root.name == "sessions" else [root]
-
-    def recognises(self, record: dict[str, Any]) -> bool:
-        kinds = ("session_meta", "response_item", "event_msg", "turn_context")
-        return record.get("type") in kinds and "payload" in record
-
-    def reader(self, path: Path) -> "Reader":
-        from agent_mem_daemon.hosts.codex.reader import CodexReader
-
-        return CodexReader(path)
 
     def disconnect(self, file: SettingsFile) -> None:
         super().disconnect(file)
@@ -61,6 +36,26 @@ class Codex(Host):
             f"{file.path} (notify goes above every [table], and Codex takes only one)",
             file.as_new(),
         )
+
+
+class Codex(Host):
+    name = "codex"
+    default_folder, folder_variable = ".codex", "CODEX_HOME"
+    transcripts = "sessions"
+    transcript_names = r"/rollout-[^/]*\.jsonl(\.zst)?$"
+    reader_class = "codex.reader:CodexReader"
+    reader_version = 4
+    shell_variable = "CODEX_THREAD_ID"
+    notes_first_branch_only = True
+    program = Program("codex", headless_options=("exec", "e", "review"), marks_headless=True)
+    wiring_class, client_names = _Wiring, "codex"
+
+    def places(self, root: Path) -> list[Path]:
+        return [root, root.with_name("archived_sessions")] if root.name == "sessions" else [root]
+
+    def recognises(self, record: dict[str, Any]) -> bool:
+        kinds = ("session_meta", "response_item", "event_msg", "turn_context")
+        return record.get("type") in kinds and "payload" in record
 
 
 HOST = Codex()

@@ -3,15 +3,12 @@
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from agent_mem_daemon.hosts.hooks import Hooks
-from agent_mem_daemon.hosts.host import Host
+from agent_mem_daemon.hosts.host import Host, Program
 from agent_mem_daemon.hosts.settings.settings_file import SettingsFile
-from agent_mem_daemon.hosts.wiring import APPROVED_TOOLS, SERVER, Obstacle, folder_from
-
-if TYPE_CHECKING:
-    from agent_mem_daemon.hosts.reading.base import Reader
+from agent_mem_daemon.hosts.wiring import APPROVED_TOOLS, SERVER, Obstacle, Wiring, folder_from
 
 _RULE = {
     # Full names: given mcpName and short ones, Gemini warns that mem_search is a typo.
@@ -21,13 +18,7 @@ _RULE = {
 }
 
 
-class GeminiCli(Host):
-    name, program = "gemini-cli", "gemini"
-    default_folder, folder_variable = ".gemini", "GEMINI_CLI_HOME"
-    transcripts = "tmp"
-    transcript_names = re.compile(r"/chats/(session-[^/]*|[^/]+/[^/]+)\.jsonl?$")
-    reader_version = 4
-    shell_variable = "GEMINI_CLI"
+class _Wiring(Wiring):
     hooks = Hooks(
         "settings.json",
         "BeforeAgent",
@@ -36,28 +27,7 @@ class GeminiCli(Host):
         each_prompt=True,
         advice="Gemini CLI runs them in folders that you trust",
     )
-    prompt_option = ("-i",)
     servers_name = "settings.json"
-
-    def folder(self) -> Path:
-        """Its variable stands for the home folder."""
-        return (folder_from(self.folder_variable) or Path.home()) / self.default_folder
-
-    def places(self, root: Path) -> list[Path]:
-        """In the sandbox of macOS it writes under ~/.cache."""
-        is_usual = root.parts[-2:] == (self.default_folder, self.transcripts)
-        return [root, root.parents[1].joinpath(".cache", *root.parts[-2:])] if is_usual else [root]
-
-    def recognises(self, record: dict[str, Any]) -> bool:
-        return "sessionId" in record and "projectHash" in record
-
-    def recognises_start(self, start: bytes) -> bool:
-        return b'"sessionId"' in start and bool(re.match(rb'\s*\{[^\[]*"projectHash"\s*:', start))
-
-    def reader(self, path: Path) -> "Reader":
-        from agent_mem_daemon.hosts.gemini_cli.reader import GeminiCliReader
-
-        return GeminiCliReader(path)
 
     def _policy_file(self) -> Path:
         """All of it is agent-mem's."""
@@ -92,6 +62,34 @@ class GeminiCli(Host):
             detail = f"{SERVER} is disabled in {switches.path}"
             yield Obstacle(detail, f"run `gemini mcp enable {SERVER}`")
         yield from self.left_out_tools("includeTools", "excludeTools")
+
+
+class GeminiCli(Host):
+    name = "gemini-cli"
+    default_folder, folder_variable = ".gemini", "GEMINI_CLI_HOME"
+    transcripts = "tmp"
+    transcript_names = r"/chats/(session-[^/]*|[^/]+/[^/]+)\.jsonl?$"
+    document_suffixes = (".json",)
+    reader_class = "gemini_cli.reader:GeminiCliReader"
+    reader_version = 4
+    shell_variable = "GEMINI_CLI"
+    program = Program("gemini", prompt_option=("-i",))
+    wiring_class, client_names = _Wiring, "gemini"
+
+    def folder(self) -> Path:
+        """Its variable stands for the home folder."""
+        return (folder_from(self.folder_variable) or Path.home()) / self.default_folder
+
+    def places(self, root: Path) -> list[Path]:
+        """In the sandbox of macOS it writes under ~/.cache."""
+        is_usual = root.parts[-2:] == (self.default_folder, self.transcripts)
+        return [root, root.parents[1].joinpath(".cache", *root.parts[-2:])] if is_usual else [root]
+
+    def recognises(self, record: dict[str, Any]) -> bool:
+        return "sessionId" in record and "projectHash" in record
+
+    def recognises_start(self, start: bytes) -> bool:
+        return b'"sessionId"' in start and bool(re.match(rb'\s*\{[^\[]*"projectHash"\s*:', start))
 
 
 HOST = GeminiCli()

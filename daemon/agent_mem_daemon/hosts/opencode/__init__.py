@@ -1,7 +1,6 @@
 """OpenCode, which keeps all sessions in one live SQLite database."""
 
 import json
-import re
 from collections.abc import Collection, Iterator
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -9,12 +8,12 @@ from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
 from agent_mem_daemon.hosts.hooks import MOMENTS, Hooks, Moment, words_of
-from agent_mem_daemon.hosts.host import Host
+from agent_mem_daemon.hosts.host import Host, Program
 from agent_mem_daemon.hosts.settings.settings_file import SettingsFile
-from agent_mem_daemon.hosts.wiring import APPROVED_TOOLS, SERVER, Obstacle, folder_from
+from agent_mem_daemon.hosts.wiring import APPROVED_TOOLS, SERVER, Obstacle, Wiring, folder_from
 
 if TYPE_CHECKING:
-    from agent_mem_daemon.hosts.reading.base import Reader, Source
+    from agent_mem_daemon.hosts.reading.base import Source
 
 
 class _Plugin(Hooks):
@@ -31,26 +30,12 @@ class _Plugin(Hooks):
         return text, "", 0
 
 
-class OpenCode(Host):
-    name = program = "opencode"
-    transcript_names = re.compile(r"/opencode[^/]*\.db$")
-    reader_version = 2
-    headless_options = ("run",)
-    shell_variable = "OPENCODE"
+class _Wiring(Wiring):
     hooks = _Plugin(
         f"plugins/{SERVER}.js", advice="OpenCode sends an agent back only in a terminal"
     )
-    prompt_option = ("--prompt",)
     servers_key, variables_key = "mcp", "environment"
     entry_extras = MappingProxyType({"type": "local"})
-
-    def folder(self) -> Path:
-        return (folder_from("XDG_CONFIG_HOME") or Path.home() / ".config") / "opencode"
-
-    def transcript_root(self) -> Path:
-        """The file itself: its folder also holds a git snapshot of every project."""
-        data = folder_from("XDG_DATA_HOME") or Path.home() / ".local" / "share"
-        return data / "opencode" / "opencode.db"
 
     def servers_file(self) -> Path:
         """It merges both, and the one with comments wins."""
@@ -59,19 +44,6 @@ class OpenCode(Host):
 
     def settings_paths(self) -> list[Path]:
         return list(dict.fromkeys([self.servers_file(), self.folder() / "opencode.json"]))
-
-    def recognises(self, record: dict[str, Any]) -> bool:
-        return False
-
-    def reader(self, path: Path) -> "Reader":
-        from agent_mem_daemon.hosts.opencode.reader import OpenCodeReader
-
-        return OpenCodeReader(path)
-
-    def source(self, path: str, read_until: int = 0) -> "Source":
-        from agent_mem_daemon.hosts.opencode.database import Sessions
-
-        return Sessions(path, read_until // 1_000_000)
 
     def read_command(self, file: SettingsFile) -> tuple[object, list[str]]:
         command, *arguments = file.strings(self.servers_key, SERVER, "command") or [""]
@@ -90,6 +62,29 @@ class OpenCode(Host):
             if fitting[-1:] == [refusal]:  # The last rule that fits wins.
                 detail = f"{key} in {file.path} shuts the bridge's tools out"
                 yield Obstacle(detail, f'allow "{SERVER}_*" at its end')
+
+
+class OpenCode(Host):
+    name = "opencode"
+    database_names = r"/opencode[^/]*\.db$"
+    reader_class = "opencode.reader:OpenCodeReader"
+    reader_version = 2
+    shell_variable = "OPENCODE"
+    program = Program("opencode", headless_options=("run",), prompt_option=("--prompt",))
+    wiring_class, client_names = _Wiring, "opencode"
+
+    def folder(self) -> Path:
+        return (folder_from("XDG_CONFIG_HOME") or Path.home() / ".config") / "opencode"
+
+    def transcript_roots(self) -> list[Path]:
+        """The file itself: its folder also holds a git snapshot of every project."""
+        data = folder_from("XDG_DATA_HOME") or Path.home() / ".local" / "share"
+        return [data / "opencode" / "opencode.db"]
+
+    def source(self, path: str, read_until: int = 0) -> "Source":
+        from agent_mem_daemon.hosts.opencode.database import Sessions
+
+        return Sessions(path, read_until // 1_000_000)
 
 
 HOST = OpenCode()

@@ -47,9 +47,11 @@ def opened(path: str) -> Iterator[BinaryIO]:
 class Tail(Source):
     """A file of lines. A new `Tail` starts from the top, which adds nothing twice."""
 
-    def __init__(self, path: str, host: str, new_reader: Callable[[Path], Reader]) -> None:
+    def __init__(
+        self, path: str, host: str, new_reader: Callable[[Path], Reader], is_document: bool = False
+    ) -> None:
         super().__init__(path, host)
-        self._new_reader = new_reader
+        self._new_reader, self._is_document = new_reader, is_document
         self._start_over()
 
     def _start_over(self) -> None:
@@ -61,7 +63,7 @@ class Tail(Source):
 
     def batches(self) -> Generator[Batch, None, None]:
         with opened(self.path) as file:
-            if self.path.endswith(".json"):
+            if self._is_document:
                 self._read_document(file)
             else:
                 yield from self._read_lines(file)

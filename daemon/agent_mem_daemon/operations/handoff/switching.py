@@ -122,6 +122,8 @@ class Hook(Struct):
 async def hook(service: Service, caller: Caller, arguments: Hook, _: str | None) -> Json:
     """What the hook prints and exits with, as hex, which spares it a JSON library."""
     host = HOSTS[arguments.host]
+    if not (hooks := host.wiring and host.wiring.hooks):
+        return {"answer": ""}
     given = msgspec.json.decode(bytes.fromhex(arguments.input_hex), type=dict[str, Any])
     session = str(given.get("session_id") or given.get("sessionId"))
     folder = given["cwd"] if isinstance(given.get("cwd"), str) else caller.cwd
@@ -133,13 +135,13 @@ async def hook(service: Service, caller: Caller, arguments: Hook, _: str | None)
             return {"text": ""}
         if arguments.moment == "stop":
             return {"text": _stop(call, given, own[0]) if own else ""}
-        return {"text": _start(call, (host.name, session), given, own, host.hooks.each_prompt)}
+        return {"text": _start(call, (host.name, session), given, own, hooks.each_prompt)}
 
     if arguments.moment == "stop" and host.writes_late and _reply_in(given) is None:
         await anyio.sleep(WRITE_DELAY_SECONDS)  # The reply has to come from the transcript.
     agent = Caller("agent", folder, host=host.name)
     text = (await service.read(agent, text_for, patience=URGENT))["text"]
-    out, err, code = host.hooks.answer(arguments.moment, text) if text else ("", "", 0)
+    out, err, code = hooks.answer(arguments.moment, text) if text else ("", "", 0)
     return {"answer": f"{code}.{out.encode().hex()}.{err.encode().hex()}"}
 
 

@@ -1,7 +1,6 @@
 """Importing files, told apart by their content, and exporting."""
 
 import codecs
-from pathlib import Path
 
 import anyio
 from msgspec import Struct
@@ -59,7 +58,7 @@ def _kind_of(path: str) -> str | None:
     if exchange.FORMAT.encode() in start:
         return "export"
     if start.startswith(b"SQLite format 3"):  # Its tables may be described anywhere in it.
-        hosts = (host.name for host in HOSTS.values() if host.is_transcript(Path(path)))
+        hosts = (host.name for host in HOSTS.values() if host.is_database(path))
         return next(hosts, "codex-agent-mem")
     if found := detect(first_lines):
         return found.name

@@ -23,16 +23,16 @@ class Cursor(msgspec.Struct, gc=False):
 
     @property
     def is_unreadable(self) -> bool:
-        """What a change in the host's format looks like."""
+        """Many lines and no turn, or mostly skipped lines: the host's format may have changed."""
         yields_nothing = not self.has_turns and self.lines > _LINES_WITHOUT_A_TURN
         return yields_nothing or self.skipped * 2 > self.lines > 1
 
 
-def stamp(path: str) -> Stamp:
+def stamp(path: str, is_database: bool) -> Stamp:
     found = os.stat(path)
-    if not path.endswith(".db"):
+    if not is_database:
         return found.st_mtime_ns, found.st_size, found.st_ino
-    # A database changes in its log first, and its size says nothing of how much is new.
+    # SQLite writes to the -wal file first. The size is 0, since it does not tell how much is new.
     with suppress(OSError):
         if (log := os.stat(f"{path}-wal")).st_size:
             return max(found.st_mtime_ns, log.st_mtime_ns), 0, found.st_ino
