@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-from support.user import User, scratch_environment
+from support.user import InProcessUser, User, scratch_environment, use_environment
 
 settings.register_profile(
     "seeded",
@@ -25,13 +25,7 @@ def pytest_configure(config):
     """Replace this process's own environment, so that not even in-process code sees a real home."""
     folder = tempfile.TemporaryDirectory(prefix="am-")
     config.add_cleanup(folder.cleanup)
-    kept = {name: value for name, value in os.environ.items() if name.startswith(_KEPT)}
-    environment = scratch_environment(Path(folder.name).resolve())
-    os.environ.clear()
-    os.environ.update(environment | kept)
-
-
-_KEPT = ("AGENT_MEM_TEST_", "PYTEST_")
+    use_environment(scratch_environment(Path(folder.name).resolve()))
 
 
 def pytest_report_header():
@@ -44,8 +38,9 @@ def anyio_backend():
 
 
 @pytest.fixture
-def user():
-    with User.new() as person:
+def user(request):
+    kind = User if request.node.get_closest_marker("processes") else InProcessUser
+    with kind.new() as person:
         yield person
 
 

@@ -138,6 +138,7 @@ def test_a_turn_that_arrives_both_ways_is_one_turn(user, shop, notify_first):
     assert len(turns) == 3 and turns[0]["events"]
 
 
+@pytest.mark.processes
 def test_half_an_emoji_and_a_legacy_code_page(user, shop):
     user.env |= {"PYTHONIOENCODING": "cp932"}
     user.say(shop, "half \ud83d here", "Pending: " + "🙂é" * 200)

@@ -71,6 +71,7 @@ def test_a_linked_folder_is_followed_but_not_in_circles(user, shop):
     assert prompts(user) == ["One"]
 
 
+@pytest.mark.processes
 def test_a_second_profile_is_read_beside_the_first(user, shop):
     setup(user, "claude-code")
     user.env["CLAUDE_CONFIG_DIR"] = str(user.home / ".work")

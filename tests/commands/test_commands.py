@@ -68,6 +68,7 @@ def test_every_reading_command_has_a_readable_form(user, shop):
     assert user.run("agent-mem", "policy", "list", cwd=shop).stdout == "None.\n"
 
 
+@pytest.mark.processes
 def test_home_moves_everything(user, shop):
     elsewhere = user.home / "elsewhere"
     user.env["AGENT_MEM_HOME"] = str(elsewhere)

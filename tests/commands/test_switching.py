@@ -29,6 +29,7 @@ def install(user, *programs):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs shell scripts")
+@pytest.mark.processes
 def test_it_says_where_work_stopped_and_becomes_the_host(user, shop, stopped):
     install(user, "gemini", "kimi", "qwen")
     user.run("agent-mem", "setup", "--yes", "--no-service", "--host=gemini-cli", "--host=kimi-code")

@@ -4,7 +4,7 @@ import json
 import sqlite3
 from contextlib import closing
 
-from support.user import User
+from support.user import InProcessUser
 
 THREAD = "01a2acce-2d30-7820-ad4f-180ab07e5700"
 OLD_SCHEMA = """
@@ -32,7 +32,7 @@ def test_two_machines_merge_without_duplicates(user, shop):
     shared = user.say(shop, reply="Pending: paint the fence\nPending: mend the roof")
     user.json("mark", "done", str(user.json("search", "roof", cwd=shop)["items"][0]["id"]))
     user.run("agent-mem", "export", there := user.home / "there.jsonl")
-    with User.new() as other:
+    with InProcessUser.new() as other:
         other.git(other.home, "clone", "-q", shop, clone := other.home / "work" / "store")
         other.say(clone, reply="Pending: oil the gate", session_id="laptop")
         other.ingest({**shared, "cwd": str(clone)})
@@ -50,7 +50,7 @@ def test_memory_imported_before_its_repository_is_cloned_finds_it(user, shop):
     user.say(shop, reply="Pending: paint the fence")
     user.run("agent-mem", "export", exported := user.home / "export.jsonl")
     origin = shop.rename(user.home / "origin")
-    with User.new() as other:
+    with InProcessUser.new() as other:
         other.json("import", exported)
         other.git(other.home, "clone", "-q", origin, clone := other.home / "work" / "store")
         assert open_work(other, clone) == ["paint the fence"]
@@ -60,7 +60,7 @@ def test_a_damaged_cut_or_newer_export_is_reported(user, shop):
     user.ingest(*(user.event(shop, f"Question {n}?") for n in range(3)))
     lines = user.run("agent-mem", "export").stdout.splitlines()
     path = user.home / "export.jsonl"
-    with User.new() as other:
+    with InProcessUser.new() as other:
         path.write_text("\n".join([lines[0].replace(":3,", ":99,", 1), *lines[1:]]))
         assert "upgrade" in other.run("agent-mem", "import", path, check=False).stderr
         path.write_text("\n".join(lines[:3]))
@@ -154,7 +154,7 @@ def test_a_failed_export_leaves_the_earlier_file(user, shop):
 def test_an_import_does_not_erase_what_the_other_machine_forgot(user, shop):
     turn = user.say(shop, reply="Pending: call the zanzibar office")
     user.run("agent-mem", "export", there := user.home / "there.jsonl")
-    with User.new() as other:
+    with InProcessUser.new() as other:
         other.json("import", there)
         other.json("forget", str(other.json("open", cwd=shop)["pending_items"][0]["id"]), "--yes")
         other.run("agent-mem", "export", back := user.home / "back.jsonl")

@@ -28,6 +28,8 @@ from daemon.harness import (
     wait_for,
 )
 
+pytestmark = pytest.mark.processes
+
 PING = json.dumps(message(1, "ping")) + "\n"
 # A host that hands its bridge a stdin which somebody else keeps open.
 HOST = """

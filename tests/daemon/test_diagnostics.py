@@ -21,6 +21,8 @@ from daemon.harness import (
     wait_for,
 )
 
+pytestmark = pytest.mark.processes
+
 REFERENCE_FIELDS = """pid ppid db_path protocol connection_model server_version profile read_only
 response_mode lazy_initialized cache_ttl_seconds cache_hits cache_misses same_db_process_count
 spawn_storm_warning telemetry_mode started_at uptime_seconds requests_count last_request_ts

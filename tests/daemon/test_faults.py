@@ -31,6 +31,8 @@ from daemon.harness import (
 )
 from support.agent import Agent
 
+pytestmark = pytest.mark.processes
+
 
 class SmallDisk:
     """A tmpfs on the data folder, in a mount namespace that only `run` and `agent` enter."""

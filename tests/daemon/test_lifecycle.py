@@ -33,6 +33,8 @@ from daemon.harness import (
     wait_for,
 )
 
+pytestmark = pytest.mark.processes
+
 
 @contextmanager
 def bystander():

@@ -22,6 +22,8 @@ from daemon.harness import (
     wait_for,
 )
 
+pytestmark = pytest.mark.processes
+
 STRANGER = """
 import os, socket, sys
 os.setuid(int(sys.argv[2]))

@@ -26,6 +26,8 @@ from daemon.harness import (
     wait_for,
 )
 
+pytestmark = pytest.mark.processes
+
 LATER = (*schema.MIGRATIONS, "CREATE TABLE second (a)", "ALTER TABLE second ADD b")
 ENDLESS = """CREATE TABLE half_done (a);
 CREATE TABLE slow AS

@@ -10,7 +10,7 @@ import pytest
 from daemon.harness import children, daemon_pid, is_gone, kill_daemon, linux_only, wait_for
 from support.claude import Claude
 
-pytestmark = linux_only
+pytestmark = [pytest.mark.processes, linux_only]
 SESSIONS, TURNS = 6, 20
 
 

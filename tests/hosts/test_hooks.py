@@ -57,6 +57,7 @@ def test_a_hint_sends_no_one_back(user, shop):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs SIGSTOP")
+@pytest.mark.processes
 def test_a_hook_fails_open(user, shop):
     assert hook(user, shop, "start") == "" and not user.data.exists()
     user.say(shop, "Add partial refunds.")

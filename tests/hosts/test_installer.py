@@ -9,7 +9,10 @@ import pytest
 
 from support.user import NO_SERVICE_MANAGER, SCRIPTS
 
-pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="the stand-in is a symbolic link")
+pytestmark = [
+    pytest.mark.processes,
+    pytest.mark.skipif(sys.platform == "win32", reason="the stand-in is a symbolic link"),
+]
 
 
 @pytest.fixture

@@ -13,7 +13,10 @@ import pytest
 from agent_mem_daemon.setup import login_service
 from agent_mem_daemon.setup.login_service import LaunchAgent, LogonTask, SystemdUnit
 
-pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="the stand-ins are shell scripts")
+pytestmark = [
+    pytest.mark.processes,
+    pytest.mark.skipif(sys.platform == "win32", reason="the stand-ins are shell scripts"),
+]
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="systemd is the manager on Linux")
 AWKWARD = "my 100%h $HOME & <co>"
 

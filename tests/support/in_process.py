@@ -1,42 +1,68 @@
-"""The method table over a real database, without a daemon: quick enough for property tests."""
+"""A daemon on a thread of the test's own process.
+
+A test calls its method table directly, and nothing happens between calls. After `listen` it is the
+whole daemon, with its lock, socket, log and upkeep: that is what a user's commands talk to.
+"""
 
 import json
+import os
 import tempfile
-from contextlib import contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 from anyio.from_thread import start_blocking_portal
 
-from agent_mem_daemon.operations.activity import Activity
 from agent_mem_daemon.operations.call import PERSON
 from agent_mem_daemon.operations.handoff import doc_refresh
-from agent_mem_daemon.operations.service import Service
+from agent_mem_daemon.server.daemon import Daemon
+from agent_mem_daemon.server.logs import start_logging
 from agent_mem_daemon.store.erasing import scrubbing
 from agent_mem_daemon.store.tables import items
+from agent_mem_protocol import locks
 
 
 class Memory:
-    def __init__(self, portal, service):
-        self._portal, self._service, self.home = portal, service, service.home
+    def __init__(self, home):
+        self.home, self._serving, self._thread = home, None, ExitStack()
+        self._portal = self._thread.enter_context(start_blocking_portal())
+        self._load()
 
     @classmethod
     @contextmanager
     def new(cls):
-        failure = None
-        with tempfile.TemporaryDirectory() as home, start_blocking_portal() as portal:
-            memory = cls(portal, portal.call(Service, Path(home), Activity()))
+        with tempfile.TemporaryDirectory(prefix="am-") as home, closing(cls(Path(home))) as memory:
+            yield memory
+
+    def _load(self):
+        self._daemon = self._portal.call(Daemon, self.home)
+        self._service = self._portal.call(self._daemon.service)
+
+    def listen(self):
+        """No pid is recorded in the lock, so that nobody who stops it signals the test."""
+
+        async def serve():
+            end_logging = start_logging(self.home, to_stderr=False)
             try:
-                yield memory
-            except Exception as error:  # Raised outside, so that no task group wraps it.
-                failure = error
+                await self._daemon.serve(lock)
             finally:
-                portal.call(memory._service.database.close)
-        if failure:
-            raise failure
+                end_logging()
+                os.close(lock)
+
+        lock = locks.acquire(str(self.home), locks.DAEMON_LOCK, wait=60)
+        os.ftruncate(lock, 0)
+        self._serving = self._portal.start_task_soon(serve)
+
+    def close(self):
+        with self._thread:
+            if self._serving:
+                self._portal.call(self._daemon.stop)
+                self._serving.result()
+            else:
+                self._portal.call(self._service.database.close)
 
     def restart(self):
         self._portal.call(self._service.database.close)
-        self._service = self._portal.call(Service, self.home, Activity())
+        self._load()
 
     def scrub(self):
         """What the daemon does by itself at its next lull."""

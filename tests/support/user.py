@@ -1,4 +1,8 @@
-"""A person with an empty home folder, who drives the installed commands."""
+"""A person with an empty home folder, who drives the installed commands.
+
+`User` starts a process for each command, and its daemon is one too. `InProcessUser` runs both in
+the test's process, which is many times quicker.
+"""
 
 import itertools
 import json
@@ -7,14 +11,26 @@ import subprocess
 import sys
 import sysconfig
 import tempfile
-from contextlib import contextmanager
+import threading
+from contextlib import ExitStack, chdir, closing, contextmanager
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from unittest.mock import patch
 
+from click.testing import CliRunner
+
+from agent_mem_bridge import launch
+from agent_mem_daemon.cli import daemon, main
+from agent_mem_daemon.hosts.settings.launcher import option_value
+from agent_mem_protocol import locks
+from agent_mem_protocol.endpoint import find_home
 from support.agent import Agent
+from support.in_process import Memory
 
 SCRIPTS = sysconfig.get_path("scripts")
 NO_SERVICE_MANAGER = str(Path(__file__).parents[1] / "rig" / "no_service_manager")
+_COMMANDS = {"agent-mem": main.main, "agent-mem-daemon": daemon.main}
+_OF_THE_TEST_RUN = ("AGENT_MEM_TEST_", "PYTEST_")
 
 
 def scratch_environment(home):
@@ -23,6 +39,14 @@ def scratch_environment(home):
     if sys.platform == "win32":
         environment |= {"USERPROFILE": str(home), "SYSTEMROOT": os.environ["SYSTEMROOT"]}
     return environment
+
+
+def use_environment(environment):
+    """Make it this process's own. HOME is never absent meanwhile, since threads may read it."""
+    os.environ.update(environment)
+    for name in os.environ.keys() - environment.keys():
+        if not name.startswith(_OF_THE_TEST_RUN):
+            del os.environ[name]
 
 
 class User:
@@ -35,26 +59,24 @@ class User:
     @classmethod
     @contextmanager
     def new(cls):
-        with tempfile.TemporaryDirectory(prefix="am-") as folder:
-            user = cls(Path(folder).resolve())
-            try:
-                yield user
-            finally:
-                if user.data.exists() or "AGENT_MEM_HOME" in user.env:
-                    user.run("agent-mem-daemon", "stop", check=False)
+        with (
+            tempfile.TemporaryDirectory(prefix="am-") as folder,
+            closing(cls(Path(folder).resolve())) as user,
+        ):
+            yield user
+
+    def close(self):
+        if locks.daemon_is_alive(self.env.get("AGENT_MEM_HOME", str(self.data))):
+            self.run("agent-mem-daemon", "stop", check=False)
 
     def run(self, *argv, stdin="", cwd=None, check=True, timeout=120):
-        done = subprocess.run(
-            [str(part) for part in argv],
-            input=stdin,
-            cwd=cwd or self.home,
-            env=self.env,
-            capture_output=True,
-            encoding="utf-8",
-            timeout=timeout,
-        )
+        done = self._run([str(part) for part in argv], stdin, cwd or self.home, timeout)
         assert not (check and done.returncode), f"{argv}: {done.stdout}{done.stderr}"
         return done
+
+    def _run(self, argv, stdin, cwd, timeout):
+        pipes = {"input": stdin, "capture_output": True, "encoding": "utf-8"}
+        return subprocess.run(argv, cwd=cwd, env=self.env, timeout=timeout, **pipes)
 
     def json(self, *argv, cwd=None):
         """The result of `agent-mem ARGV --json`."""
@@ -109,3 +131,55 @@ class User:
     def stored_bytes(self):
         """Everything in every file of the data folder."""
         return b"\0".join(path.read_bytes() for path in self.data.rglob("*") if path.is_file())
+
+
+class InProcessUser(User):
+    """Bridges, hooks and other programs are still processes, and reach the same daemon.
+
+    The daemon shares the environment and the folder of the command that runs. A test of what it
+    must not share, or of anything else about a process, is marked `processes`.
+    """
+
+    def __init__(self, home):
+        super().__init__(home)
+        self._closing = ExitStack()
+        self._closing.callback(use_environment, dict(os.environ))
+        self._closing.callback(super().close)  # A bridge may have started a daemon of its own.
+
+    def close(self):
+        self._closing.close()
+
+    def agent(self, folder, *flags, **options):
+        """The daemon comes first, since a bridge that finds none starts one as a process."""
+        use_environment(self.env)
+        home = find_home(option_value([str(flag) for flag in flags], "--home"))
+        with patch.object(launch, "start", self._start_daemon):
+            launch.connect_or_start(home).close()
+        return super().agent(folder, *flags, **options)
+
+    def status(self):
+        """Without the pid, which is the test's own and must get no signal."""
+        return {key: value for key, value in super().status().items() if key != "pid"}
+
+    def _run(self, argv, stdin, cwd, timeout):
+        if argv[0] not in _COMMANDS:
+            return super()._run(argv, stdin, cwd, timeout)
+        if threading.current_thread() is not threading.main_thread():
+            _needs_processes()
+        use_environment(self.env)
+        with (
+            chdir(cwd),
+            patch.object(launch, "start", self._start_daemon),
+            patch.object(os, "execv", _needs_processes),
+        ):
+            done = CliRunner(catch_exceptions=False).invoke(
+                _COMMANDS[argv[0]], argv[1:], stdin, prog_name=argv[0]
+            )
+        return subprocess.CompletedProcess(argv, done.exit_code, done.stdout, done.stderr)
+
+    def _start_daemon(self, home):
+        self._closing.enter_context(closing(Memory(Path(home)))).listen()
+
+
+def _needs_processes(*_):
+    raise AssertionError("this needs a process of its own: mark the test `processes`")

@@ -5,6 +5,8 @@
 
 Handshakes and tool listings need nothing beyond this package. The method table is loaded by the
 first call, or a moment after the start; the database opens only when something needs it.
+
+`Daemon` changes nothing of the process that it runs in. `_OwnProcess` and `run` do that.
 """
 
 import asyncio
@@ -52,21 +54,18 @@ log = logging.getLogger(__name__)
 
 
 class Daemon:
-    def __init__(self, home: Path, lock: int, detached: bool, start_lock: int | None) -> None:
-        self.start_lock = start_lock  # Passed from a daemon to its successor.
+    def __init__(self, home: Path) -> None:
+        self.start_lock: int | None = None  # Passed from a daemon to its successor.
         self.successor: str | None = None  # The Python of a newer build.
-        # Even a long database job is safe to abandon: it is one transaction.
-        self.last_resort = threading.Timer(_EXIT_SECONDS, self._give_up)
         self._home = home
-        self._lock = lock
-        self._detached = detached
+        self._stopping, self._loading, self._loaded = anyio.Event(), anyio.Lock(), anyio.Event()
         self._activity = Activity()
         self._connections: dict[Connection, Hello | None] = {}
         self._service: Service | None = None
         self._upkeep: Upkeep | None = None
 
-    async def serve(self) -> None:
-        self._stopping, self._loading = anyio.Event(), anyio.Lock()
+    async def serve(self, lock: int) -> None:
+        """Until it is stopped. `lock` is the descriptor that holds the daemon's lock."""
         with suppress(Refusal, OSError):
             self._activity.telemetry_mode = load_config(self._home).daemon.telemetry
         listener = Listener(endpoint(str(self._home)), self._accept)
@@ -74,9 +73,12 @@ class Daemon:
         await listener.start()
         async with self._arrivals, arrivals, anyio.create_task_group() as self._tasks:
             self._tasks.start_soon(self._welcome, arrivals)
-            self._announce()
+            self._on_listening()
+            log.info("agent-mem %s started as process %d", VERSION, os.getpid())
+            self._activity.emit("process_start", version=VERSION)
+            self._tasks.start_soon(self._keep_up)
             self._tasks.start_soon(self._warm_up)
-            while listener.is_reachable() and self._has_lock() and not self._stopping.is_set():
+            while listener.is_reachable() and self._has_lock(lock) and not self._stopping.is_set():
                 with anyio.move_on_after(_CHECK_SECONDS):
                     await self._stopping.wait()
             listener.close()
@@ -87,42 +89,42 @@ class Daemon:
         self._activity.emit("process_exit")
         log.info("stopped")
 
-    def _has_lock(self) -> bool:
+    def stop(self) -> None:
+        self._stopping.set()
+
+    async def service(self) -> "Service":
+        """The method table, which the first caller loads."""
+        if not self._service:
+            async with self._loading:
+                if not self._service:
+                    module = await anyio.to_thread.run_sync(
+                        import_module, "agent_mem_daemon.operations.upkeep"
+                    )
+                    self._service = module.Service(self._home, self._activity, self._serve_web)
+                    self._loaded.set()
+                    self._on_loaded()
+        assert self._service
+        return self._service
+
+    def _on_listening(self) -> None:
+        pass
+
+    def _on_loaded(self) -> None:
+        pass
+
+    def _on_stopping(self) -> None:
+        pass
+
+    def _has_lock(self, lock: int) -> bool:
         """Not once the data folder is deleted: the next daemon would lock a new file."""
         with suppress(OSError):
             found = os.stat(self._home / locks.DAEMON_LOCK)
-            return os.path.samestat(found, os.fstat(self._lock))
+            return os.path.samestat(found, os.fstat(lock))
         return False
 
-    def _give_up(self) -> None:
-        log.warning("stopped without waiting for a long job")
-        with suppress(OSError):
-            if self.successor:
-                launch.spawn(str(self._home), self.successor)
-        os._exit(0)
-
-    def _announce(self) -> None:
-        loop = asyncio.get_running_loop()
-        for number in (signal.SIGTERM, signal.SIGINT):
-            if sys.platform == "win32":
-                signal.signal(number, lambda *_: loop.call_soon_threadsafe(self._stopping.set))
-            else:
-                loop.add_signal_handler(number, self._stopping.set)
-        log.info("agent-mem %s started as process %d", VERSION, os.getpid())
-        self._activity.emit("process_start", version=VERSION)
-        if self.start_lock is not None:
-            os.close(self.start_lock)
-            self.start_lock = None
-        if self._detached:
-            with suppress(OSError):  # Whoever started us may be gone.
-                os.write(2, READY)
-            nowhere = os.open(os.devnull, os.O_WRONLY)
-            os.dup2(nowhere, 2)
-            os.close(nowhere)
-
     async def _drain(self) -> None:
-        self._stopping.set()
-        self.last_resort.start()
+        self.stop()
+        self._on_stopping()
         if self._upkeep:
             self._upkeep.stop()
         for connection in self._connections:
@@ -134,35 +136,22 @@ class Daemon:
     async def _warm_up(self) -> None:
         await anyio.sleep(_WARM_UP_SECONDS)
         try:
-            await self._load_service()
+            await self.service()
         except Exception:
             log.exception("could not load the method table")
 
-    async def _keep_up(self, upkeep: "Upkeep") -> None:
+    async def _keep_up(self) -> None:
         """A fault between calls must not take the daemon down, nor end capture for good."""
+        await self._loaded.wait()
+        from agent_mem_daemon.operations.upkeep import Upkeep
+
+        self._upkeep = upkeep = Upkeep(await self.service())
         while True:
             try:
                 await upkeep.run()
             except Exception:
                 log.exception("upkeep failed, and starts again")
             await anyio.sleep(_RETRY_SECONDS)
-
-    async def _load_service(self) -> "Service":
-        if not self._service:
-            async with self._loading:
-                if not self._service:
-                    module = await anyio.to_thread.run_sync(
-                        import_module, "agent_mem_daemon.operations.upkeep"
-                    )
-                    self._service = service = module.Service(
-                        self._home, self._activity, self._serve_web
-                    )
-                    self._upkeep = upkeep = module.Upkeep(service)
-                    self._tasks.start_soon(self._keep_up, upkeep)
-                    gc.freeze()  # Or a full collection walks every module in mid-call.
-                    gc.set_threshold(20_000)
-        assert self._service
-        return self._service
 
     async def _serve_web(self, table: object, port: int) -> object:
         # The web stack is slow to import, and other calls go on meanwhile.
@@ -215,9 +204,7 @@ class Daemon:
         peer = Peer(hello)
         self._activity.connected(peer)
         try:
-            await connection.serve(
-                peer, Session(peer, self._activity, self._load_service, self._stopping.set)
-            )
+            await connection.serve(peer, Session(peer, self._activity, self.service, self.stop))
         finally:
             self._activity.disconnected(peer)
 
@@ -230,8 +217,50 @@ class Daemon:
                 self.start_lock = await anyio.to_thread.run_sync(
                     locks.acquire, str(self._home), locks.START_LOCK, 2
                 )
-            self._stopping.set()
+            self.stop()
         await anyio.sleep_forever()  # Its requests are for the successor, once we have gone.
+
+
+class _OwnProcess(Daemon):
+    """A daemon that has a process to itself: its signals, its stderr and its exit."""
+
+    def __init__(self, home: Path, detached: bool, start_lock: int | None) -> None:
+        super().__init__(home)
+        self.start_lock = start_lock
+        # Even a long database job is safe to abandon: it is one transaction.
+        self.last_resort = threading.Timer(_EXIT_SECONDS, self._give_up)
+        self._detached = detached
+
+    def _on_listening(self) -> None:
+        loop = asyncio.get_running_loop()
+        for number in (signal.SIGTERM, signal.SIGINT):
+            if sys.platform == "win32":
+                signal.signal(number, lambda *_: loop.call_soon_threadsafe(self.stop))
+            else:
+                loop.add_signal_handler(number, self.stop)
+        if self.start_lock is not None:
+            os.close(self.start_lock)
+            self.start_lock = None
+        if self._detached:
+            with suppress(OSError):  # Whoever started us may be gone.
+                os.write(2, READY)
+            nowhere = os.open(os.devnull, os.O_WRONLY)
+            os.dup2(nowhere, 2)
+            os.close(nowhere)
+
+    def _on_loaded(self) -> None:
+        gc.freeze()  # Or a full collection walks every module in mid-call.
+        gc.set_threshold(20_000)
+
+    def _on_stopping(self) -> None:
+        self.last_resort.start()
+
+    def _give_up(self) -> None:
+        log.warning("stopped without waiting for a long job")
+        with suppress(OSError):
+            if self.successor:
+                launch.spawn(str(self._home), self.successor)
+        os._exit(0)
 
 
 def run(home: str, detached: bool, start_lock: int | None = None) -> int:
@@ -247,8 +276,8 @@ def run(home: str, detached: bool, start_lock: int | None = None) -> int:
             return 0
         _prepare(home, lock)
         start_logging(Path(home), to_stderr=not detached)
-        daemon = Daemon(Path(home), lock, detached, start_lock)
-        anyio.run(daemon.serve)
+        daemon = _OwnProcess(Path(home), detached, start_lock)
+        anyio.run(daemon.serve, lock)
     except Refusal as error:
         _abort(str(error))
     except OSError as error:

@@ -2,6 +2,7 @@
 
 import logging
 import traceback
+from collections.abc import Callable
 from contextlib import suppress
 from logging.handlers import RotatingFileHandler
 from pathlib import Path
@@ -32,15 +33,28 @@ def _handler(path: Path, layout: str) -> logging.Handler:
     return handler
 
 
-def start_logging(home: Path, to_stderr: bool) -> None:
+def start_logging(home: Path, to_stderr: bool) -> Callable[[], None]:
+    """Returns what ends it."""
     logging.raiseExceptions = False  # A full disk must not turn each log line into a traceback.
     layout = "%(asctime)s %(levelname)s %(message)s"
-    handlers = [_handler(home / LOG_FILE, layout), *[logging.StreamHandler()] * to_stderr]
-    for handler in handlers:
-        handler.setFormatter(_WithoutMessages(layout))
-    logging.basicConfig(level=logging.WARNING, handlers=handlers)
+    root, telemetry = logging.getLogger(), logging.getLogger("telemetry")
+    handlers = {
+        _handler(home / LOG_FILE, layout): root,
+        _handler(home / TELEMETRY_FILE, "%(message)s"): telemetry,
+    }
+    if to_stderr:
+        stderr = logging.StreamHandler()
+        stderr.setFormatter(_WithoutMessages(layout))
+        handlers[stderr] = root
+    for handler, logger in handlers.items():
+        logger.addHandler(handler)
     logging.getLogger("agent_mem_daemon").setLevel(logging.INFO)
-    telemetry = logging.getLogger("telemetry")
     telemetry.setLevel(logging.INFO)
     telemetry.propagate = False
-    telemetry.addHandler(_handler(home / TELEMETRY_FILE, "%(message)s"))
+
+    def end() -> None:
+        for handler, logger in handlers.items():
+            logger.removeHandler(handler)
+            handler.close()
+
+    return end
