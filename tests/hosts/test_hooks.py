@@ -11,11 +11,15 @@ from agent_mem_daemon.hosts.registry import HOSTS
 
 RED = {"type": "command", "command": "pytest", "exit_code": 1}
 EDIT = {"type": "edit", "path": "cart.py"}
+# The real hook gives up within a second, which a busy machine can take to answer.
+PATIENT_BRIDGE = "from agent_mem_bridge import hook, main; hook._PATIENCE = 60; main.main()"
 
 
-def hook(user, folder, moment, host="codex", **given):
+def hook(
+    user, folder, moment, host="codex", bridge=(sys.executable, "-c", PATIENT_BRIDGE), **given
+):
     given = json.dumps({"session_id": "now", "cwd": str(folder), **given})
-    return user.run("agent-mem-bridge", "hook", moment, host, stdin=given).stdout
+    return user.run(*bridge, "hook", moment, host, stdin=given).stdout
 
 
 def setup(user, host, *flags):
@@ -65,7 +69,7 @@ def test_a_hook_fails_open(user, shop):
         assert user.run("agent-mem-bridge", "hook", *argv, stdin="{broken").stdout == ""
     os.kill(daemon := user.status()["pid"], signal.SIGSTOP)
     try:
-        assert hook(user, shop, "start") == ""
+        assert hook(user, shop, "start", bridge=["agent-mem-bridge"]) == ""
     finally:
         os.kill(daemon, signal.SIGCONT)
 

@@ -1,5 +1,6 @@
 """Every JSON route, against a real daemon."""
 
+import os
 from datetime import timedelta
 
 import pytest
@@ -34,7 +35,7 @@ def test_reads_of_a_project(site):
 
 def test_reads_across_projects(user, site):
     user.say(user.project("blog"), "Plan?", "Pending: Print the invoices page.")
-    assert site.get("/health")["pid"] == user.status()["pid"]
+    assert site.get("/health")["pid"] == os.getpid()
     assert [p["project_key"] for p in site.get("/projects")["items"]] == ["blog", "shop"]
     assert len(site.get("/search?q=invoices")["results"]) == 2
     (hit,) = site.get("/search?q=invoices&project_key=shop&limit=5")["results"]

@@ -54,6 +54,7 @@ def test_every_route_refuses_a_missing_token_and_a_foreign_host_or_origin(user, 
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+@pytest.mark.processes
 def test_the_listener_is_on_loopback_and_exists_only_once_asked_for(user, shop):
     user.configure("[daemon]\nui_port = 0\n")
     user.say(shop)
@@ -113,6 +114,7 @@ def test_bodies_have_a_size_limit(site):
     assert site.send("POST", NOTES, chunks).status == 413
 
 
+@pytest.mark.processes
 def test_the_token_reaches_no_file_and_no_agent_and_ends_with_the_daemon(user, shop):
     user.configure('[daemon]\nui_port = 0\ntelemetry = "debug"\n')
     site = Site(user)
@@ -127,6 +129,7 @@ def test_the_token_reaches_no_file_and_no_agent_and_ends_with_the_daemon(user, s
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="the stand-in browser is a shell script")
+@pytest.mark.processes
 def test_the_browser_is_given_a_url_that_works_once(user, site):
     browser = user.home / "browser"
     browser.write_text('#!/bin/sh\nprintf %s "$1" > "$HOME/opened"\n')
@@ -151,6 +154,7 @@ def test_the_configured_port_is_used_unless_it_is_taken(user):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows has no SIGTERM to catch")
+@pytest.mark.processes
 def test_every_surface_writes_alike_and_sigterm_closes_the_database(user, site):
     names, text = ("cli", "mcp", "api", "form"), "Use SQLite; password=hunter2hunter2 is the login"
     folders = {name: user.project(name) for name in names}

@@ -3,6 +3,7 @@
 import inspect
 import logging
 import math
+from collections import deque
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from functools import partial
@@ -67,6 +68,14 @@ class Service:
         self.backlog = Backlog(self.database, self.config_file, self.writer, self.transcripts)
         self._spool = home / SPOOL
         self._replaying = anyio.Lock()
+        self._said: deque[tuple[object, ...]] = deque(maxlen=1000)
+
+    def is_first_saying(self, *key: object) -> bool:
+        """So that a hook says a thing only once."""
+        if key in self._said:
+            return False
+        self._said.append(key)
+        return True
 
     def config(self) -> Config:
         config = self.config_file.current()

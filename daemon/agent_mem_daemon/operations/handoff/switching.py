@@ -1,6 +1,5 @@
 """Switching agents: where work stopped, and what the opt-in hooks say."""
 
-from collections import deque
 from itertools import islice
 from typing import Any
 
@@ -35,7 +34,6 @@ from agent_mem_protocol.repository import locate
 START_CHARS = 2200
 _OFFERED_FOR = 14 * clock.DAY
 _LIMITED_FOR = 5 * 60 * clock.MINUTE
-_said: deque[tuple[object, ...]] = deque(maxlen=1000)  # So that a hook says a thing only once.
 
 
 def _seen_from(call: Call, own: StoredTurn | None = None) -> Presence:
@@ -134,8 +132,8 @@ async def hook(service: Service, caller: Caller, arguments: Hook, _: str | None)
         if not call.own:
             return {"text": ""}
         if arguments.moment == "stop":
-            return {"text": _stop(call, given, own[0]) if own else ""}
-        return {"text": _start(call, (host.name, session), given, own, hooks.each_prompt)}
+            return {"text": _stop(service, call, given, own[0]) if own else ""}
+        return {"text": _start(service, call, (host.name, session), given, own, hooks.each_prompt)}
 
     if arguments.moment == "stop" and host.writes_late and _reply_in(given) is None:
         await anyio.sleep(WRITE_DELAY_SECONDS)  # The reply has to come from the transcript.
@@ -145,15 +143,13 @@ async def hook(service: Service, caller: Caller, arguments: Hook, _: str | None)
     return {"answer": f"{code}.{out.encode().hex()}.{err.encode().hex()}"}
 
 
-def _is_new(*key: object) -> bool:
-    if key in _said:
-        return False
-    _said.append(key)
-    return True
-
-
 def _start(
-    call: Call, session: tuple[str, str], given: Json, own: list[StoredTurn], each_prompt: bool
+    service: Service,
+    call: Call,
+    session: tuple[str, str],
+    given: Json,
+    own: list[StoredTurn],
+    each_prompt: bool,
 ) -> str:
     """`own` are the session's latest turns, latest first."""
     ended = [stored for stored in own if stored.turn.ended]
@@ -163,7 +159,7 @@ def _start(
         return ""
     running = own[0] if own and not own[0].turn.ended else None
     built = packs.build(call, tool.Pack(max_chars=START_CHARS), presence=_seen_from(call, running))
-    is_due = _has_work(built) and (is_afresh or _is_new(*session, compacted_in))
+    is_due = _has_work(built) and (is_afresh or service.is_first_saying(*session, compacted_in))
     return built.pack.text if is_due else ""
 
 
@@ -172,13 +168,13 @@ def _reply_in(given: Json) -> str | None:
     return said if isinstance(said, str) else None
 
 
-def _stop(call: Call, given: Json, own: StoredTurn) -> str:
+def _stop(service: Service, call: Call, given: Json, own: StoredTurn) -> str:
     if given.get("stop_hook_active"):
         return ""
     reply = _reply_in(given) or own.turn.reply
     view, state = call.open(tool.InSession())
     verdict = judge(state, call.presence(view.project)._replace(own=own), True, is_behind=False)
     reason = "" if view.is_behind else reason_to_go_on(own.turn, reply, verdict)
-    if not (reason and _is_new("stop", own.id)):
+    if not (reason and service.is_first_saying("stop", own.id)):
         return ""
     return markup.from_hook(view.project.key, reason)
