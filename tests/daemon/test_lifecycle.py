@@ -82,6 +82,7 @@ def test_daemons_started_at_once_leave_one(user):
 
 def test_a_stale_socket_and_a_reused_pid_mislead_nobody(user, shop):
     with user.agent(shop) as agent, bystander() as stranger:
+        agent.request("ping")  # With the handshake unanswered, the bridge would revive the daemon.
         kill_daemon(user)
         (user.data / locks.DAEMON_LOCK).write_text(f"{stranger.pid:<10}")
         assert user.run("agent-mem-daemon", "stop").stdout == "No daemon is running.\n"

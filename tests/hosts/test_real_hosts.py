@@ -17,6 +17,8 @@ from rig.gemini_qwen import GEMINI_SETTINGS
 from rig.play import PROGRAMS, SHELL, USAGE_LIMIT, play, why_unavailable
 from rig.terminal import continue_in_a_terminal
 
+pytestmark = pytest.mark.processes
+
 LEFT_BEHIND = {
     "codex": "write the refund migration",
     "claude-code": "translate the invoice footer",

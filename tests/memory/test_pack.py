@@ -1,10 +1,13 @@
 """What a pack shows within its budget."""
 
+from functools import partial
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from agent_mem_daemon.model.markup import without_echoes
+from agent_mem_daemon.store.tables import timeline
 from agent_mem_daemon.views.handoff.pack import BUDGETS
 from support.in_process import Memory
 from support.project import Project
@@ -148,3 +151,12 @@ def test_auto_takes_the_largest_budget_only_for_work_that_is_not_over(project, e
     findings = "\n".join(f"- Table {n} lacks an index on its owner." for n in range(300))
     project.say("And the schema?", f"{findings}\n\n{ending}")
     assert project.call("mem_context_pack")["stats"]["budget"] == budget
+
+
+def test_upkeep_that_finds_nothing_to_release_changes_no_revision(project):
+    """Or it would drop the cached packs after every call, and find the project changed again."""
+    project.say("Add refunds")
+    before = project.memory.with_store(timeline.revisions)
+    for project_id in before:
+        assert project.memory.with_store(partial(timeline.release, project_id=project_id))
+    assert project.memory.with_store(timeline.revisions) == before

@@ -88,6 +88,7 @@ def test_turns_interleave_across_hosts_and_lead_to_their_neighbours(user, shop, 
     expect(page.locator(":target")).to_contain_text("step 26")
 
 
+@pytest.mark.processes
 def test_the_runtime_page_tells_the_truth_across_a_restart(user, shop, site, page):
     settings = f"[daemon]\nui_port = {site.port}\n[capture.hosts]\ncodex = '{user.home}/none'\n"
     user.configure(settings)
@@ -112,6 +113,7 @@ def test_the_runtime_page_tells_the_truth_across_a_restart(user, shop, site, pag
     expect(page.locator("main")).to_be_visible()
 
 
+@pytest.mark.processes
 def test_a_real_hosts_turn_reaches_an_open_page(user, shop, page):
     if reason := why_unavailable():
         pytest.skip(reason)

@@ -192,11 +192,12 @@ def end_reindexing(store: Store, project_id: int) -> None:
 
 def release(store: Store, project_id: int, before: int = 2**62, most: int = 2000) -> bool:
     """Let held events wait for the fold, oldest first. False while more are held."""
-    store.execute(
+    released = store.execute(
         f"UPDATE timeline SET seq = {WAITING} WHERE (project_id, at, id) IN"
         f" (SELECT project_id, at, id FROM timeline WHERE project_id = ? AND seq = {HELD}"
         " AND at < ? LIMIT ?)",
         (project_id, before, most),
     )
-    store.changed(project_id)
+    if released.rowcount:
+        store.changed(project_id)
     return not has(store, project_id, HELD)
