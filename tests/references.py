@@ -1,11 +1,17 @@
-"""Writes docs/tools.md and docs/commands.md from the code: `python tests/references.py`."""
+"""Writes the three references in docs/ from the code: `python tests/references.py`."""
 
+import inspect
+import re
+import types
+import typing
 from pathlib import Path
 
 import click
+import msgspec
 
 from agent_mem_bridge.main import USAGE
 from agent_mem_daemon.cli import daemon, main
+from agent_mem_daemon.operations import table
 from agent_mem_protocol.tools import INSTRUCTIONS, TOOLS, in_profile, input_schema
 
 DOCS = Path(__file__).parents[1] / "docs"
@@ -19,7 +25,7 @@ TOOLS_INTRO = f"""# Tools
 
 The bridge's `--profile` picks the tools, and `--read-only` leaves only those that read.
 `project_key` defaults to the project of the bridge's folder. Unknown arguments are ignored.
-[packs.md](packs.md) describes the answers. The server's instructions to the agent are:
+[results.md](results.md) has the keys of each answer. The server's instructions to the agent are:
 
 > {INSTRUCTIONS.replace(chr(10), " ")}
 """
@@ -48,7 +54,8 @@ def tools_page():
         profiles = ", ".join(f"`{p}`" for p in PROFILES if tool.name in in_profile(p))
         lines += [
             f"## {tool.name}\n",
-            f"{tool.description} {EFFECTS[tool.effect]} Profiles: {profiles}.\n",
+            f"{tool.description} {EFFECTS[tool.effect]} Profiles: {profiles}."
+            f" Returns {_type_name(table.find(tool.name).result, [], 'results.md')}.\n",
         ]
         schema = input_schema(tool.arguments)
         if schema["properties"]:
@@ -57,6 +64,67 @@ def tools_page():
             lines += [_argument_row(n, s, n in required) for n, s in schema["properties"].items()]
             lines.append("")
     return "\n".join(lines)
+
+
+RESULTS_INTRO = f"""# Results
+
+{NOTICE}
+
+What [the tools](tools.md) return as structured content. `--json` and the HTTP routes give the same.
+A key with a `?` is left out when it has no value. An answer that was shortened gains `omitted`.
+"""
+JSON_NAMES = {str: "string", int: "integer", float: "number", bool: "boolean", dict: "object"}
+
+
+def _is_struct(kind):
+    return isinstance(kind, type) and issubclass(kind, msgspec.Struct)
+
+
+def _type_name(kind, met, page=""):
+    """Adds the structs that it names to `met`."""
+    outer, inner = typing.get_origin(kind), typing.get_args(kind)
+    if _is_struct(kind) or _is_struct(outer):
+        met.append(struct := outer or kind)
+        link = f"[{struct.__name__}]({page}#{struct.__name__.lower()})"
+        return " of ".join([link, *(_type_name(each, met, page) for each in inner)])
+    if outer in (typing.Union, types.UnionType):
+        return " or ".join(_type_name(each, met, page) for each in inner)
+    if outer is typing.Literal:
+        return " or ".join(f"`{value}`" for value in inner)
+    if outer is list:
+        return f"array of {_type_name(inner[0], met, page)}"
+    if outer is dict and inner[1] is not typing.Any:
+        return f"object of {_type_name(inner[1], met, page)}"
+    others = {tuple: "array", type(None): "null"}
+    return (JSON_NAMES | others).get(outer or kind, "entries")
+
+
+def _struct_section(struct, met):
+    source = inspect.getsource(struct)
+    own = dict(re.findall(r"^    (\w+): [^#\n]*(?:# (.*))?$", source, re.MULTILINE))
+    base = vars(struct).get("__orig_bases__", struct.__bases__)[0]
+    has_base = (typing.get_origin(base) or base).__struct_fields__
+    lines = [f"## {struct.__name__}\n"]
+    lines += [f"The keys of {_type_name(base, met)}, and:\n"] if has_base else []
+    lines += ["| Key | Type | |", "|---|---|---|"]
+    for field in msgspec.structs.fields(struct):
+        if field.name in own:
+            mark = "?" * (struct.__struct_config__.omit_defaults and not field.required)
+            kind = _type_name(field.type, met)
+            kind = kind.removesuffix(" or null") if mark else kind
+            lines.append(f"| `{field.encode_name}`{mark} | {kind} | {own[field.name]} |")
+    return "\n".join(lines) + "\n"
+
+
+def results_page():
+    met, sections = [], {}
+    for name in TOOLS:
+        _type_name(table.find(name).result, met)
+    for struct in met:  # It grows on the way.
+        if struct not in sections:
+            sections[struct] = _struct_section(struct, met)
+    assert len({struct.__name__ for struct in sections}) == len(sections), "two share a name"
+    return "\n".join([RESULTS_INTRO, *sorted(sections.values())])
 
 
 def _command_sections(command, name, parent=None):
@@ -83,7 +151,7 @@ def commands_page():
     )
 
 
-PAGES = {"tools.md": tools_page, "commands.md": commands_page}
+PAGES = {"tools.md": tools_page, "results.md": results_page, "commands.md": commands_page}
 
 if __name__ == "__main__":
     for file_name, page in PAGES.items():

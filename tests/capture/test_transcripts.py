@@ -118,6 +118,10 @@ def test_turns_are_stored_between_calls_and_at_once_when_watched(user, shop, roo
         wait_for_turns(user, 150)
         append(root / "p" / "old-0.jsonl", claude_turn(shop, "Pending: paint the fence"))
         wait_for_turns(user, 151)
+        deadline = time.monotonic() + 60
+        while agent.call("mem_open_work").get("warnings"):  # Until the old files are folded in.
+            assert time.monotonic() < deadline
+            time.sleep(0.2)
         for number, name in enumerate(["p/new.jsonl", "q/new.jsonl", "q/new.jsonl"]):
             append(root / name, claude_turn(shop, f"Pending: oil gate {number}"))
             assert agent.open_summaries()[0] == f"oil gate {number}"

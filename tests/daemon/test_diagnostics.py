@@ -4,6 +4,7 @@ import json
 import logging
 from datetime import UTC, datetime
 
+import msgspec
 import pytest
 
 from agent_mem_daemon import clock
@@ -60,11 +61,11 @@ def test_bridges_that_pile_up_slowly_are_a_storm_and_those_that_return_are_not(m
     for _ in range(activity.STORM_ALIVE - 1):
         connect("qwen-cli-mcp-client")
         connect("claude-code")
-    assert not record.report(with_folders=False)["spawn_storm_warning"]
+    assert not record.report(with_folders=False).spawn_storm_warning
     later = clock.now() + clock.DAY
     monkeypatch.setattr(clock, "now", lambda: later)
     connect("qwen-cli-mcp-client")
-    storms = record.report(with_folders=False)["spawn_storms"]
+    storms = msgspec.to_builtins(record.report(with_folders=False).spawn_storms)
     assert storms == [{"host": "qwen-code", "started_last_minute": 0, "alive": 50}]
 
 

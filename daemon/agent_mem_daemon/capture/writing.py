@@ -3,10 +3,8 @@
 import time
 from collections.abc import Iterator
 from functools import partial
-from typing import Any
 
 import anyio
-import msgspec
 from msgspec import Struct
 
 from agent_mem_daemon.capture import reading
@@ -46,10 +44,6 @@ class Tally(Struct):
         self.acts_added += intake.acts_added
         self.skipped += intake.skipped
         self.project_ids |= intake.project_ids
-
-    def as_json(self) -> dict[str, Any]:
-        fields: dict[str, Any] = msgspec.to_builtins(self)
-        return fields
 
 
 class Writer:

@@ -26,7 +26,7 @@ from agent_mem_daemon.store.tables.timeline import WAITING, Position
 SLICE_SECONDS = 0.008
 _FOLD_STEP = 32
 _UNDO_STEP = 100
-_UNDONE_FREELY = 10
+_FEW = 10  # Events that take no time to speak of, to undo or to fold in.
 _LEDGERS_KEPT = 8
 
 
@@ -42,12 +42,20 @@ def is_settled(store: Store, project_id: int, dormant_days: int) -> bool:
     return is_current and is_valid and not timeline.has(store, project_id, WAITING)
 
 
+def is_nearly_settled(store: Store, project_id: int) -> bool:
+    """Whether only the latest few events are left to fold in."""
+    progress = timeline.progress(store, project_id)
+    waiting = timeline.waiting(store, project_id, _FEW + 1, 2**62)
+    kept = timeline.last_seq_before(store, project_id, waiting[0][0].at) if waiting else 2**62
+    return len(waiting) + progress.head_seq - min(kept, progress.valid_seq) <= _FEW
+
+
 def advance_early(store: Store, project_id: int, dormant_days: int, before: int) -> bool:
     """Fold what an import holds back from before this time, unless that would undo much."""
     head = timeline.progress(store, project_id).head_seq
     oldest = timeline.oldest_held(store, project_id)
     if oldest is not None and oldest < before:
-        if head - timeline.last_seq_before(store, project_id, oldest) > _UNDONE_FREELY:
+        if head - timeline.last_seq_before(store, project_id, oldest) > _FEW:
             return True
         timeline.release(store, project_id, before)
     return advance(store, project_id, dormant_days, before)

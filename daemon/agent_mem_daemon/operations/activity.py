@@ -5,9 +5,9 @@ import os
 import sys
 import time
 from collections import Counter, defaultdict, deque
-from typing import Any
 
 import msgspec
+from msgspec import Struct
 
 from agent_mem_daemon import clock
 from agent_mem_daemon.hosts.registry import host_of_client
@@ -37,6 +37,61 @@ class Peer:
     def host(self) -> str:
         name = self.handshake.client or "unknown"
         return known.name if (known := host_of_client(name)) else name
+
+
+class Storm(Struct):
+    host: str
+    started_last_minute: int
+    alive: int
+
+
+class Connection(Struct, omit_defaults=True):
+    host: str
+    pid: int
+    version: str
+    profile: str
+    read_only: bool
+    response_mode: str
+    started_at: str
+    last_heartbeat: str  # Its last message: an idle bridge sends none.
+    requests: int
+    cwd: str | None = None  # Only the user sees it.
+
+
+class CallTimes(Struct):
+    calls: int
+    p50_ms: float
+    p95_ms: float
+
+
+class Report(Struct, kw_only=True):
+    pid: int
+    ppid: int | None
+    version: str = VERSION
+    wire_version: int = WIRE_VERSION
+    started_at: str
+    uptime_seconds: int
+    requests_count: int
+    last_request_ts: str | None
+    last_request_method: str | None
+    last_tool_name: str | None
+    idle_seconds: int
+    cache_hits: int
+    cache_misses: int
+    telemetry_mode: str
+    spawn_storm_warning: bool
+    spawn_storms: list[Storm]
+    connection_count: int
+    connections: list[Connection]
+    call_times: dict[str, CallTimes]
+    # codex-agent-mem's keys, which never vary here.
+    server_version: str = VERSION
+    protocol: str = "stdio"
+    connection_model: str = "shared_daemon"
+    same_db_process_count: int = 1
+    idle_timeout_seconds: int = 0
+    exit_reason: str = "running"
+    cache_ttl_seconds: None = None
 
 
 class Activity:
@@ -85,7 +140,7 @@ class Activity:
 
     def _log_new_storms(self) -> None:
         """A storm is over in a minute, and few look at `status` just then."""
-        storming = {storm["host"] for storm in self._storms()}
+        storming = {storm.host for storm in self._storms()}
         for host in storming - self._storming:
             log.warning("spawn storm: %s starts or keeps too many bridges", host)
         self._storming = storming
@@ -99,70 +154,61 @@ class Activity:
             "tool_call", host=peer.host, tool=tool, ms=round(seconds * 1000, 2), error=is_error
         )
 
-    def _storms(self) -> list[dict[str, Any]]:
+    def _storms(self) -> list[Storm]:
         since = clock.now() - STORM_WINDOW_SECONDS * 1000
         started = Counter(peer.host for peer in self._starts if peer.connected_at > since)
         alive = Counter(peer.host for peer in self.peers)
         return [
-            {"host": host, "started_last_minute": started[host], "alive": alive[host]}
+            Storm(host, started[host], alive[host])
             for host in started | alive
             if started[host] >= STORM_STARTS or alive[host] >= STORM_ALIVE
         ]
 
-    def report(self, with_folders: bool) -> dict[str, Any]:
+    def report(self, with_folders: bool) -> Report:
         now, storms = clock.now(), self._storms()
         last_at, last_method = self._last or (None, None)
-        return {
-            "pid": os.getpid(),
-            "ppid": None if sys.platform == "win32" else os.getppid(),  # There, a launcher.
-            "version": VERSION,
-            "server_version": VERSION,
-            "wire_version": WIRE_VERSION,
-            "protocol": "stdio",
-            "connection_model": "shared_daemon",
-            "same_db_process_count": 1,
-            "started_at": clock.iso(self._started_at),
-            "uptime_seconds": (now - self._started_at) // 1000,
-            "requests_count": self._requests,
-            "last_request_ts": last_at and clock.iso(last_at),
-            "last_request_method": last_method,
-            "last_tool_name": self._last_tool,
-            "idle_seconds": (now - (last_at or self._started_at)) // 1000,
-            "idle_timeout_seconds": 0,
-            "exit_reason": "running",
-            "cache_ttl_seconds": None,  # Entries last until what they show changes.
-            "cache_hits": self.cache["hits"],
-            "cache_misses": self.cache["misses"],
-            "telemetry_mode": self.telemetry_mode,
-            "spawn_storm_warning": bool(storms),
-            "spawn_storms": storms,
-            "connection_count": len(self.peers),
-            "connections": [
+        return Report(
+            pid=os.getpid(),
+            ppid=None if sys.platform == "win32" else os.getppid(),
+            started_at=clock.iso(self._started_at),
+            uptime_seconds=(now - self._started_at) // 1000,
+            requests_count=self._requests,
+            last_request_ts=clock.iso(last_at) if last_at else None,
+            last_request_method=last_method,
+            last_tool_name=self._last_tool,
+            idle_seconds=(now - (last_at or self._started_at)) // 1000,
+            cache_hits=self.cache["hits"],
+            cache_misses=self.cache["misses"],
+            telemetry_mode=self.telemetry_mode,
+            spawn_storm_warning=bool(storms),
+            spawn_storms=storms,
+            connection_count=len(self.peers),
+            connections=[
                 _connection(peer, with_folders)
                 for peer in sorted(self.peers, key=lambda peer: peer.connected_at)
             ],
-            "call_times": {
+            call_times={
                 tool: _times(self._calls[tool], sorted(s)) for tool, s in self._seconds.items()
             },
-        }
+        )
 
 
-def _connection(peer: Peer, with_folder: bool) -> dict[str, Any]:
+def _connection(peer: Peer, with_folder: bool) -> Connection:
     hello = peer.hello
-    return {
-        "host": peer.host,
-        "pid": hello.pid,
-        "version": hello.version,
-        "profile": hello.profile,
-        "read_only": hello.read_only,
-        "response_mode": hello.response_mode,
-        "started_at": clock.iso(peer.connected_at),
-        "last_heartbeat": clock.iso(peer.last_seen),  # Its last message: an idle bridge sends none.
-        "requests": peer.requests,
-        **({"cwd": hello.cwd or ""} if with_folder else {}),
-    }
+    return Connection(
+        host=peer.host,
+        pid=hello.pid,
+        version=hello.version,
+        profile=hello.profile,
+        read_only=hello.read_only,
+        response_mode=hello.response_mode,
+        started_at=clock.iso(peer.connected_at),
+        last_heartbeat=clock.iso(peer.last_seen),
+        requests=peer.requests,
+        cwd=(hello.cwd or "") if with_folder else None,
+    )
 
 
-def _times(calls: int, seconds: list[float]) -> dict[str, float]:
+def _times(calls: int, seconds: list[float]) -> CallTimes:
     p50, p95 = (round(seconds[int(len(seconds) * share)] * 1000, 2) for share in (0.5, 0.95))
-    return {"calls": calls, "p50_ms": p50, "p95_ms": p95}
+    return CallTimes(calls, p50, p95)

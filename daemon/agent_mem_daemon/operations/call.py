@@ -1,31 +1,16 @@
 """One call on a database thread: who asks, which project they mean, and what they may see."""
 
-import os
-from collections.abc import Callable, Iterable
-from contextlib import suppress
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
 
-from msgspec.structs import replace
-
-from agent_mem_daemon import clock
-from agent_mem_daemon.capture.gate import Gate
 from agent_mem_daemon.config import Config, ProjectConfig
-from agent_mem_daemon.derivation import fold
-from agent_mem_daemon.git.checkout import Checkout, look_from
-from agent_mem_daemon.model.acts import Act, AnyBody, Link, Mark, Note
 from agent_mem_daemon.model.items import Author
-from agent_mem_daemon.model.paths import resolve
 from agent_mem_daemon.model.turns import Turn
 from agent_mem_daemon.store.connection import Store
-from agent_mem_daemon.store.tables import acts, metrics, projects, sessions, turns
+from agent_mem_daemon.store.tables import metrics, projects, sessions
 from agent_mem_daemon.store.tables.projects import Project
-from agent_mem_daemon.views import inheritance
-from agent_mem_daemon.views.presence import Presence, presence
-from agent_mem_daemon.views.state import WorkState
-from agent_mem_daemon.views.view import View
-from agent_mem_protocol.arguments import InProject
 from agent_mem_protocol.errors import NotFound, Refusal
 from agent_mem_protocol.repository import Place, is_excluded, locate
 
@@ -52,8 +37,8 @@ PERSON = Caller("user", all_projects=True)
 class Behind(Exception):
     """The project's record has to be folded in first. The call is then made again."""
 
-    def __init__(self, project_id: int) -> None:
-        self.project_id = project_id
+    def __init__(self, project_id: int, is_nearly_there: bool) -> None:
+        self.project_id, self.is_nearly_there = project_id, is_nearly_there
 
 
 class NotYetWritten(Exception):
@@ -153,90 +138,11 @@ class Call:
             return self._place
         return locate(project.root) if project.root else None
 
-    def checkout(self, project: Project) -> Checkout:
-        place = self.place(project)
-        if not (place and place.git_dir):
-            return Checkout()
-        return self.with_clones(project, self.ask_git(look_from, place, self.caller.branch))
-
-    def with_clones(self, project: Project, checkout: Checkout) -> Checkout:
-        others = set(projects.folders(self.store, project))
-        if len(others) < 2 or not checkout.folder:
-            return checkout
-        own = locate(checkout.folder).common_dir
-        places = ((top, locate(top)) for top in others if os.path.exists(f"{top}/.git"))
-        clones = (resolve("/", top) for top, place in places if not _is_same(place.common_dir, own))
-        return checkout._replace(clones=frozenset(clones))
-
     def ask_git(self, question: Callable[..., T], *arguments: Any) -> T:
         if (question, arguments) not in self.setting.git_answers:
             raise NeedsGit([(question, arguments)])
         answer: T = self.setting.git_answers[question, arguments]
         return answer
-
-    def branch(self, project: Project) -> str | None:
-        """Git is needed only where HEAD's file names none, as in a rebase or with reftable."""
-        place = None if self.caller.branch else self.place(project)
-        return (place and place.branch()) or self.checkout(project).branch
-
-    def look_at(self, wanted: Iterable[Project]) -> None:
-        self._look(map(self.place, wanted), self.caller.branch)
-
-    def look_at_folders(self, folders: Iterable[str]) -> None:
-        self._look(map(locate, folders), None)
-
-    def _look(self, places: Iterable[Place | None], branch: str | None) -> None:
-        asked: list[GitQuestion] = [(look_from, (p, branch)) for p in places if p and p.git_dir]
-        if unknown := [each for each in asked if each not in self.setting.git_answers]:
-            raise NeedsGit(unknown)
-
-    def look_without_git(self, project: Project) -> None:
-        """Only its branch is known then, and no file's change."""
-        if (place := self.place(project)) and place.git_dir:
-            known = Checkout(place.branch(), problem="git was not asked", folder=place.top)
-            self.setting.git_answers.setdefault((look_from, (place, self.caller.branch)), known)
-
-    def presence(self, project: Project) -> Presence:
-        in_progress = turns.in_progress(self.store, project.id)
-        return presence(in_progress, self.caller.host, clock.now(), self.caller.session)
-
-    def own_turn(self, project: Project) -> Turn | None:
-        """The one that an agent calls from, even if it is not kept."""
-        if self.caller.author != "agent":
-            return None
-        stored = self.presence(self.own or project).own
-        since, session = clock.now() - turns.QUIET, self.caller.session
-        running = [
-            turn
-            for turn in self.setting.latest_turns
-            if not turn.ended and turn.active_at > since
-            if self._place and turn.cwd and locate(turn.cwd).top == self._place.top
-        ]
-        return max(
-            [*([stored.turn] if stored else []), *running],
-            key=lambda turn: (turn.session == session, turn.active_at),
-            default=None,
-        )
-
-    def why_not_kept(self, project: Project) -> str | None:
-        """Why an agent's words cannot be stored now. The user's own always are."""
-        turn, config = self.own_turn(project), self.config.capture
-        if self.caller.author == "agent" and config.paused:
-            return "capture is paused"
-        is_hidden = turn and Gate(self.store).hides(turn, config)
-        return "this turn is not kept: it began in a pause, or was forgotten" if is_hidden else None
-
-    def warnings(self, view: View, state: WorkState) -> list[str]:
-        found = self.setting.warnings(view.project)
-        if view.is_importing or self.setting.has_unread:
-            found.append("History is still being imported, so items and checks may be missing")
-        elif view.is_behind:
-            found.append("Items and checks are being brought up to date, so some may be missing")
-        if problem := state.checkout.problem:
-            found.append(
-                f"Changed files are not seen, and other branches' work may count: {problem}"
-            )
-        return found + [fault.summary for fault in state.faults[:1]]
 
     def session(self, project: Project, session_id: int | None) -> int | None:
         session = sessions.get(self.store, session_id) if session_id else None
@@ -244,89 +150,6 @@ class Call:
             raise NotFound(f"{project.key} has no session {session_id}; see mem_session_list")
         return session_id
 
-    def view(self, project: Project, session_id: int | None = None) -> View:
-        """With the project's own policies in force, and those that it inherits."""
-        own = self._plain_view(project, self.session(project, session_id))
-        inherited = [
-            policy
-            for link, source in self.sources(own)
-            if inheritance.shares_policies(link)
-            for policy in source.own_policies
-        ]
-        return (
-            View.of(self.store, project, session_id, inherited, own.is_behind) if inherited else own
-        )
-
-    def _plain_view(self, project: Project, session_id: int | None = None) -> View:
-        is_behind = not fold.is_settled(
-            self.store, project.id, self.config.memory.dormant_after_days
-        )
-        if is_behind and not self.setting.accepts_lag:
-            raise Behind(project.id)
-        return View.of(self.store, project, session_id, is_behind=is_behind)
-
-    def open(self, arguments: InProject) -> tuple[View, WorkState]:
-        """The view and the open work that a tool's arguments ask for."""
-        project = self.project(arguments.project_key)
-        checkout = self.checkout(project)
-        view = self.view(project, getattr(arguments, "session_id", None))
-        return view, view.state(checkout)
-
-    def sources(self, view: View) -> list[inheritance.Source]:
-        links = [link for link in map(inheritance.link_of, view.links) if link.enabled]
-        for key in self.config.memory.inherit_everywhere:
-            if shared := projects.by_key(self.store, key):
-                links.append(Link(source_uid=shared.uid, mode="rules_only"))
-        links.append(Link(source_uid=projects.EVERYWHERE, mode="rules_only"))
-        found = ((link, projects.by_uid(self.store, link.source_uid)) for link in links)
-        return [
-            inheritance.Source(link, self._plain_view(source))
-            for link, source in found
-            if source and source.id != view.project.id
-        ]
-
-    def inherited(self, view: View) -> list[inheritance.Inherited]:
-        return [] if view.session_id else inheritance.inherited_items(self.sources(view))
-
-    def act(
-        self,
-        project: Project,
-        body: AnyBody,
-        session_id: int | None = None,
-        at: int | None = None,
-        rank: int = 0,
-    ) -> Act:
-        if not self.may_reach(project, to_write=True):
-            raise Refusal("only the user can change the rules that hold everywhere")
-        if reason := self.why_not_kept(project):
-            if isinstance(body, Note):
-                raise Refusal(f"nothing was saved: {reason}")
-            body = replace(body, reason="") if isinstance(body, Mark) else body
-        branch, turn = self.branch(project), self.own_turn(project)
-        typed_at = clock.now() + 1 if self.caller.author == "user" else None
-        act = Act(
-            id=self.store.new_id(),
-            project_id=project.id,
-            key=os.urandom(16),
-            at=at or acts.next_time(self.store, project.id),
-            rank=rank,
-            author=self.caller.author,
-            session_id=session_id,
-            turn_key=turns.key_of(turn) if turn else None,
-            branch=branch,
-            body=Gate(self.store).act(body, turn, typed_at),
-        )
-        acts.insert(self.store, act)
-        self.written.add(project.id)
-        return act
-
     def measure(self, project: Project, kind: metrics.Kind, figures: Json) -> None:
         if project.id and not self.caller.read_only:
             self.measurements.append((project.id, kind, figures))
-
-
-def _is_same(one: str | None, other: str | None) -> bool:
-    """Also if one is a mount of the other."""
-    with suppress(OSError):
-        return os.path.samefile(one or "", other or "")
-    return False

@@ -1,165 +1,217 @@
-"""The keys of what the handoff's tools return. A released key is never removed or renamed."""
+"""What operations return: the base class, and items and turns as they appear in results.
 
-from typing import NotRequired, TypedDict
+A released key is never removed or renamed. docs/results.md is generated from these classes and
+those beside each operation, with the comments at the ends of their lines.
+"""
+
+from collections.abc import Iterable
+from typing import Any, Generic, TypeVar
+
+from msgspec import Struct
+from msgspec.structs import asdict
+
+from agent_mem_daemon import clock
+from agent_mem_daemon.derivation.unfinished import CUT_OFF_RULE
+from agent_mem_daemon.model.acts import Note
+from agent_mem_daemon.model.items import Item, Span, clip
+from agent_mem_daemon.model.turns import Edit, ToolEvent
+from agent_mem_daemon.store.connection import Store
+from agent_mem_daemon.store.tables import acts, turns
+from agent_mem_daemon.store.tables.turns import StoredTurn
+
+T = TypeVar("T")
+_CONTEXT_CHARS = 4000
 
 
-class Brief(TypedDict):
-    """An item in a list."""
+class Result(Struct, omit_defaults=True):
+    """A key that has its default value is left out."""
 
+
+class Listing(Result, Generic[T]):
+    items: list[T]
+    count: int
+
+
+def listing(entries: Iterable[T]) -> Listing[T]:
+    listed = list(entries)
+    return Listing(listed, len(listed))
+
+
+class ShortItem(Result, kw_only=True):
     id: int
     type: str
     summary: str
     status: str
     author: str
-    basis: str
+    basis: str = ""  # A turn has none.
     updated_at: str
-    turn_id: NotRequired[int]
-    branch: NotRequired[str]
-    superseded_by: NotRequired[int]
-    cut_off_by: NotRequired[str]
-    result: NotRequired[str]
-    failures: NotRequired[list[str]]
-    errors: NotRequired[list[str]]
-    stale: NotRequired[bool]  # Many edits have followed this failure.
-    command: NotRequired[str]  # What runs a stale one again.
-    predates_edits: NotRequired[bool]
-    inherited_from_project_key: NotRequired[str]
+    turn_id: int | None = None
+    branch: str | None = None
+    superseded_by: int | None = None
+    cut_off_by: str = ""  # How the turn of a request that was cut off ended.
+    result: str = ""  # What a check said when it last ran.
+    failures: list[str] = []
+    errors: list[str] = []
+    stale: bool = False  # Many edits have followed this failure.
+    command: str = ""  # What runs a stale check again.
+    predates_edits: bool = False  # It failed alike before its session's first edit.
+    inherited_from_project_key: str = ""
 
 
-class Circumstances(TypedDict, total=False):
-    warnings: list[str]
-    session_filter: dict[str, int]
+def short_item(item: Item, inherited_from: str = "") -> ShortItem:
+    shown = ShortItem(
+        id=item.id,
+        type=item.type,
+        summary=item.summary,
+        status=item.state.status,
+        author=item.author,
+        basis=item.basis,
+        updated_at=clock.iso(item.state.at),
+        turn_id=item.span.source_id if item.span.source_id != item.id else None,
+        branch=item.branch or None,
+        superseded_by=item.state.replaced_by,
+        cut_off_by=item.memo if item.rule == CUT_OFF_RULE else "",
+        inherited_from_project_key=inherited_from,
+    )
+    if run := item.state.run:
+        shown.result, shown.failures, shown.errors = run.summary, [*run.failures], [*run.errors]
+        shown.predates_edits = run.predates_edits
+        if run.is_stale and run.command:
+            shown.stale, shown.command = True, run.command
+    return shown
 
 
-class VerdictSummary(TypedDict):
-    done: bool
-    primary_reason: str
-    reasons: list[str]
-    closure_mismatch: bool
+def short_items(items: Iterable[Item]) -> list[ShortItem]:
+    return [short_item(item) for item in items]
 
 
-class _Listed(Circumstances):
-    pending_items: list[Brief]
-    blockers: list[Brief]
-    dod_missing: list[Brief]
-    failed_checks: list[Brief]
-    to_confirm: list[Brief]
-    has_open_work: bool
-    dormant_count: int
-    other_branch_count: int
+class Origin(Result, kw_only=True):
+    """Where something was said. A note has no turn."""
+
+    turn_id: int | None
+    session_id: int | None
+    runtime: str | None  # The host.
+    external_session_id: str | None  # The host's own id.
+    external_turn_id: str | None
 
 
-class MendedBefore(TypedDict):
-    """An earlier turn that mended a failure like one of today's."""
+def origin(source: StoredTurn | None) -> dict[str, Any]:
+    """The fields of `Origin`."""
+    return {
+        "turn_id": source and source.id,
+        "session_id": source and source.session_id,
+        "runtime": source and source.turn.runtime,
+        "external_session_id": source and source.turn.session,
+        "external_turn_id": source and source.turn.turn,
+    }
 
-    failed_check_id: int | None  # None if what fails is no check.
-    turn_id: int
+
+class SourcedItem(ShortItem, kw_only=True):
+    turn_id: int | None
+    session_id: int | None
+    runtime: str | None  # The host.
+    external_session_id: str | None  # The host's own id.
+    external_turn_id: str | None
+    project_key: str
+
+
+class WholeItem(SourcedItem, kw_only=True):
+    cwd: str | None
+    title: str
+    detail: str  # Its own words, with the text around them.
+    source_kind: str
+    importance: int
+    tags: list[str]
+    files: list[str]
     created_at: str
-    request: str
+
+
+def whole_item(
+    store: Store, item: Item, project_key: str, tags: list[str], context: int = _CONTEXT_CHARS
+) -> WholeItem:
+    source, note = turns.get(store, item.span.source_id), acts.get(store, item.id)
+    title = note.body.title if note and isinstance(note.body, Note) else ""
+    around = slice(max(0, item.span.start - context), item.span.end + context)
+    fields = asdict(short_item(item)) | origin(source)
+    fields["session_id"] = item.session_id
+    return WholeItem(
+        **fields,
+        project_key=project_key,
+        cwd=source.turn.cwd if source else None,
+        title=title or clip(item.summary, 72),
+        detail=source_text(store, item.span)[around],
+        source_kind="turn_extract" if source else "manual_note",
+        importance=item.importance,
+        tags=tags,
+        files=_files(source),
+        created_at=clock.iso(item.created_at),
+    )
+
+
+class WholeTurn(Origin, kw_only=True):
+    id: int
+    type: str
+    status: str
     summary: str
+    created_at: str
+    cwd: str | None
+    branch: str | None
+    model: str | None
+    ended: bool
+    delegated: bool  # It is a sub-agent's.
+    voice: str  # Who gave its prompt.
+    input_messages: list[str]
+    assistant_message: str
+    ending: str
+    ending_detail: str
+    remarks: list[str]  # What the agent said on the way.
+    session_summary: str  # The host's own, after a compaction.
+    tool_events: list[ToolEvent]
     files: list[str]
 
 
-class CompletionCheck(VerdictSummary, _Listed):
-    mended_before: list[MendedBefore]
-    next_steps: list[str]
-    pending_count: int
-    blocker_count: int
-    dod_missing_count: int
-    evidence_count: int
-    completion_claim_count: int
-    waived_checks: list[Brief]  # Failures that an agent settled, and that no pass has ended.
-    failing_elsewhere: list[Brief]  # On a branch or in a clone whose code is not here.
-    unverified_changes: list[Brief]
-    passed_checks: list[Brief]
-    outdated_checks: list[Brief]
-    unread_checks: list[Brief]
-    evidence_items: list[Brief]
-    completion_claims: list[Brief]
+def whole_turn(stored: StoredTurn) -> WholeTurn:
+    turn = stored.turn
+    return WholeTurn(
+        **origin(stored),
+        id=stored.id,
+        type="turn",
+        status="recorded",
+        summary=clip(turn.user or turn.reply),
+        created_at=clock.iso(turn.started_at),
+        cwd=turn.cwd,
+        branch=turn.branch,
+        model=turn.model,
+        ended=turn.ended,
+        delegated=turn.delegated,
+        voice=turn.voice,
+        input_messages=[turn.user] if turn.user else [],
+        assistant_message="\n\n".join(filter(None, [turn.proposal, turn.reply])),
+        ending=turn.how_it_ended,
+        ending_detail=turn.ending_detail,
+        remarks=[remark.text for remark in turn.remarks],
+        session_summary=turn.summary,
+        tool_events=turn.events,
+        files=_files(stored),
+    )
 
 
-class Checkpointed(CompletionCheck):
-    act_id: int | None  # What `undo` takes. None if there was nothing new.
-    ids: list[int]  # All that follow.
-    not_kept: str | None  # Why its text was not stored, as in a pause.
-    summary_id: int | None
-    open_ids: list[int]
-    decision_ids: list[int]
-    rule_ids: list[int]
-    note_ids: list[int]  # Of rules that the user was not found to have typed.
+def source_text(store: Store, span: Span) -> str:
+    """All of the prompt, reply or note that the span lies in."""
+    if source := turns.get(store, span.source_id):
+        return source.turn.text(span.part)
+    act = acts.get(store, span.source_id)
+    return act.body.text if act and isinstance(act.body, Note) else ""
 
 
-class Work(_Listed):
-    project_key: str
-    objective: Brief | None
-    constraints: list[Brief]
-    guardrails: list[str]
-    completion_check: VerdictSummary
+def span_text(store: Store, span: Span) -> str:
+    return source_text(store, span)[span.start : span.end]
 
 
-class OpenWork(Work):
-    dod: dict[str, list[Brief]]
+def _files(source: StoredTurn | None) -> list[str]:
+    events = source.turn.events if source else []
+    return list(dict.fromkeys(event.path for event in events if isinstance(event, Edit)))
 
 
-class ScopeGuard(Work):
-    must_not_drop: list[str]
-    conflict_flags: list[str]
-
-
-class PackStats(TypedDict):
-    budget: str
-    budget_reason: str
-    max_chars: int
-    source_char_count: int
-    pack_char_count: int
-    approx_source_tokens: int
-    approx_pack_tokens: int
-    compression_ratio: float | None
-    decision_count: int
-    summary_count: int
-    state: str | None
-    session_id: int | None
-    section_counts: dict[str, int]
-    omitted: NotRequired[dict[str, int]]
-    has_open_work: bool
-    last_captured_turn_at: str | None
-    build_ms: float
-
-
-class PackResult(TypedDict):
-    text: str
-    pack_hash: str
-    stats: PackStats
-
-
-class NotModified(TypedDict):
-    not_modified: bool
-    pack_hash: str
-
-
-class NoteCreated(TypedDict):
-    id: int
-    observation_id: int
-    created: bool
-    project_key: str
-    type: str
-    title: str
-    text: str
-    tags: list[str]
-    importance: int
-    source_kind: str
-    session_id: int | None
-    created_at: str
-
-
-class Updated(TypedDict):
-    id: int
-    summary: str
-    previous_status: str
-
-
-class ItemsUpdated(TypedDict):
-    status: str
-    items: list[Updated]
-    count: int
-    act_ids: list[int]
+def session_filter(session_id: int | None) -> dict[str, int]:
+    return {"session_id": session_id} if session_id else {}

@@ -1,16 +1,18 @@
-"""The door to the method table, and what all operations share."""
+"""Running an operation: reading new transcripts first, then its transaction, git and the fold."""
 
 import inspect
 import logging
 import math
 from collections import deque
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import anyio
+import msgspec
+from msgspec import Struct
 
 from agent_mem_daemon.capture import redacting_again
 from agent_mem_daemon.capture.backlog import Backlog
@@ -41,12 +43,14 @@ from agent_mem_protocol.errors import Refusal, Unavailable
 from agent_mem_protocol.notify import SPOOL
 from agent_mem_protocol.repository import locate
 
-Job = Callable[[Call], Mapping[str, Any]]
+T = TypeVar("T")
+Job = Callable[[Call], T]
 # Starts the inspector, given how to call the method table and a port. Gives its port and keys.
 ServeWeb = Callable[[Any, int], Awaitable[Any]]
 
 _MEASURING_SECONDS = 0.02
-_WHILE_IMPORTING_SECONDS = 0.03  # The fold would not get to its end anyway.
+_FOR_THE_LAST_TURNS_SECONDS = 3.0
+_WHILE_IMPORTING_SECONDS = 0.03  # During an import the fold cannot finish, so do not wait long.
 # These write a command's result to their transcript about 0.1 s after the model has it. A verdict
 # that missed a failing run would be wrong, so it waits.
 _LATE_WRITERS = [host.name for host in HOSTS.values() if host.writes_late]
@@ -96,28 +100,29 @@ class Service:
             arguments.project_key or getattr(arguments, "all_projects", False)
         )
         caller = caller._replace(tool=name, is_about_here=is_about_here)
-        if inspect.iscoroutinefunction(operation.function):
-            result: Json = await operation.function(self, caller, arguments, request_key)
-            return result
         job = partial(operation.function, arguments=arguments)
-        catches_up = operation.catches_up
-        if operation.writes:
-            return await self.transact(caller, job, request_key, catches_up)
-        return await self.read(caller, job, catches_up, operation.patience)
+        if inspect.iscoroutinefunction(operation.function):
+            result = await operation.function(self, caller, arguments, request_key)
+        elif operation.writes:
+            return await self.transact_once(caller, job, request_key, operation.catches_up)
+        else:
+            result = await self.read(caller, job, operation.catches_up, operation.patience)
+        return _as_json(result)
 
     async def read(
-        self, caller: Caller, job: Job, catches_up: bool = True, patience: float = math.inf
-    ) -> Json:
+        self, caller: Caller, job: Job[T], catches_up: bool = True, patience: float = math.inf
+    ) -> T:
         setting = await self._setting(caller, catches_up)
         if self.writer.is_importing and patience <= table.URGENT:
             patience = _WHILE_IMPORTING_SECONDS
+        spare = _FOR_THE_LAST_TURNS_SECONDS
         setting.may_await_turn = (
             caller.host in _LATE_WRITERS and caller.host in self.config().capture.hosts
         )
 
-        def attempt(store: Store) -> tuple[Call, Json]:
+        def attempt(store: Store) -> tuple[Call, T]:
             call = Call(store, setting)
-            return call, dict(job(call))
+            return call, job(call)
 
         while True:
             try:
@@ -128,27 +133,46 @@ class Service:
                 await anyio.sleep(WRITE_DELAY_SECONDS)
                 setting = await self._setting(caller, catches_up)
             except Behind as lag:
+                # On a busy machine even the last turn can outlast an urgent call's patience.
                 started = anyio.current_time()
-                with anyio.move_on_after(patience):
+                with anyio.move_on_after(patience + spare * lag.is_nearly_there):
                     await self.settle(lag.project_id)
-                patience -= anyio.current_time() - started
-                setting.accepts_lag = patience <= 0
+                waited = anyio.current_time() - started
+                patience, spare = max(patience - waited, 0), spare - max(waited - patience, 0)
+                setting.accepts_lag = not patience and not (lag.is_nearly_there and spare > 0)
 
-    async def transact(
-        self, caller: Caller, job: Job, request_key: str | None = None, catches_up: bool = True
+    async def transact_once(
+        self,
+        caller: Caller,
+        job: Job[Struct | Json],
+        request_key: str | None,
+        catches_up: bool = True,
     ) -> Json:
+        """A request that is sent again gets the stored result, and changes nothing."""
+
+        def once(call: Call) -> Json:
+            if request_key and (earlier := requests.result_of(call.store, request_key)):
+                return earlier
+            result = _as_json(job(call))
+            if request_key:
+                requests.remember(call.store, request_key, result)
+            return result
+
+        return await self.transact(caller, once, catches_up)
+
+    async def transact(self, caller: Caller, job: Job[T], catches_up: bool = True) -> T:
         setting = await self._setting(caller, catches_up)
         behind: list[int] = []
         days = setting.config.memory.dormant_after_days
 
-        def attempt(store: Store) -> tuple[Call, Json] | None:
+        def attempt(store: Store) -> tuple[Call, T] | None:
             for project_id in behind:
                 with store.transaction():
                     if not fold.advance(store, project_id, days):
                         return None
             call = Call(store, setting)
             with store.transaction():
-                result = _once(call, job, request_key)
+                result = job(call)
                 for project_id in call.written:
                     fold.advance(store, project_id, days)
             return call, result
@@ -185,7 +209,7 @@ class Service:
         )
         return setting
 
-    async def _conclude(self, call: Call, result: Json) -> Json:
+    async def _conclude(self, call: Call, result: T) -> T:
         def save(store: Store) -> None:
             for measurement in call.measurements:
                 metrics.record(store, *measurement)
@@ -229,10 +253,6 @@ async def _ask_git(setting: Setting, need: NeedsGit) -> None:
         setting.git_answers[question, arguments] = answer
 
 
-def _once(call: Call, job: Job, request_key: str | None) -> Json:
-    if request_key and (earlier := requests.result_of(call.store, request_key)):
-        return earlier
-    result = dict(job(call))
-    if request_key:
-        requests.remember(call.store, request_key, result)
-    return result
+def _as_json(result: Struct | Json) -> Json:
+    fields: Json = msgspec.to_builtins(result)
+    return fields

@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterator
 from importlib import import_module
 from pathlib import Path
 from pkgutil import iter_modules
-from typing import Any, NamedTuple, TypeVar, get_type_hints
+from types import UnionType
+from typing import Any, NamedTuple, TypeVar, Union, get_args, get_origin, get_type_hints
 
 import msgspec
 
@@ -25,6 +26,7 @@ class Operation(NamedTuple):
     # `(Service, Caller, arguments, request_key)`, makes its own, and must be safe to run twice.
     function: Callable[..., Any]
     arguments: type[msgspec.Struct]
+    result: Any  # A struct, or a union of structs.
     writes: bool
     catches_up: bool  # Whether transcripts are read first.
     patience: float  # Seconds that it waits for the fold. Then it answers from what there is.
@@ -59,10 +61,14 @@ def operation(
 
     def enter(function: F) -> F:
         tool = TOOLS.get(function.__name__)
-        arguments = get_type_hints(function)["arguments"]
+        arguments, result = map(get_type_hints(function).__getitem__, ("arguments", "return"))
         assert not tool or tool.arguments is arguments
+        kinds = get_args(result) if get_origin(result) in (Union, UnionType) else [result]
+        assert all(issubclass(get_origin(kind) or kind, msgspec.Struct) for kind in kinds)
         mutates = tool.effect != "reads" if tool else writes
-        _TABLE[function.__name__] = Operation(function, arguments, mutates, catches_up, patience)
+        _TABLE[function.__name__] = Operation(
+            function, arguments, result, mutates, catches_up, patience
+        )
         return function
 
     return enter

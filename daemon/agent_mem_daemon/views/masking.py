@@ -8,6 +8,7 @@ from agent_mem_daemon.derivation.text.labels import is_label
 from agent_mem_daemon.derivation.text.wording import identity
 from agent_mem_daemon.model.items import Item, clip
 from agent_mem_daemon.model.policies import Policies
+from agent_mem_daemon.views.view import View
 
 _SHORTEST_PART = 8  # Fewer letters than this inside a longer text are a coincidence.
 _CLAUSE_END = re.compile("[:：;；]| [-–—] ")
@@ -43,6 +44,10 @@ class Mask:
         self._turns: set[int] = set()
         self._listed: set[str] = set()
         self.hide(hidden)
+
+    @classmethod
+    def of(cls, view: View) -> "Mask":
+        return cls(view.policies, view.withdrawn)
 
     def hide(self, hidden: Iterable[Item]) -> None:
         for item in hidden:

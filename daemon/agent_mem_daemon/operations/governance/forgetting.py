@@ -2,12 +2,19 @@
 
 from collections.abc import Callable
 
+import msgspec
 from msgspec import Struct
 
 from agent_mem_daemon import clock
 from agent_mem_daemon.operations.call import Call, Caller, Json
 from agent_mem_daemon.operations.handoff import doc_refresh
-from agent_mem_daemon.operations.memory.lookup import owner_of, shown_item
+from agent_mem_daemon.operations.ids import owner_of, shown_item
+from agent_mem_daemon.operations.results import (
+    Result,
+)
+from agent_mem_daemon.operations.scope import (
+    wait_for_fold,
+)
 from agent_mem_daemon.operations.service import Service
 from agent_mem_daemon.operations.table import operation
 from agent_mem_daemon.store.connection import Store
@@ -21,41 +28,59 @@ _SHORTEST_WORD = 3
 _REMAINS = "The hosts' own transcripts, and any export that you made, still hold this text."
 
 
+class WordLeft(Result):
+    word: str
+    ids: list[int]
+
+
+class Forgotten(Result, kw_only=True):
+    turns_deleted: int
+    turns_changed: int
+    acts_deleted: int
+    note: str
+    forgotten: list[int] | None = None
+    project_keys: list[str] | None = None
+    open_work_kept: int | None = None
+    words_left: list[WordLeft] = []  # Its distinctive words that other turns or notes still hold.
+    next_step: str = ""
+    warning: str = ""
+
+
 async def _forget(
     service: Service,
     caller: Caller,
     erase: Callable[[Call, Eraser], Json],
     request_key: str | None,
     is_whole: bool = False,
-) -> Json:
+) -> Forgotten:
     left: dict[str, list[int]] = {}  # Not in the job's result, which is stored for a while.
 
-    def job(call: Call) -> Json:
+    def job(call: Call) -> Forgotten:
         in_reach = [p.id for p in projects.every(call.store) if call.may_reach(p, to_write=True)]
         eraser = Eraser(call.store, in_reach)
         result = erase(call, eraser)
         scrubbing.schedule(call.store, call.store.changed_projects)
         erasure_file.save(call.store)
         left.update(leftovers.names_left(call.store, eraser.erased_prose, in_reach))
-        return {
+        return Forgotten(
             **result,
-            "turns_deleted": eraser.turns_deleted,
-            "turns_changed": len(eraser.turns_changed),
-            "acts_deleted": eraser.acts_deleted,
-            "note": _REMAINS,
-        }
+            turns_deleted=eraser.turns_deleted,
+            turns_changed=len(eraser.turns_changed),
+            acts_deleted=eraser.acts_deleted,
+            note=_REMAINS,
+        )
 
-    result = await service.transact(caller, job, request_key)
+    result = msgspec.convert(await service.transact_once(caller, job, request_key), Forgotten)
     if left:
-        result["words_left"] = [{"word": word, "ids": ids} for word, ids in left.items()]
-        result["next_step"] = (
+        result.words_left = [WordLeft(word, ids) for word, ids in left.items()]
+        result.next_step = (
             "Other turns or notes have these words. The user can erase them there with "
             "`agent-mem forget --word WORD`."
         )
     try:
-        await _clear_traces(service, result.get("project_keys", []) if is_whole else [])
+        await _clear_traces(service, (result.project_keys or []) if is_whole else [])
     except Unavailable as error:
-        result["warning"] = (
+        result.warning = (
             f"The text is forgotten, but copies may remain in free space and logs: {error}. "
             "Clearing them is tried again, and needs twice the database's size in free space."
         )
@@ -79,7 +104,7 @@ async def _clear_traces(service: Service, emptied_keys: list[str]) -> None:
 @operation()
 async def mem_forget(
     service: Service, caller: Caller, arguments: tool.Forget, request_key: str | None
-) -> Json:
+) -> Forgotten:
     def erase(call: Call, eraser: Eraser) -> Json:
         ids = list(dict.fromkeys(arguments.ids))
         for any_id in ids:
@@ -99,7 +124,7 @@ class Words(Struct):
 @operation(writes=True)
 async def forget_words(
     service: Service, caller: Caller, arguments: Words, request_key: str | None
-) -> Json:
+) -> Forgotten:
     def erase(call: Call, eraser: Eraser) -> Json:
         for text in map(str.strip, arguments.words):
             if sum(map(str.isalnum, text)) < _SHORTEST_WORD:
@@ -123,10 +148,10 @@ class ForgetHistory(tool.InProject, kw_only=True):
 @operation(writes=True)
 async def forget_history(
     service: Service, caller: Caller, arguments: ForgetHistory, request_key: str | None
-) -> Json:
+) -> Forgotten:
     def erase_session(call: Call, eraser: Eraser) -> Json:
         project = call.project(arguments.project_key)
-        call.view(project)
+        wait_for_fold(call, project)
         if arguments.session_id:
             call.session(project, arguments.session_id)
             eraser.session(arguments.session_id)
@@ -155,7 +180,7 @@ async def forget_history(
             else [call.project(arguments.project_key)]
         )
         for project in chosen:
-            call.view(project)
+            wait_for_fold(call, project)
         before = clock.parse(arguments.before) if arguments.before else None
         cutoff = min(before or clock.now(), clock.now())  # History not imported yet stays out too.
         keep_open, kept = before is not None and not arguments.include_open, 0

@@ -1,25 +1,29 @@
-"""What changed, the project brief, and metrics."""
+"""What changed in a project, and how its packs and checks have been used."""
 
 import re
 from collections import defaultdict
+from functools import partial
 from typing import Annotated
 
 from msgspec import Meta
 
 from agent_mem_daemon import clock
 from agent_mem_daemon.derivation.unfinished import CUT_OFF_RULE
-from agent_mem_daemon.model.items import DOD, PENDING, TYPES, Item, clip
-from agent_mem_daemon.operations import shapes
+from agent_mem_daemon.model.items import DOD, PENDING, Item, clip
 from agent_mem_daemon.operations.call import Call, Json
-from agent_mem_daemon.operations.governance import policies, repairs, snapshots
-from agent_mem_daemon.operations.governance.projects import describe
-from agent_mem_daemon.operations.handoff import work
-from agent_mem_daemon.operations.memory import lookup
-from agent_mem_daemon.operations.results import Brief
+from agent_mem_daemon.operations.results import (
+    Result,
+    ShortItem,
+    session_filter,
+    short_items,
+)
+from agent_mem_daemon.operations.scope import (
+    presence_in,
+    view_of,
+)
 from agent_mem_daemon.operations.table import operation
 from agent_mem_daemon.store.connection import Store
 from agent_mem_daemon.store.tables import items, metrics, sessions, timeline, turns
-from agent_mem_daemon.views.inheritance import shares_policies
 from agent_mem_daemon.views.view import View
 from agent_mem_protocol import arguments as tool
 from agent_mem_protocol.errors import Refusal
@@ -51,13 +55,39 @@ def _baseline(call: Call, view: View, since: str) -> tuple[int, str]:
     return began or 0, "previous_session" if has_earlier else "project_start"
 
 
+class RecentChanges(Result):
+    project_key: str
+    since: str
+    baseline_source: str
+    has_changes: bool
+    objective_changed: bool
+    latest_user_request: str | None
+    new_pending_items: list[ShortItem]
+    resolved_pending_items: list[ShortItem]
+    new_blockers: list[ShortItem]
+    cleared_blockers: list[ShortItem]
+    new_dod_gaps: list[ShortItem]
+    cleared_dod_gaps: list[ShortItem]
+    new_failed_checks: list[ShortItem]
+    cleared_failed_checks: list[ShortItem]
+    new_constraints: list[ShortItem]
+    cleared_constraints: list[ShortItem]
+    new_decisions: list[ShortItem]
+    reversed_decisions: list[ShortItem]
+    reworded: list[ShortItem] = []
+    session_filter: dict[str, int] = {}
+
+
 @operation()
-def mem_recent_changes(call: Call, arguments: tool.RecentChanges) -> Json:
-    store, (view, _) = call.store, call.open(arguments)
+def mem_recent_changes(call: Call, arguments: tool.RecentChanges) -> RecentChanges:
+    store, view = (
+        call.store,
+        view_of(call, call.project(arguments.project_key), arguments.session_id),
+    )
     since, source = _baseline(call, view, arguments.since.strip())
     seq = timeline.last_seq_before(store, view.project.id, since)
     changed: dict[str, list[Item]] = defaultdict(list)
-    objective_changed, presence = False, call.presence(view.project)
+    objective_changed, presence = False, presence_in(call, view.project)
     reworded: list[Item] = []
     for item, then in items.states_at(store, view.project.id, seq):
         is_open = item.state.status == "open"
@@ -75,17 +105,17 @@ def mem_recent_changes(call: Call, arguments: tool.RecentChanges) -> Json:
         if item.type in _CHANGE_LISTS:
             changed[_CHANGE_LISTS[item.type][not is_open]].append(item)
     names = dict.fromkeys(name for pair in _CHANGE_LISTS.values() for name in pair)
-    return {
-        "project_key": view.project.key,
-        "since": clock.iso(since),
-        "baseline_source": source,
-        "has_changes": objective_changed or bool(changed),
-        "objective_changed": objective_changed,
-        "latest_user_request": _latest_request(view),
-        **{name: shapes.briefs(changed.get(name, [])) for name in names},
-        **({"reworded": shapes.briefs(reworded)} if reworded else {}),
-        **shapes.session_filter(view.session_id),
-    }
+    return RecentChanges(
+        project_key=view.project.key,
+        since=clock.iso(since),
+        baseline_source=source,
+        has_changes=objective_changed or bool(changed),
+        objective_changed=objective_changed,
+        latest_user_request=latest_request(view),
+        **{name: short_items(changed.get(name, [])) for name in names},
+        reworded=short_items(reworded),
+        session_filter=session_filter(view.session_id),
+    )
 
 
 def _is_reworded(store: Store, item: Item) -> bool:
@@ -93,19 +123,41 @@ def _is_reworded(store: Store, item: Item) -> bool:
     return replacement is not None and tool.REWORDED in replacement.item.tags
 
 
-def _latest_request(view: View) -> str | None:
+def latest_request(view: View) -> str | None:
     newest = [session.id for session in sessions.latest(view.store, view.project.id, 1)]
     chosen = [view.session_id] if view.session_id else newest
     latest = (stored.turn for each in chosen for stored in turns.backwards(view.store, each))
     return next((clip(turn.user) for turn in latest if turn.user), None)
 
 
-class Stats(tool.InProject, kw_only=True):
+class StatsWanted(tool.InProject, kw_only=True):
     limit: Annotated[int, Meta(ge=0, le=1000)] = 10  # How many single measurements to list.
 
 
+class PackFigures(Result):
+    pack_count: int
+    approx_source_tokens: int
+    approx_pack_tokens: int
+    compression_ratio: float | None
+    recent: list[Json]
+
+
+class CheckFigures(Result):
+    check_count: int
+    passed_count: int
+    refused_count: int
+    mismatch_count: int
+    recent: list[Json]
+
+
+class Stats(Result):
+    project_key: str
+    context_metrics: PackFigures
+    closure_metrics: CheckFigures
+
+
 @operation()
-def stats(call: Call, arguments: Stats) -> Json:
+def stats(call: Call, arguments: StatsWanted) -> Stats:
     store, project = call.store, call.project(arguments.project_key)
     packs, source, sent = metrics.totals(
         store, project.id, "pack", "approx_source_tokens", "approx_pack_tokens"
@@ -113,101 +165,10 @@ def stats(call: Call, arguments: Stats) -> Json:
     checks, passed, mismatches = metrics.totals(
         store, project.id, "check", "done", "closure_mismatch"
     )
-    return {
-        "project_key": project.key,
-        "context_metrics": {
-            "pack_count": packs,
-            "approx_source_tokens": source,
-            "approx_pack_tokens": sent,
-            "compression_ratio": round(sent / source, 4) if source else None,
-            "recent": metrics.latest(store, project.id, "pack", arguments.limit),
-        },
-        "closure_metrics": {
-            "check_count": checks,
-            "passed_count": passed,
-            "refused_count": checks - passed,
-            "mismatch_count": mismatches,
-            "recent": metrics.latest(store, project.id, "check", arguments.limit),
-        },
-    }
-
-
-@operation()
-def operational_state(call: Call, arguments: tool.InSession) -> Json:
-    view, _ = call.open(arguments)
-    state = work.mem_open_work(
-        call, tool.OpenWork(project_key=arguments.project_key, session_id=view.session_id)
+    latest = partial(metrics.latest, store, project.id, limit=arguments.limit)
+    ratio = round(sent / source, 4) if source else None
+    return Stats(
+        project.key,
+        PackFigures(packs, source, sent, ratio, latest("pack")),
+        CheckFigures(checks, passed, checks - passed, mismatches, latest("check")),
     )
-    request = _latest_request(view)
-    return {
-        **{name: value for name, value in state.items() if name != "completion_check"},
-        "user_requests": [request] if request else [],
-        "completed_items": _latest(view, "completed_item", *PENDING),
-        "completion_claims": _latest(view, "completion_claim"),
-    }
-
-
-def _latest(view: View, *types: str) -> list[Brief]:
-    return shapes.briefs(view.items("done", *types, most=6)[:6])
-
-
-@operation()
-def mem_project_brief(call: Call, arguments: tool.InSession) -> Json:
-    view, state = call.open(arguments)
-    key, session_id = arguments.project_key, arguments.session_id
-    whole = tool.InProject(project_key=key)
-    health = repairs.mem_health(call, whole)
-    health_figures = {name: value for name, value in health.items() if not isinstance(value, list)}
-    guard = work.mem_scope_guard(call, arguments)
-    own_policies = policies.mem_policy_list(call, whole)["items"]
-    inherited_policies = [
-        policy
-        for link, source in call.sources(view)
-        if shares_policies(link)
-        for policy in policies.listed_policies(source)
-    ]
-    in_force = view.items("open", *TYPES) if view.policies.exist else []
-    return {
-        "project": describe(call, view.project),
-        "counts": {
-            "turns": view.progress.turn_count,
-            "open_work": len(state.work),
-            "decisions": view.count("open", ["decision"]),
-            "constraints": view.count("open", ["constraint"]),
-            "dormant": view.dormant_count,
-        },
-        "session_filter": shapes.session_filter(session_id).get("session_filter"),
-        "operational_state": operational_state(call, arguments),
-        "open_work": {
-            name: guard[name]
-            for name in ("has_open_work", "pending_items", "blockers", "dod_missing")
-        },
-        "completion_check": guard["completion_check"],
-        "scope_guard": {name: guard[name] for name in ("must_not_drop", "conflict_flags")},
-        "recent_observations": lookup.mem_recent(
-            call, tool.Recent(project_key=key, session_id=session_id, limit=5)
-        )["items"],
-        "recent_decisions": shapes.briefs(view.items("open", "decision", most=5)[:5]),
-        "recent_changes": mem_recent_changes(
-            call, tool.RecentChanges(project_key=key, session_id=session_id)
-        ),
-        **{
-            k: v
-            for k, v in stats(call, Stats(project_key=key, limit=0)).items()
-            if k != "project_key"
-        },
-        "health_preview": health_figures,
-        "latest_health": health_figures,
-        "snapshots": snapshots.mem_snapshot_list(call, tool.SnapshotList(project_key=key, limit=5))[
-            "items"
-        ],
-        "policies": own_policies,
-        "effective_policies": [p for p in own_policies + inherited_policies if p["enabled"]],
-        "policy_effects": {
-            "excluded_from_pack": sum(view.policies.excludes(item, "pack") for item in in_force),
-            "prioritised": sum(view.policies.favours(item, "pack") for item in in_force),
-        },
-        "inheritances": policies.mem_inheritance_list(call, whole)["items"],
-        "repairs": repairs.list_repairs(call, whole)["items"][:5],
-        "repair_proposals": repairs.mem_repair_propose(call, whole)["items"],
-    }

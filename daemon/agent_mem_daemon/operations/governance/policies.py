@@ -1,14 +1,16 @@
 """Policies and inheritance links."""
 
-import msgspec
+from msgspec.structs import asdict
 
 from agent_mem_daemon import clock
 from agent_mem_daemon.capture.cleaning import clean_act
 from agent_mem_daemon.model import policies
 from agent_mem_daemon.model.acts import Link, Mark, Policy
 from agent_mem_daemon.model.items import Item
-from agent_mem_daemon.operations import shapes
+from agent_mem_daemon.operations.acting import record_act
 from agent_mem_daemon.operations.call import Call, Json
+from agent_mem_daemon.operations.results import Listing, Result, listing
+from agent_mem_daemon.operations.scope import view_of
 from agent_mem_daemon.operations.table import operation
 from agent_mem_daemon.store.tables import projects
 from agent_mem_daemon.store.tables.projects import Project
@@ -18,59 +20,88 @@ from agent_mem_protocol import arguments as tool
 from agent_mem_protocol.errors import NotFound, Refusal
 
 
-def _policy(project: Project, policy_id: int, at: int, policy: Policy) -> Json:
-    fields = msgspec.structs.asdict(policy)
-    return {"id": policy_id, "project_key": project.key, **fields, "created_at": clock.iso(at)}
+class ListedPolicy(Result):
+    id: int
+    project_key: str
+    policy_kind: str
+    rule: Json
+    enabled: bool
+    created_at: str
 
 
-def _link(call: Call, project: Project, link_id: int, at: int, link: Link) -> Json:
+class ListedLink(Result):
+    id: int
+    target_project_key: str
+    source_project_key: str | None  # Null if that project is gone.
+    mode: str
+    selector: Json
+    enabled: bool
+    created_at: str
+
+
+class Links(Listing[ListedLink]):
+    inherited_everywhere: list[str] = []  # From config.toml.
+
+
+class Removed(Result):
+    project_key: str
+    removed: bool
+    act_id: int  # What `undo` takes.
+    policy_id: int | None = None
+    inheritance_id: int | None = None
+
+
+class Validation(Result):
+    policy_kind: str
+    valid: bool
+    errors: list[str]
+    warnings: list[str]
+    normalized_rule: Json | None
+
+
+def _policy(project: Project, policy_id: int, at: int, policy: Policy) -> ListedPolicy:
+    return ListedPolicy(policy_id, project.key, **asdict(policy), created_at=clock.iso(at))
+
+
+def _link(call: Call, project: Project, link_id: int, at: int, link: Link) -> ListedLink:
     source = projects.by_uid(call.store, link.source_uid)
-    return {
-        "id": link_id,
-        "target_project_key": project.key,
-        "source_project_key": source and source.key,
-        "mode": link.mode,
-        "selector": link.selector,
-        "enabled": link.enabled,
-        "created_at": clock.iso(at),
-    }
+    source_key = source.key if source else None
+    return ListedLink(
+        link_id, project.key, source_key, link.mode, link.selector, link.enabled, clock.iso(at)
+    )
 
 
-def _remove(call: Call, project: Project, in_force: list[Item], name: str, entry_id: int) -> Json:
+def _remove(
+    call: Call, project: Project, in_force: list[Item], name: str, entry_id: int
+) -> Removed:
     if all(entry.id != entry_id for entry in in_force):
         raise NotFound(f"{project.key} has no {name} {entry_id}; mem_{name}_list gives the ids")
-    act = call.act(project, Mark(ids=[entry_id], status="dropped"))
-    return {"project_key": project.key, f"{name}_id": entry_id, "removed": True, "act_id": act.id}
+    act = record_act(call, project, Mark(ids=[entry_id], status="dropped"))
+    return Removed(project.key, True, act.id, **{f"{name}_id": entry_id})
 
 
 @operation(catches_up=False)
-def mem_policy_validate(call: Call, arguments: tool.PolicyValidate) -> Json:
+def mem_policy_validate(call: Call, arguments: tool.PolicyValidate) -> Validation:
     errors, warnings, rule = policies.validate(arguments.policy_kind, arguments.rule)
-    return {
-        "policy_kind": arguments.policy_kind,
-        "valid": not errors,
-        "errors": errors,
-        "warnings": warnings,
-        "normalized_rule": rule,
-    }
+    return Validation(arguments.policy_kind, not errors, errors, warnings, rule)
 
 
 @operation()
-def mem_policy_add(call: Call, arguments: tool.PolicyAdd) -> Json:
+def mem_policy_add(call: Call, arguments: tool.PolicyAdd) -> ListedPolicy:
     project = call.project(arguments.project_key, to_write=True)
     policy = clean_act(
         Policy(policy_kind=arguments.policy_kind, rule=arguments.rule, enabled=arguments.enabled)
     )
-    act = call.act(project, policy)
+    act = record_act(call, project, policy)
     return _policy(project, act.id, act.at, policy)
 
 
 @operation()
-def mem_policy_list(call: Call, arguments: tool.InProject) -> Json:
-    return shapes.listing(listed_policies(call.view(call.project(arguments.project_key))))
+def mem_policy_list(call: Call, arguments: tool.InProject) -> Listing[ListedPolicy]:
+    return listing(listed_policies(view_of(call, call.project(arguments.project_key))))
 
 
-def listed_policies(view: View) -> list[Json]:
+def listed_policies(view: View) -> list[ListedPolicy]:
     return [
         _policy(view.project, item.id, item.created_at, policies.policy_of(item))
         for item in reversed(view.own_policies)
@@ -78,13 +109,15 @@ def listed_policies(view: View) -> list[Json]:
 
 
 @operation()
-def mem_policy_remove(call: Call, arguments: tool.PolicyRemove) -> Json:
+def mem_policy_remove(call: Call, arguments: tool.PolicyRemove) -> Removed:
     project = call.project(arguments.project_key, to_write=True)
-    return _remove(call, project, call.view(project).own_policies, "policy", arguments.policy_id)
+    return _remove(
+        call, project, view_of(call, project).own_policies, "policy", arguments.policy_id
+    )
 
 
 @operation()
-def mem_inheritance_add(call: Call, arguments: tool.InheritanceAdd) -> Json:
+def mem_inheritance_add(call: Call, arguments: tool.InheritanceAdd) -> ListedLink:
     # An agent must already be allowed to read the source, or it could grant itself any project.
     source = call.project(arguments.source_project_key)
     project = call.project(arguments.project_key, to_write=True)
@@ -96,22 +129,21 @@ def mem_inheritance_add(call: Call, arguments: tool.InheritanceAdd) -> Json:
     )
     if not source.id:
         raise NotFound(f"nothing is stored for {source.key} yet")
-    act = call.act(project, link)
+    act = record_act(call, project, link)
     return _link(call, project, act.id, act.at, link)
 
 
 @operation()
-def mem_inheritance_list(call: Call, arguments: tool.InProject) -> Json:
+def mem_inheritance_list(call: Call, arguments: tool.InProject) -> Links:
     project = call.project(arguments.project_key)
-    links = reversed(call.view(project).links)
-    everywhere = call.config.memory.inherit_everywhere
-    return shapes.listing(
-        (_link(call, project, item.id, item.created_at, link_of(item)) for item in links),
-        **({"inherited_everywhere": everywhere} if everywhere else {}),
-    )
+    found = reversed(view_of(call, project).links)
+    links = [_link(call, project, item.id, item.created_at, link_of(item)) for item in found]
+    return Links(links, len(links), call.config.memory.inherit_everywhere)
 
 
 @operation()
-def mem_inheritance_remove(call: Call, arguments: tool.InheritanceRemove) -> Json:
+def mem_inheritance_remove(call: Call, arguments: tool.InheritanceRemove) -> Removed:
     project = call.project(arguments.project_key, to_write=True)
-    return _remove(call, project, call.view(project).links, "inheritance", arguments.inheritance_id)
+    return _remove(
+        call, project, view_of(call, project).links, "inheritance", arguments.inheritance_id
+    )

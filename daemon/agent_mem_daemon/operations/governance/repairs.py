@@ -2,12 +2,26 @@
 
 from typing import NamedTuple
 
+from msgspec import Struct
+
 from agent_mem_daemon import clock
 from agent_mem_daemon.model.acts import Act, AnyBody, Repair
 from agent_mem_daemon.model.items import DOD, Item
-from agent_mem_daemon.operations import shapes
+from agent_mem_daemon.operations.acting import record_act
 from agent_mem_daemon.operations.call import Call, Json
-from agent_mem_daemon.operations.handoff.work import is_mismatch, verdict_of
+from agent_mem_daemon.operations.handoff.work import verdict_summary
+from agent_mem_daemon.operations.results import (
+    Listing,
+    Result,
+    ShortItem,
+    listing,
+    short_item,
+    short_items,
+)
+from agent_mem_daemon.operations.scope import (
+    scope_of,
+    wait_for_fold,
+)
 from agent_mem_daemon.operations.table import operation
 from agent_mem_daemon.store.tables import acts, items
 from agent_mem_daemon.views import health
@@ -81,91 +95,127 @@ def _proposals(view: View, found: Findings) -> list[Proposal]:
     return [proposal for proposal in proposals if proposal.items]
 
 
+class Conflict(Result):
+    kind: str
+    item: ShortItem | None = None
+    other: ShortItem | None = None
+
+
+class HealthFigures(Result, kw_only=True):
+    project_key: str
+    score: int
+    duplicate_count: int
+    contradiction_count: int
+    stale_item_count: int
+    dod_total_count: int
+    dod_missing_count: int
+    dod_coverage_ratio: float
+    open_work_count: int
+    closure_mismatch: bool
+    generated_at: str
+
+
+class Health(HealthFigures, kw_only=True):
+    duplicates: list[Conflict]
+    contradictions: list[Conflict]
+    stale_items: list[ShortItem]
+    suggestions: list[str]
+
+
 @operation()
-def mem_health(call: Call, arguments: tool.InProject) -> Json:
-    view, state = call.open(arguments)
-    found, mismatch = _findings(view, state), is_mismatch(view, verdict_of(call, view, state))
+def mem_health(call: Call, arguments: tool.InProject) -> Health:
+    scope = scope_of(call, arguments)
+    view, state = scope.view, scope.state
+    found, mismatch = _findings(view, state), verdict_summary(view, scope.verdict).closure_mismatch
 
-    def pairs(entries: list[health.Pair]) -> list[Json]:
-        return [
-            {
-                "kind": p.kind,
-                "item": shapes.brief(p.item),
-                "other": shapes.brief(p.other),
-            }
-            for p in entries
-        ]
+    def pairs(entries: list[health.Pair]) -> list[Conflict]:
+        return [Conflict(p.kind, short_item(p.item), short_item(p.other)) for p in entries]
 
-    contradictions = pairs(found.contradictions) + [{"kind": "closure_mismatch"}] * mismatch
+    contradictions = pairs(found.contradictions) + [Conflict("closure_mismatch")] * mismatch
     gaps = len(found.dod_gaps)
     criteria = gaps + view.count("done", DOD)
-    return {
-        "project_key": view.project.key,
-        "score": health.score(len(found.duplicates), len(contradictions), len(found.stale), gaps),
-        "duplicate_count": len(found.duplicates),
-        "contradiction_count": len(contradictions),
-        "stale_item_count": len(found.stale),
-        "dod_total_count": criteria,
-        "dod_missing_count": gaps,
-        "dod_coverage_ratio": round(1 - gaps / criteria, 3) if criteria else 1.0,
-        "open_work_count": len(state.work),
-        "closure_mismatch": mismatch,
-        "duplicates": pairs(found.duplicates),
-        "contradictions": contradictions,
-        "stale_items": shapes.briefs(found.stale),
-        "suggestions": [proposal.suggestion for proposal in _proposals(view, found)],
-        "generated_at": clock.iso(clock.now()),
-    }
-
-
-@operation()
-def mem_repair_propose(call: Call, arguments: tool.InProject) -> Json:
-    view, state = call.open(arguments)
-    return shapes.listing(
-        {
-            "repair_kind": proposal.repair_kind,
-            "supported_apply": proposal.repair_kind in health.REPAIR_STATUS,
-            "observation_ids": [item.id for item in proposal.items],
-            "reason": proposal.reason,
-            "health_report_id": None,  # Proposals come from the present, not from a stored report.
-        }
-        for proposal in _proposals(view, _findings(view, state))
+    return Health(
+        project_key=view.project.key,
+        score=health.score(len(found.duplicates), len(contradictions), len(found.stale), gaps),
+        duplicate_count=len(found.duplicates),
+        contradiction_count=len(contradictions),
+        stale_item_count=len(found.stale),
+        dod_total_count=criteria,
+        dod_missing_count=gaps,
+        dod_coverage_ratio=round(1 - gaps / criteria, 3) if criteria else 1.0,
+        open_work_count=len(state.work),
+        closure_mismatch=mismatch,
+        duplicates=pairs(found.duplicates),
+        contradictions=contradictions,
+        stale_items=short_items(found.stale),
+        suggestions=[proposal.suggestion for proposal in _proposals(view, found)],
+        generated_at=clock.iso(clock.now()),
     )
 
 
-def _shape(act: Act) -> Json:
-    assert isinstance(act.body, Repair)
-    return {
-        "id": act.id,
-        "project_id": act.project_id,
-        "health_report_id": None,
-        "repair_kind": act.body.repair_kind,
-        "approved": True,
-        "before_ref": {"observation_ids": act.body.ids, "status": "open"},
-        "after_ref": {"exclude_observation_ids": act.body.ids, "status": act.body.status},
-        "created_at": clock.iso(act.at),
-    }
+class ProposedRepair(Struct):
+    repair_kind: str
+    supported_apply: bool
+    observation_ids: list[int]
+    reason: str
+    health_report_id: None = None  # Proposals come from the present, not from a stored report.
 
 
 @operation()
-def mem_repair_apply(call: Call, arguments: tool.RepairApply) -> Json:
+def mem_repair_propose(call: Call, arguments: tool.InProject) -> Listing[ProposedRepair]:
+    view, state, *_ = scope_of(call, arguments)
+    return listing(
+        ProposedRepair(kind, kind in health.REPAIR_STATUS, [item.id for item in found], reason)
+        for kind, _, reason, found in _proposals(view, _findings(view, state))
+    )
+
+
+class AppliedRepair(Struct, kw_only=True):
+    id: int  # What `undo` takes.
+    project_id: int
+    repair_kind: str
+    before_ref: Json
+    after_ref: Json
+    created_at: str
+    undone: bool
+    approved: bool = True
+    health_report_id: None = None
+
+
+def _applied(act: Act, is_undone: bool = False) -> AppliedRepair:
+    assert isinstance(act.body, Repair)
+    return AppliedRepair(
+        id=act.id,
+        project_id=act.project_id,
+        repair_kind=act.body.repair_kind,
+        before_ref={"observation_ids": act.body.ids, "status": "open"},
+        after_ref={"exclude_observation_ids": act.body.ids, "status": act.body.status},
+        created_at=clock.iso(act.at),
+        undone=is_undone,
+    )
+
+
+@operation()
+def mem_repair_apply(call: Call, arguments: tool.RepairApply) -> AppliedRepair:
     project, kind = call.project(arguments.project_key, to_write=True), arguments.repair_kind
-    view, state = call.open(tool.InProject(project_key=project.key))
+    view, state, *_ = scope_of(call, arguments)
     proposals = _proposals(view, _findings(view, state))
     ids = [
         item.id for proposal in proposals if proposal.repair_kind == kind for item in proposal.items
     ]
     if not ids:
         raise Refusal(f"{kind} has nothing to do; mem_repair_propose lists what does")
-    return _shape(
-        call.act(project, Repair(repair_kind=kind, ids=ids, status=health.REPAIR_STATUS[kind]))
+    return _applied(
+        record_act(
+            call, project, Repair(repair_kind=kind, ids=ids, status=health.REPAIR_STATUS[kind])
+        )
     )
 
 
 @operation()
-def list_repairs(call: Call, arguments: tool.InProject) -> Json:
+def list_repairs(call: Call, arguments: tool.InProject) -> Listing[AppliedRepair]:
     project = call.project(arguments.project_key)
-    call.view(project)
+    wait_for_fold(call, project)
 
     def is_undone(repair: AnyBody) -> bool:
         """By an undo, a restore or by hand."""
@@ -174,4 +224,4 @@ def list_repairs(call: Call, arguments: tool.InProject) -> Json:
         return all(each.item.state.status != repair.status for each in found)
 
     applied = acts.latest(call.store, project.id, "repair", 50)
-    return shapes.listing({**_shape(act), "undone": is_undone(act.body)} for act in applied)
+    return listing(_applied(act, is_undone(act.body)) for act in applied)

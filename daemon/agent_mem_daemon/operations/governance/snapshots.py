@@ -2,12 +2,26 @@
 
 import hashlib
 
+import msgspec
+from msgspec import Struct
+from msgspec.structs import asdict
+
 from agent_mem_daemon import clock
 from agent_mem_daemon.capture.cleaning import clean_text
 from agent_mem_daemon.model.acts import Act, Restore, Snapshot
 from agent_mem_daemon.model.items import TYPES
-from agent_mem_daemon.operations import shapes
+from agent_mem_daemon.operations.acting import record_act
 from agent_mem_daemon.operations.call import Call, Caller, Json
+from agent_mem_daemon.operations.handoff.packs import PackResult
+from agent_mem_daemon.operations.results import (
+    Listing,
+    ShortItem,
+    listing,
+    short_item,
+)
+from agent_mem_daemon.operations.scope import (
+    wait_for_fold,
+)
 from agent_mem_daemon.operations.service import Service
 from agent_mem_daemon.operations.table import operation
 from agent_mem_daemon.store.tables import acts, items, timeline
@@ -23,7 +37,7 @@ def _hash(*lines: object) -> str:
 
 
 def _state_hash(call: Call, project: Project) -> str:
-    call.view(project)
+    wait_for_fold(call, project)
     in_force = items.with_status(call.store, project.id, "open", (*TYPES, "policy", "inheritance"))
     return _hash(*sorted(f"{item.type} {item.summary}" for item in in_force))
 
@@ -36,23 +50,38 @@ def _take(call: Call, project: Project, label: str, session_id: int | None = Non
     state_hash, at = _state_hash(call, project), acts.next_time(call.store, project.id)
     seal = _seal(at, SNAPSHOT_VERSION, state_hash)
     snapshot = Snapshot(version=SNAPSHOT_VERSION, label=label, state_hash=state_hash, seal=seal)
-    return call.act(project, snapshot, session_id, at)
+    return record_act(call, project, snapshot, session_id, at)
 
 
-def _shape(project: Project, act: Act) -> Json:
+class ListedSnapshot(Struct, kw_only=True):
+    id: int
+    snapshot_id: int
+    project_key: str
+    label: str
+    snapshot_version: int
+    snapshot_hash: str
+    session_id: int | None
+    created_at: str
+    restored_at: str | None
+    # codex-agent-mem's snapshots were files. Its scripts may look for these keys.
+    snapshot_path: None = None
+    path: None = None
+    created_from_sync_event_id: None = None
+
+
+def _listed(project: Project, act: Act, restored_at: str | None = None) -> ListedSnapshot:
     assert isinstance(act.body, Snapshot)
-    return {
-        "id": act.id,
-        "snapshot_id": act.id,
-        "project_key": project.key,
-        "label": act.body.label,
-        "snapshot_version": act.body.version,
-        "snapshot_hash": act.body.seal,
-        "session_id": act.session_id,
-        # codex-agent-mem's snapshots were files. Its scripts may look for these keys.
-        **dict.fromkeys(("snapshot_path", "path", "created_from_sync_event_id")),
-        "created_at": clock.iso(act.at),
-    }
+    return ListedSnapshot(
+        id=act.id,
+        snapshot_id=act.id,
+        project_key=project.key,
+        label=act.body.label,
+        snapshot_version=act.body.version,
+        snapshot_hash=act.body.seal,
+        session_id=act.session_id,
+        created_at=clock.iso(act.at),
+        restored_at=restored_at,
+    )
 
 
 def _checked(call: Call, project: Project, snapshot_id: int) -> tuple[Act, Snapshot]:
@@ -71,58 +100,71 @@ def _checked(call: Call, project: Project, snapshot_id: int) -> tuple[Act, Snaps
 
 
 @operation()
-def mem_snapshot_create(call: Call, arguments: tool.SnapshotCreate) -> Json:
+def mem_snapshot_create(call: Call, arguments: tool.SnapshotCreate) -> ListedSnapshot:
     project = call.project(arguments.project_key, to_write=True)
     session_id = call.session(project, arguments.session_id)
-    return _shape(project, _take(call, project, clean_text(arguments.label), session_id))
+    return _listed(project, _take(call, project, clean_text(arguments.label), session_id))
 
 
 @operation()
-def mem_snapshot_list(call: Call, arguments: tool.SnapshotList) -> Json:
+def mem_snapshot_list(call: Call, arguments: tool.SnapshotList) -> Listing[ListedSnapshot]:
     project = call.project(arguments.project_key)
     restores = reversed(acts.latest(call.store, project.id, "restore", 1000))
     restored = {
         a.body.snapshot_id: clock.iso(a.at) for a in restores if isinstance(a.body, Restore)
     }
     found = acts.latest(call.store, project.id, "snapshot", arguments.limit, arguments.offset)
-    return shapes.listing(
-        {**_shape(project, act), "restored_at": restored.get(act.id)} for act in found
-    )
+    return listing(_listed(project, act, restored.get(act.id)) for act in found)
+
+
+class RestoredItem(ShortItem, kw_only=True):
+    restored_status: str
+
+
+class SnapshotDiff(Listing[RestoredItem]):
+    snapshot: ListedSnapshot
 
 
 @operation()
-def snapshot_diff(call: Call, arguments: tool.SnapshotRestore) -> Json:
+def snapshot_diff(call: Call, arguments: tool.SnapshotRestore) -> SnapshotDiff:
     """What restoring would change."""
     project = call.project(arguments.project_key)
-    call.view(project)
+    wait_for_fold(call, project)
     act, _ = _checked(call, project, arguments.snapshot_id)
     seq = timeline.last_seq_before(call.store, project.id, act.at, acts.tie(act))
     changes = [
-        {**shapes.brief(item), "restored_status": status}
+        RestoredItem(**asdict(short_item(item)), restored_status=status)
         for item, then in items.states_at(call.store, project.id, seq)
         if (status := then.status if then else "dropped") != item.state.status
         and item.type in (*TYPES, "policy", "inheritance", "unverified_edit")
     ]
-    return shapes.listing(changes, snapshot=_shape(project, act))
+    return SnapshotDiff(changes, len(changes), _listed(project, act))
+
+
+class Restored(ListedSnapshot, kw_only=True):
+    undo_snapshot_id: int  # The state just before.
+    exact: bool  # False if history was imported or forgotten since, or after an upgrade.
+    context_pack: PackResult
+    restored: bool = True
 
 
 @operation()
 async def mem_snapshot_restore(
     service: Service, caller: Caller, arguments: tool.SnapshotRestore, request_key: str | None
-) -> Json:
+) -> Restored:
     def restore(call: Call) -> Json:
         project = call.project(arguments.project_key, to_write=True)
         act, _ = _checked(call, project, arguments.snapshot_id)
         present = _take(call, project, f"before restoring {act.id}")
-        call.act(project, Restore(snapshot_id=act.id))
-        return {**_shape(project, act), "restored": True, "undo_snapshot_id": present.id}
+        record_act(call, project, Restore(snapshot_id=act.id))
+        return {**asdict(_listed(project, act)), "undo_snapshot_id": present.id}
 
-    def compare(call: Call) -> Json:
-        """History that was imported or forgotten since, or a new release, makes it inexact."""
+    def is_exact(call: Call) -> bool:
         project = call.project(arguments.project_key)
         _, snapshot = _checked(call, project, arguments.snapshot_id)
-        return {"exact": _state_hash(call, project) == snapshot.state_hash}
+        return _state_hash(call, project) == snapshot.state_hash
 
-    result = await service.transact(caller, restore, request_key)
+    result = await service.transact_once(caller, restore, request_key)
     pack = await service.call("mem_context_pack", {"project_key": arguments.project_key}, caller)
-    return {**result, **await service.transact(caller, compare), "context_pack": pack}
+    exact = await service.transact(caller, is_exact)
+    return msgspec.convert(result | {"exact": exact, "context_pack": pack}, Restored)

@@ -6,9 +6,19 @@ from typing import get_args
 
 from agent_mem_daemon import clock
 from agent_mem_daemon.git import identity
-from agent_mem_daemon.git.checkout import Checkout, look_from
-from agent_mem_daemon.operations import shapes
-from agent_mem_daemon.operations.call import Call, Json
+from agent_mem_daemon.git.checkout import Checkout
+from agent_mem_daemon.operations import checkouts
+from agent_mem_daemon.operations.call import Call
+from agent_mem_daemon.operations.results import (
+    Listing,
+    Result,
+    ShortItem,
+    listing,
+    short_items,
+)
+from agent_mem_daemon.operations.scope import (
+    view_of,
+)
 from agent_mem_daemon.operations.table import operation
 from agent_mem_daemon.store.tables import projects, timeline
 from agent_mem_daemon.store.tables.projects import Project
@@ -19,28 +29,47 @@ from agent_mem_daemon.views.masking import Mask
 from agent_mem_protocol import arguments as tool
 from agent_mem_protocol.repository import locate
 
-_SHOWN_FOR = 14 * clock.DAY
-_LOOKED_AT = 20  # Projects. Older ones go without git.
+SHOWN_FOR = 14 * clock.DAY
+
+
+class BoardRow(Result):
+    project_key: str
+    branch: str | None
+    folder: str | None
+    host: str
+    session_id: int
+    turn_id: int
+    at: str
+    state: State
+    why: str
+    request: str
+    failed_checks: list[ShortItem]
+    shared_files: list[str]  # Another line of work has changed these too.
 
 
 @operation()
-def board(call: Call, arguments: tool.Nothing) -> Json:
+def board(call: Call, arguments: tool.Nothing) -> Listing[BoardRow]:
     """Those that need the user first, then the latest."""
-    since = clock.now() - _SHOWN_FOR
+    since = clock.now() - SHOWN_FOR
     latest = {p: timeline.latest_time(call.store, p.id) for p in projects.every(call.store)}
     active = sorted((p for p in latest if latest[p] >= since), key=lambda p: -latest[p])
     found = [(project, lines_here(call, project, since)) for project in active]
-    folders = {line.folder for _, lines in found[:_LOOKED_AT] for line in lines if line.folder}
-    call.look_at_folders(folders)
+    folders = {
+        line.folder
+        for _, lines in found[: checkouts.MOST_PROJECTS]
+        for line in lines
+        if line.folder
+    }
+    checkouts.ask_together(call, map(locate, folders))
     rows = [row for project, lines in found for row in _rows(call, project, lines, folders)]
-    rows.sort(key=lambda row: row["at"], reverse=True)
-    return shapes.listing(sorted(rows, key=lambda row: get_args(State).index(row["state"])))
+    rows.sort(key=lambda row: row.at, reverse=True)
+    return listing(sorted(rows, key=lambda row: get_args(State).index(row.state)))
 
 
 def lines_here(call: Call, project: Project, since: int) -> list[LineOfWork]:
     """Each in the folder where it is now. Those of a worktree that was removed are left out."""
     found = []
-    for line in lines_of_work(call.view(project), since):
+    for line in lines_of_work(view_of(call, project), since):
         if not (line.folder and project.root and os.path.isdir(project.root)) or os.path.isdir(
             line.folder
         ):
@@ -55,31 +84,31 @@ def lines_here(call: Call, project: Project, since: int) -> list[LineOfWork]:
 
 def _rows(
     call: Call, project: Project, lines: list[LineOfWork], looked_at: set[str]
-) -> Iterator[Json]:
-    view = call.view(project)
-    mask = Mask(view.policies, view.withdrawn)
+) -> Iterator[BoardRow]:
+    view = view_of(call, project)
+    mask = Mask.of(view)
     for line in lines:
         checkout, last = Checkout(line.branch, head="unknown"), line.last
         if line.folder in looked_at and (place := locate(line.folder or "")).git_dir:
-            seen = call.with_clones(project, call.ask_git(look_from, place, None))
+            seen = checkouts.at(call, project, place)
             if not seen.is_own(line.branch) and line.branch not in seen.lineage.apart:
                 continue  # Its branch has been merged or deleted.
             checkout = seen if seen.is_own(line.branch) else checkout
         others = (other.files for other in lines if other is not line and _may_clash(line, other))
-        yield {
-            "project_key": project.key,
-            "branch": line.branch,
-            "folder": line.folder,
-            "host": last.turn.runtime,
-            "session_id": last.session_id,
-            "turn_id": last.id,
-            "at": clock.iso(last.turn.active_at),
-            "state": line.state,
-            "why": how_it_stopped(last.turn),
-            "request": request_of(line.asking, 120, mask),
-            "failed_checks": shapes.briefs(view.state(checkout).failed_checks),
-            "shared_files": sorted(line.files & frozenset().union(*others)),
-        }
+        yield BoardRow(
+            project_key=project.key,
+            branch=line.branch,
+            folder=line.folder,
+            host=last.turn.runtime,
+            session_id=last.session_id,
+            turn_id=last.id,
+            at=clock.iso(last.turn.active_at),
+            state=line.state,
+            why=how_it_stopped(last.turn),
+            request=request_of(line.asking, 120, mask),
+            failed_checks=short_items(view.state(checkout).failed_checks),
+            shared_files=sorted(line.files & frozenset().union(*others)),
+        )
 
 
 def _may_clash(one: LineOfWork, other: LineOfWork) -> bool:

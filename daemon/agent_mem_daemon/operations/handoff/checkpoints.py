@@ -1,15 +1,21 @@
 """The checkpoint: the calling model says what it understood, in one transaction."""
 
 from collections.abc import Iterator
-from typing import cast
+
+import msgspec
 
 from agent_mem_daemon.capture.cleaning import clean_text
 from agent_mem_daemon.derivation.text.wording import identity
 from agent_mem_daemon.model.acts import Act, AnyBody, Mark, Note
 from agent_mem_daemon.model.items import Item, Span, clip
+from agent_mem_daemon.operations import checkouts
+from agent_mem_daemon.operations.acting import calling_turn, record_act, why_not_kept
 from agent_mem_daemon.operations.call import Call, Caller, Json
-from agent_mem_daemon.operations.memory.lookup import owner_of, shown_item
-from agent_mem_daemon.operations.results import Checkpointed
+from agent_mem_daemon.operations.handoff.work import CompletionCheck
+from agent_mem_daemon.operations.ids import owner_of, shown_item
+from agent_mem_daemon.operations.scope import (
+    view_of,
+)
 from agent_mem_daemon.operations.service import Service
 from agent_mem_daemon.operations.table import operation
 from agent_mem_daemon.store.tables import acts, anchors, items
@@ -19,6 +25,17 @@ from agent_mem_protocol import arguments as tool
 from agent_mem_protocol.errors import Refusal
 
 
+class Checkpointed(CompletionCheck, kw_only=True):
+    act_id: int | None  # What `undo` takes. Null if there was nothing new.
+    ids: list[int]  # All that follow.
+    summary_id: int | None
+    open_ids: list[int]
+    decision_ids: list[int]
+    rule_ids: list[int]
+    note_ids: list[int]  # Of rules that the user was not found to have typed.
+    not_kept: str | None  # Why its text was not stored, as in a pause.
+
+
 @operation()
 async def mem_checkpoint(
     service: Service, caller: Caller, arguments: tool.Checkpoint, request_key: str | None
@@ -26,23 +43,25 @@ async def mem_checkpoint(
     def record(call: Call) -> Json:
         return _Checkpoint(call, arguments.project_key).record(arguments)
 
-    made = await service.transact(caller, record, request_key)
-    asked = {"project_key": arguments.project_key}
-    return cast(Checkpointed, made | await service.call("mem_completion_check", asked, caller))
+    made = await service.transact_once(caller, record, request_key)
+    check = await service.call(
+        "mem_completion_check", {"project_key": arguments.project_key}, caller
+    )
+    return msgspec.convert(made | check, Checkpointed)
 
 
 class _Checkpoint:
     def __init__(self, call: Call, project_key: str | None) -> None:
         self._call = call
         self._project = call.project(project_key, to_write=True, may_create=True)
-        self._view, self._checkout = call.view(self._project), call.checkout(self._project)
+        self._view, self._checkout = view_of(call, self._project), checkouts.of(call, self._project)
         self._at = acts.next_time(call.store, self._project.id)
         self._acts: list[Act] = []
         self._stated: dict[tuple[str, str], int] = {}
 
     def record(self, given: tool.Checkpoint) -> Json:
         self._check_ids(given)
-        if reason := self._call.why_not_kept(self._project):
+        if reason := why_not_kept(self._call, calling_turn(self._call, self._project)):
             given = tool.Checkpoint(done=given.done, dropped=given.dropped)
         settled = {*given.done, *given.dropped}
         for kind in ("pending_item", "decision", "constraint"):
@@ -84,7 +103,7 @@ class _Checkpoint:
         return is_here and item.basis in ("stated", "labelled")
 
     def _act(self, body: AnyBody) -> int:
-        act = self._call.act(self._project, body, at=self._at, rank=len(self._acts))
+        act = record_act(self._call, self._project, body, at=self._at, rank=len(self._acts))
         self._acts.append(act)
         return act.id
 

@@ -4,13 +4,21 @@ import time
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import asdict
 
 from agent_mem_daemon import clock
 from agent_mem_daemon.derivation.unfinished import CUT_OFF_RULE
-from agent_mem_daemon.operations import shapes
-from agent_mem_daemon.operations.call import Call, Json, NotYetWritten
+from agent_mem_daemon.operations.call import Call, NotYetWritten
 from agent_mem_daemon.operations.handoff import project_doc
-from agent_mem_daemon.operations.results import NotModified, PackResult, PackStats
+from agent_mem_daemon.operations.results import (
+    Result,
+    ShortItem,
+    short_item,
+)
+from agent_mem_daemon.operations.scope import (
+    Scope,
+    scope_of,
+)
 from agent_mem_daemon.operations.table import URGENT, operation
 from agent_mem_daemon.store.tables import timeline, turns
 from agent_mem_daemon.views.handoff.pack import Pack, Request, build_pack
@@ -24,8 +32,38 @@ _TASK_CHARS = 4000
 _BASELINES_KEPT = 1000
 
 
+class PackStats(Result, kw_only=True):
+    budget: str
+    budget_reason: str
+    max_chars: int
+    source_char_count: int
+    pack_char_count: int
+    approx_source_tokens: int
+    approx_pack_tokens: int
+    compression_ratio: float | None
+    decision_count: int
+    summary_count: int
+    state: str | None  # `unfinished`, `waiting` or `finished`.
+    session_id: int | None
+    section_counts: dict[str, int]
+    has_open_work: bool
+    last_captured_turn_at: str | None
+    build_ms: float
+    omitted: dict[str, int] = {}  # How many entries of each section had no room.
+
+
+class PackResult(Result):
+    text: str
+    pack_hash: str
+    stats: PackStats
+
+
+class NotModified(Result):
+    not_modified: bool
+    pack_hash: str
+
+
 class Built(Struct):
-    view: View
     pack: Pack
     result: PackResult
     baseline: int
@@ -45,67 +83,55 @@ def _own_task(call: Call, presence: Presence) -> str:
 
 
 def build(
-    call: Call, arguments: tool.Pack, for_file: bool = False, presence: Presence | None = None
-) -> Built:
-    """Cached on the view, which every host shares and any change replaces."""
-    view, state = call.open(arguments)
+    call: Call, scope: Scope, arguments: tool.Pack, for_file: bool = False
+) -> tuple[Built, bool]:
+    """Also whether it was cached. The cache is the view's, so any change to the project ends it."""
+    view, state, presence = scope.view, scope.state, scope.presence
     # A passing fault does not belong in a file that may be committed.
-    notices = [] if for_file else call.warnings(view, state)
+    notices = [] if for_file else [*scope.warnings]
     if not (view.progress.head_seq or view.is_behind or view.is_importing):
         hint = "" if call.config.capture.hosts else ": capture is off until `agent-mem setup`"
         notices.append(f"Nothing has been captured for this project yet{hint}")
-    presence = presence or call.presence(view.project)
     focus = arguments.focus or ("" if for_file else _own_task(call, presence))
     request = Request(arguments.budget, arguments.max_chars, focus, tuple(notices), for_file)
-    sources = [(s.view.project, s.view.revision, s.link.mode) for s in call.sources(view)]
+    sources = [(s.view.project, s.view.revision, s.link.mode) for s in scope.sources]
     key = (state.checkout, request, presence.key, *sources)
-    call.cache_hit = key in view.packs
-    if not call.cache_hit:
-        started = time.perf_counter()
-        pack = build_pack(view, state, presence, call.inherited(view), request)
-        has_open_work = any(
-            item.rule != CUT_OFF_RULE or not presence.is_running(item.state.asked_in)
-            for item in state.work
-        )
-        stats = _stats(view, pack, has_open_work, time.perf_counter() - started)
-        result: PackResult = {"text": pack.text, "pack_hash": pack.hash, "stats": stats}
-        if len(view.packs) >= _PACKS_KEPT:
-            view.packs.clear()
-        view.packs[key] = Built(view, pack, result, _baseline(view))
-    built: Built = view.packs[key]
-    return built
+    if key in view.packs:
+        return view.packs[key], True
+    started = time.perf_counter()
+    pack = build_pack(view, state, presence, scope.inherited, request)
+    result = PackResult(pack.text, pack.hash, _stats(scope, pack, time.perf_counter() - started))
+    if len(view.packs) >= _PACKS_KEPT:
+        view.packs.clear()
+    view.packs[key] = Built(pack, result, _baseline(view))
+    return view.packs[key], False
 
 
-def build_uncounted(call: Call, arguments: tool.Pack) -> Built:
-    """For a page or a list, which must not move the figures of the cache."""
-    built = build(call, arguments)
-    call.cache_hit = None
-    return built
-
-
-def _stats(view: View, pack: Pack, has_open_work: bool, seconds: float) -> PackStats:
+def _stats(scope: Scope, pack: Pack, seconds: float) -> PackStats:
+    view = scope.view
     source, size = view.progress.source_chars, len(pack.text)
-    stats: PackStats = {
-        "budget": pack.budget,
-        "budget_reason": pack.budget_reason,
-        "max_chars": pack.max_chars,
-        "source_char_count": source,
-        "pack_char_count": size,
-        "approx_source_tokens": _tokens(source),
-        "approx_pack_tokens": _tokens(size),
-        "compression_ratio": round(size / source, 4) if source else None,
-        "decision_count": pack.section_counts.get("decisions", 0),
-        "summary_count": int(pack.session_id is not None),
-        "state": pack.work_status,
-        "session_id": pack.session_id,
-        "section_counts": pack.section_counts,
-        "has_open_work": has_open_work,
-        "last_captured_turn_at": clock.iso(view.newest_turn_at) if view.newest_turn_at else None,
-        "build_ms": round(seconds * 1000, 1),
-    }
-    if pack.omitted:
-        stats["omitted"] = pack.omitted
-    return stats
+    return PackStats(
+        budget=pack.budget,
+        budget_reason=pack.budget_reason,
+        max_chars=pack.max_chars,
+        source_char_count=source,
+        pack_char_count=size,
+        approx_source_tokens=_tokens(source),
+        approx_pack_tokens=_tokens(size),
+        compression_ratio=round(size / source, 4) if source else None,
+        decision_count=pack.section_counts.get("decisions", 0),
+        summary_count=int(pack.session_id is not None),
+        state=pack.work_status,
+        session_id=pack.session_id,
+        section_counts=pack.section_counts,
+        has_open_work=any(
+            item.rule != CUT_OFF_RULE or not scope.presence.is_running(item.state.asked_in)
+            for item in scope.state.work
+        ),
+        last_captured_turn_at=clock.iso(view.newest_turn_at) if view.newest_turn_at else None,
+        build_ms=round(seconds * 1000, 1),
+        omitted=pack.omitted,
+    )
 
 
 def _baseline(view: View) -> int:
@@ -117,34 +143,43 @@ def _baseline(view: View) -> int:
 
 @operation(patience=URGENT)
 def mem_context_pack(call: Call, arguments: tool.Pack) -> PackResult | NotModified:
+    scope = scope_of(call, arguments)
     needs_own_turn = call.setting.may_await_turn and not (arguments.focus or arguments.session_id)
-    if needs_own_turn and not call.presence(call.project(arguments.project_key)).own:
+    if needs_own_turn and not scope.presence.own:
         raise NotYetWritten
-    built = build(call, arguments)
-    project, pack_hash = built.view.project, built.result["pack_hash"]
+    built, call.cache_hit = build(call, scope, arguments)
+    project, pack_hash = scope.view.project, built.result.pack_hash
     baselines = call.setting.pack_baselines
     baselines[project.id, pack_hash] = built.baseline
     if len(baselines) > _BASELINES_KEPT:
         del baselines[next(iter(baselines))]
     if arguments.known_pack_hash == pack_hash:
-        return {"not_modified": True, "pack_hash": pack_hash}
+        return NotModified(True, pack_hash)
     if not (built.is_measured or call.caller.read_only):
         built.is_measured = True
         names = ("budget", "approx_source_tokens", "approx_pack_tokens", "build_ms")
-        figures = {name: value for name, value in built.result["stats"].items() if name in names}
+        figures = {name: getattr(built.result.stats, name) for name in names}
         call.measure(
             project, "pack", {**figures, "pack_hash": pack_hash, "baseline": built.baseline}
         )
     return built.result
 
 
+class LeftOut(ShortItem, kw_only=True):
+    why: str  # `over_budget` or `policy`.
+
+
+class ExplainedPack(PackResult):
+    left_out: list[LeftOut]
+
+
 @operation()
-def explain_pack(call: Call, arguments: tool.Pack) -> Json:
+def explain_pack(call: Call, arguments: tool.Pack) -> ExplainedPack:
     """The same pack, with what was left out and why. It is not measured."""
-    built = build_uncounted(call, arguments)
+    built, _ = build(call, scope_of(call, arguments), arguments)
     reasons = (("over_budget", built.pack.left_out), ("policy", built.pack.excluded))
-    left_out = [{**shapes.brief(i), "why": why} for why, items in reasons for i in items]
-    return {**built.result, "left_out": left_out}
+    left_out = [LeftOut(**asdict(short_item(i)), why=why) for why, items in reasons for i in items]
+    return ExplainedPack(**asdict(built.result), left_out=left_out)
 
 
 class SyncDoc(tool.InProject, kw_only=True):
@@ -153,29 +188,34 @@ class SyncDoc(tool.InProject, kw_only=True):
     existing_only: bool = False  # Refresh a block that is there, however small its source.
 
 
+class DocSynced(Result):
+    project_key: str
+    path: str
+    changed: bool
+    skipped: bool
+    reason: str | None  # Why it was skipped.
+
+
 @operation(writes=True)
-def sync_doc(call: Call, arguments: SyncDoc) -> Json:
-    wanted = tool.Pack(project_key=arguments.project_key, budget=arguments.budget)
-    built = build(call, wanted, for_file=True)
-    view, text = built.view, built.pack.text
-    place = call.place(view.project)
+def sync_doc(call: Call, arguments: SyncDoc) -> DocSynced:
+    scope = scope_of(call, arguments)
+    built, _ = build(call, scope, tool.Pack(budget=arguments.budget), for_file=True)
+    project, text = scope.view.project, built.pack.text
+    place = call.place(project)
     if not place or not Path(place.top).is_dir():
-        raise Refusal(f"{view.project.key} has no folder on this machine")
-    path = project_doc.target(Path(place.top))
-    result = {"project_key": view.project.key, "path": str(path), "changed": False, "skipped": True}
-    try:
-        existing = project_doc.with_blocks(Path(place.top))
-        if arguments.existing_only:
-            if not existing:
-                return {**result, "reason": "no_block"}
-        elif len(text) >= view.progress.source_chars:
-            return {**result, "reason": "context_pack_not_smaller_than_source"}
-        if arguments.between_turns and built.baseline <= timeline.latest_time(
-            call.store, view.project.id
-        ):
-            return {**result, "reason": "turn_in_progress"}
+        raise Refusal(f"{project.key} has no folder on this machine")
+    path, existing = project_doc.target(Path(place.top)), project_doc.with_blocks(Path(place.top))
+    if arguments.existing_only and not existing:
+        reason = "no_block"
+    elif not arguments.existing_only and len(text) >= scope.view.progress.source_chars:
+        reason = "context_pack_not_smaller_than_source"
+    elif arguments.between_turns and built.baseline <= timeline.latest_time(call.store, project.id):
+        reason = "turn_in_progress"
+    else:
         paths = existing if arguments.existing_only else {path, *existing}
-        changed = [project_doc.sync(each, text) for each in paths]
-        return {**result, "changed": any(changed), "skipped": False, "reason": None}
-    except OSError as error:
-        raise Refusal(f"{path} was left alone: {error.strerror}") from None
+        try:
+            changed = [project_doc.sync(each, text) for each in paths]
+        except OSError as error:
+            raise Refusal(f"{path} was left alone: {error.strerror}") from None
+        return DocSynced(project.key, str(path), any(changed), skipped=False, reason=None)
+    return DocSynced(project.key, str(path), changed=False, skipped=True, reason=reason)

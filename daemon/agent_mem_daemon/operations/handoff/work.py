@@ -1,12 +1,21 @@
 """Open work, the completion check and the scope guard."""
 
+from msgspec.structs import asdict, replace
+
 from agent_mem_daemon import clock
 from agent_mem_daemon.derivation.unfinished import CUT_OFF_RULE
 from agent_mem_daemon.model.items import DOD, PENDING, Item
 from agent_mem_daemon.model.markup import one_line
 from agent_mem_daemon.model.paths import edited_files
-from agent_mem_daemon.operations import results, shapes
 from agent_mem_daemon.operations.call import Call
+from agent_mem_daemon.operations.results import (
+    Result,
+    ShortItem,
+    session_filter,
+    short_item,
+    short_items,
+)
+from agent_mem_daemon.operations.scope import Scope, scope_of
 from agent_mem_daemon.operations.table import FOR_A_VERDICT, URGENT, operation
 from agent_mem_daemon.store.tables import turns
 from agent_mem_daemon.views import mended
@@ -14,58 +23,114 @@ from agent_mem_daemon.views.handoff.memory_lines import how_it_was_mended
 from agent_mem_daemon.views.handoff.story_lines import request_of
 from agent_mem_daemon.views.masking import Mask
 from agent_mem_daemon.views.state import WorkState
-from agent_mem_daemon.views.verdict import Verdict, judge
+from agent_mem_daemon.views.verdict import Verdict
 from agent_mem_daemon.views.view import View
 from agent_mem_protocol import arguments as tool
 
 _EVIDENCE = ("completed_item", *PENDING, *DOD, "blocker", "failed_check")
 _EXAMPLES = 3
 _RUNS_LISTED = 4
-_CONFLICTS = {
-    "pending_items_open": "pending_work_open",
-    "blockers_open": "blockers_open",
-    "dod_incomplete": "dod_incomplete",
-    "verification_failed": "verification_failed",
-    "unverified_changes": "unverified_changes",
-}
 
 
-def verdict_of(call: Call, view: View, state: WorkState) -> Verdict:
-    is_behind = view.is_behind or view.is_importing or call.setting.has_unread
-    return judge(state, call.presence(view.project), view.progress.head_seq > 0, is_behind)
+class VerdictSummary(Result):
+    done: bool
+    primary_reason: str
+    reasons: list[str]  # docs/completion.md explains each.
+    closure_mismatch: bool  # An agent said "done" while something that is still open already was.
+
+
+class WorkLists(Result, kw_only=True):
+    has_open_work: bool
+    pending_items: list[ShortItem]
+    blockers: list[ShortItem]
+    dod_missing: list[ShortItem]
+    failed_checks: list[ShortItem]
+    to_confirm: list[ShortItem]  # Guesses, and what the running turn asked for. They do not block.
+    dormant_count: int
+    other_branch_count: int
+    warnings: list[str] = []
+    session_filter: dict[str, int] = {}
+
+
+class MendedBefore(Result):
+    """An earlier turn that mended a failure like one of today's."""
+
+    failed_check_id: int | None  # Null if what fails is no check.
+    turn_id: int
+    created_at: str
+    request: str
+    summary: str
+    files: list[str]
+
+
+class CompletionCheck(WorkLists, kw_only=True):
+    done: bool
+    primary_reason: str
+    reasons: list[str]
+    closure_mismatch: bool
+    next_steps: list[str]
+    mended_before: list[MendedBefore]
+    pending_count: int
+    blocker_count: int
+    dod_missing_count: int
+    evidence_count: int
+    completion_claim_count: int
+    waived_checks: list[ShortItem]  # Failures that an agent settled, and that no pass has ended.
+    failing_elsewhere: list[ShortItem]  # On a branch or in a clone whose code is not here.
+    unverified_changes: list[ShortItem]
+    passed_checks: list[ShortItem]
+    outdated_checks: list[ShortItem]  # They passed before the last edit.
+    unread_checks: list[ShortItem]  # They could not start, or their result could not be told.
+    evidence_items: list[ShortItem]
+    completion_claims: list[ShortItem]
+
+
+class Work(WorkLists, kw_only=True):
+    project_key: str
+    objective: ShortItem | None
+    constraints: list[ShortItem]  # The user's rules.
+    guardrails: list[str]
+    completion_check: VerdictSummary
+
+
+class OpenWork(Work, kw_only=True):
+    dod: dict[str, list[ShortItem]]  # The definition of done, by layer.
+
+
+class ScopeGuard(Work, kw_only=True):
+    must_not_drop: list[str]
+    conflict_flags: list[str]
 
 
 def _claims(view: View) -> list[Item]:
     return view.items("done", "completion_claim", most=_EXAMPLES)[:_EXAMPLES]
 
 
-def is_mismatch(view: View, verdict: Verdict) -> bool:
-    """Whether someone said "done" while something that is still open already was."""
+def verdict_summary(view: View, verdict: Verdict) -> VerdictSummary:
     claims = _claims(view) if not verdict.done else []
     opened = [item.created_seq for items in verdict.obstacles.values() for item in items]
-    return bool(claims and opened) and min(opened) <= max(claim.created_seq for claim in claims)
+    is_mismatch = bool(claims and opened) and min(opened) <= max(c.created_seq for c in claims)
+    return VerdictSummary(verdict.done, verdict.primary_reason, [*verdict.obstacles], is_mismatch)
 
 
-def verdict_summary(view: View, verdict: Verdict) -> results.VerdictSummary:
-    return {
-        "done": verdict.done,
-        "primary_reason": verdict.primary_reason,
-        "reasons": list(verdict.obstacles),
-        "closure_mismatch": is_mismatch(view, verdict),
-    }
-
-
-def _circumstances(call: Call, view: View, state: WorkState) -> results.Circumstances:
-    found = shapes.session_filter(view.session_id)
-    if warnings := call.warnings(view, state):
-        found["warnings"] = warnings
-    return found
-
-
-def _mended_before(call: Call, view: View, failed: list[Item]) -> list[results.MendedBefore]:
-    latest = call.presence(view.project).own or next(
-        iter(turns.latest(call.store, view.project.id, 1, 0)), None
+def _lists(scope: Scope, state: WorkState, verdict: Verdict, offset: int = 0) -> WorkLists:
+    return WorkLists(
+        has_open_work=bool(state.work),
+        pending_items=short_items(state.pending[offset:]),
+        blockers=short_items(state.blockers[offset:]),
+        dod_missing=short_items(state.dod_missing[offset:]),
+        failed_checks=short_items(state.failed_checks[offset:]),
+        to_confirm=short_items(verdict.to_confirm[offset:]),
+        dormant_count=scope.view.dormant_count,
+        other_branch_count=state.other_branch_count,
+        warnings=scope.warnings,
+        session_filter=session_filter(scope.view.session_id),
     )
+
+
+def _mended_before(scope: Scope) -> list[MendedBefore]:
+    view, failed = scope.view, scope.state.failed_checks
+    latest = scope.presence.own or next(iter(turns.latest(view.store, view.project.id, 1, 0)), None)
     failures = [
         *map(mended.of_check, failed),
         *(mended.left_failing(latest.turn) if latest else ()),
@@ -73,117 +138,88 @@ def _mended_before(call: Call, view: View, failed: list[Item]) -> list[results.M
     found = mended.mended_before(view, failures)
     mask = Mask(view.policies, view.withdrawn if found else ())
     return [
-        {
-            "failed_check_id": each.failure.item_id,
-            "turn_id": each.by.id,
-            "created_at": clock.iso(each.by.turn.started_at),
-            "request": request_of(each.by, 120, mask),
-            "summary": how_it_was_mended(each, mask),
-            "files": [
+        MendedBefore(
+            failed_check_id=each.failure.item_id,
+            turn_id=each.by.id,
+            created_at=clock.iso(each.by.turn.started_at),
+            request=request_of(each.by, 120, mask),
+            summary=how_it_was_mended(each, mask),
+            files=[
                 one_line(p) for p in edited_files(each.between)[:_EXAMPLES] if not mask.hides(p)
             ],
-        }
+        )
         for each in found
         if not mask.hides_turn(each.by.id)
     ]
 
 
 @operation(patience=FOR_A_VERDICT)
-def mem_completion_check(call: Call, arguments: tool.InSession) -> results.CompletionCheck:
-    view, state = call.open(arguments)
-    verdict = verdict_of(call, view, state)
-    listed = shapes.briefs
-    pending, blockers, dod_missing, _, unverified = (
-        verdict.obstacles.get(reason, []) for reason in _CONFLICTS
+def mem_completion_check(call: Call, arguments: tool.InSession) -> CompletionCheck:
+    scope = scope_of(call, arguments)
+    view, checks, verdict = scope.view, scope.state.checks, scope.verdict
+    blocking = replace(
+        scope.state,
+        pending=verdict.obstacles.get("pending_items_open", []),
+        blockers=verdict.obstacles.get("blockers_open", []),
+        dod_missing=verdict.obstacles.get("dod_incomplete", []),
     )
-    failed = state.failed_checks
-    summary = verdict_summary(view, verdict)
-    call.measure(view.project, "check", dict(summary))
-    return {
-        **summary,
-        "next_steps": verdict.next_steps,
-        "mended_before": _mended_before(call, view, failed),
-        "pending_count": len(pending),
-        "blocker_count": len(blockers),
-        "dod_missing_count": len(dod_missing),
-        "evidence_count": view.count("done", _EVIDENCE),
-        "completion_claim_count": view.count("done", ["completion_claim"]),
-        "dormant_count": view.dormant_count,
-        "other_branch_count": state.other_branch_count,
-        "has_open_work": bool(pending or blockers or dod_missing or failed),
-        "pending_items": listed(pending),
-        "blockers": listed(blockers),
-        "dod_missing": listed(dod_missing),
-        "failed_checks": listed(failed),
-        "waived_checks": listed(state.checks.waived),
-        "failing_elsewhere": listed(state.checks.elsewhere[:_EXAMPLES]),
-        "unverified_changes": listed(unverified),
-        "passed_checks": listed(state.checks.passing[:_RUNS_LISTED]),
-        "outdated_checks": listed(state.checks.outdated[:_RUNS_LISTED]),
-        "unread_checks": listed(state.checks.unread[:_RUNS_LISTED]),
-        "to_confirm": listed(verdict.to_confirm),
-        "evidence_items": listed(view.items("done", *_EVIDENCE, most=_EXAMPLES)[:_EXAMPLES]),
-        "completion_claims": listed(_claims(view)),
-        **_circumstances(call, view, state),
-    }
+    summary = asdict(verdict_summary(view, verdict))
+    call.measure(view.project, "check", summary)
+    return CompletionCheck(
+        **summary | asdict(_lists(scope, blocking, verdict)),
+        next_steps=verdict.next_steps,
+        mended_before=_mended_before(scope),
+        pending_count=len(blocking.pending),
+        blocker_count=len(blocking.blockers),
+        dod_missing_count=len(blocking.dod_missing),
+        evidence_count=view.count("done", _EVIDENCE),
+        completion_claim_count=view.count("done", ["completion_claim"]),
+        waived_checks=short_items(checks.waived),
+        failing_elsewhere=short_items(checks.elsewhere[:_EXAMPLES]),
+        unverified_changes=short_items(verdict.obstacles.get("unverified_changes", [])),
+        passed_checks=short_items(checks.passing[:_RUNS_LISTED]),
+        outdated_checks=short_items(checks.outdated[:_RUNS_LISTED]),
+        unread_checks=short_items(checks.unread[:_RUNS_LISTED]),
+        evidence_items=short_items(view.items("done", *_EVIDENCE, most=_EXAMPLES)[:_EXAMPLES]),
+        completion_claims=short_items(_claims(view)),
+    )
 
 
-def _work(
-    call: Call, view: View, state: WorkState, verdict: Verdict, offset: int = 0
-) -> results.Work:
-    def listed(items: list[Item]) -> list[results.Brief]:
-        return shapes.briefs(items[offset:])
-
+def _work(scope: Scope, offset: int = 0) -> Work:
+    view, state, verdict = scope.view, scope.state, scope.verdict
     # A turn that is still running has not been cut off.
     blocking = verdict.obstacles.get("pending_items_open", [])
     pending = [item for item in state.pending if item.rule != CUT_OFF_RULE or item in blocking]
-    rules = listed([rule for rule in view.items("open", "constraint") if rule.is_rule])
-    inherited: list[results.Brief] = [
-        {**shapes.brief(item), "inherited_from_project_key": source}
-        for item, source in call.inherited(view)[offset:]
-        if item.is_rule
-    ]
-    return {
-        "project_key": view.project.key,
-        "objective": shapes.brief(state.objective) if state.objective else None,
-        "constraints": rules + inherited,
-        "pending_items": listed(pending),
-        "blockers": listed(state.blockers),
-        "dod_missing": listed(state.dod_missing),
-        "failed_checks": listed(state.failed_checks),
-        "to_confirm": listed(verdict.to_confirm),
-        "guardrails": verdict.next_steps,
-        "has_open_work": bool(
-            pending or state.blockers or state.dod_missing or state.failed_checks
-        ),
-        "dormant_count": view.dormant_count,
-        "other_branch_count": state.other_branch_count,
-        "completion_check": verdict_summary(view, verdict),
-        **_circumstances(call, view, state),
-    }
+    rules = [rule for rule in view.items("open", "constraint") if rule.is_rule]
+    inherited = [short_item(*each) for each in scope.inherited[offset:] if each.item.is_rule]
+    return Work(
+        **asdict(_lists(scope, replace(state, pending=pending), verdict, offset)),
+        project_key=view.project.key,
+        objective=short_item(state.objective) if state.objective else None,
+        constraints=short_items(rules[offset:]) + inherited,
+        guardrails=verdict.next_steps,
+        completion_check=verdict_summary(view, verdict),
+    )
 
 
 @operation(patience=URGENT)
-def mem_open_work(call: Call, arguments: tool.OpenWork) -> results.OpenWork:
-    view, state = call.open(arguments)
-    criteria = shapes.briefs([*state.dod_missing, *view.items("done", *DOD, most=10)])
+def mem_open_work(call: Call, arguments: tool.OpenWork) -> OpenWork:
+    scope = scope_of(call, arguments)
+    criteria = short_items([*scope.state.dod_missing, *scope.view.items("done", *DOD, most=10)])
     layers = {
-        f"{kind.removesuffix('_dod')}_items": [entry for entry in criteria if entry["type"] == kind]
+        f"{kind.removesuffix('_dod')}_items": [entry for entry in criteria if entry.type == kind]
         for kind in DOD
     }
-    work = _work(call, view, state, verdict_of(call, view, state), arguments.offset)
-    return {**work, "dod": {**layers, "all_items": criteria}}
+    return OpenWork(**asdict(_work(scope, arguments.offset)), dod={**layers, "all_items": criteria})
 
 
 @operation(patience=URGENT)
-def mem_scope_guard(call: Call, arguments: tool.InSession) -> results.ScopeGuard:
-    view, state = call.open(arguments)
-    verdict = verdict_of(call, view, state)
-    work = _work(call, view, state, verdict)
-    flags = ["closure_mismatch"] if work["completion_check"]["closure_mismatch"] else []
-    return {
-        **work,
-        "must_not_drop": [item.summary for item in state.work],
-        "conflict_flags": flags
-        + [flag for why, flag in _CONFLICTS.items() if why in verdict.obstacles],
-    }
+def mem_scope_guard(call: Call, arguments: tool.InSession) -> ScopeGuard:
+    scope = scope_of(call, arguments)
+    work = _work(scope)
+    flags = ["closure_mismatch"] if work.completion_check.closure_mismatch else []
+    for reason, items in scope.verdict.obstacles.items():
+        if items:  # The first has another name here, which codex-agent-mem gave it.
+            flags.append("pending_work_open" if reason == "pending_items_open" else reason)
+    must_not_drop = [item.summary for item in scope.state.work]
+    return ScopeGuard(**asdict(work), must_not_drop=must_not_drop, conflict_flags=flags)

@@ -7,6 +7,9 @@ from msgspec import Struct
 
 from agent_mem_daemon.hosts.registry import HOST_NAMES
 from agent_mem_daemon.operations.call import PERSON, Call, Caller, Json
+from agent_mem_daemon.operations.results import (
+    Result,
+)
 from agent_mem_daemon.operations.service import Service
 from agent_mem_daemon.operations.table import operation
 from agent_mem_daemon.store.tables import projects, sessions, timeline
@@ -23,8 +26,15 @@ class Open(Struct):
     single_use: bool = False  # The URL signs in once, and does not carry the token itself.
 
 
+class Site(Result):
+    url: str
+    base_url: str
+    port: int
+    token: str
+
+
 @operation()
-async def ui(service: Service, caller: Caller, arguments: Open, _: str | None) -> Json:
+async def ui(service: Service, caller: Caller, arguments: Open, _: str | None) -> Site:
     async def call_as_person(
         method: str, arguments: Json, *, read_only: bool, branch: str | None
     ) -> Json:
@@ -41,28 +51,31 @@ async def ui(service: Service, caller: Caller, arguments: Open, _: str | None) -
     port, keys = _sites[service]
     base_url = f"http://127.0.0.1:{port}"
     secret = keys.new_ticket() if arguments.single_use else keys.token
-    return {
-        "url": f"{base_url}/ui?token={secret}",
-        "base_url": base_url,
-        "port": port,
-        "token": keys.token,
-    }
+    return Site(f"{base_url}/ui?token={secret}", base_url, port, keys.token)
+
+
+class Names(Result):
+    project_keys: list[str]
+    host_names: list[str]
 
 
 @operation(catches_up=False)
-def project_keys(call: Call, arguments: tool.Nothing) -> Json:
+def project_keys(call: Call, arguments: tool.Nothing) -> Names:
     """In the order of `list_projects`, without working out each project's state."""
     latest = {p.key: timeline.latest_time(call.store, p.id) for p in projects.every(call.store)}
     keys = sorted(filter(latest.get, latest), key=lambda key: -latest[key])
     stored = (host for host, _ in sessions.latest_by_host(call.store))
-    return {"project_keys": keys, "host_names": [*dict.fromkeys([*HOST_NAMES, *stored])]}
+    return Names(project_keys=keys, host_names=[*dict.fromkeys([*HOST_NAMES, *stored])])
 
 
 class Query(Struct):
     query: str
 
 
+class Prefixes(Result):
+    prefixes: list[str]  # What the words that match a search start with.
+
+
 @operation(catches_up=False)
-def query_prefixes(call: Call, arguments: Query) -> Json:
-    """What the words that match a search start with."""
-    return {"prefixes": [stem_prefix(term) for term in read_query(arguments.query).terms]}
+def query_prefixes(call: Call, arguments: Query) -> Prefixes:
+    return Prefixes([stem_prefix(term) for term in read_query(arguments.query).terms])

@@ -6,8 +6,14 @@ from typing import NamedTuple
 from agent_mem_daemon.derivation.text.wording import identity
 from agent_mem_daemon.model import markup
 from agent_mem_daemon.model.items import Item, Status, clip
-from agent_mem_daemon.operations.call import Call, Json
+from agent_mem_daemon.operations.call import Call
 from agent_mem_daemon.operations.memory.rules import in_force
+from agent_mem_daemon.operations.results import (
+    Result,
+)
+from agent_mem_daemon.operations.scope import (
+    view_of,
+)
 from agent_mem_daemon.operations.table import operation
 from agent_mem_daemon.store.tables import metrics
 from agent_mem_daemon.views.masking import Mask
@@ -38,18 +44,24 @@ class Learn(tool.InProject, kw_only=True):
     is_shown: bool = True  # If not, the page only tells whether there is anything to read.
 
 
+class UserWords(Result):
+    text: str
+    sentence_count: int
+    next_offset: int | None  # Give it as `user_words` for the next page.
+
+
 @operation()
-def learn(call: Call, arguments: Learn) -> Json:
+def learn(call: Call, arguments: Learn) -> UserWords:
     """The first page. It is for a prompt that is pasted, and so need not fit a tool's answer."""
-    view = call.view(call.project(arguments.project_key))
+    view = view_of(call, call.project(arguments.project_key))
     return _page(call, view, 0, 4 * _PAGE_CHARS, arguments)
 
 
-def user_words(call: Call, project_key: str | None, offset: int) -> Json:
-    return _page(call, call.view(call.project(project_key)), offset, _TOOL_PAGE_BYTES, Learn())
+def user_words(call: Call, project_key: str | None, offset: int) -> UserWords:
+    return _page(call, view_of(call, call.project(project_key)), offset, _TOOL_PAGE_BYTES, Learn())
 
 
-def _page(call: Call, view: View, offset: int, most_bytes: int, asked: Learn) -> Json:
+def _page(call: Call, view: View, offset: int, most_bytes: int, asked: Learn) -> UserWords:
     said = view.items("open", "said", most=_SENTENCES_READ)[:_SENTENCES_READ]
     pages = metrics.latest(call.store, view.project.id, "learn", _PAGES_RECALLED)
     run = _run(view, said, _Run(*pages[0]["run"]) if pages else None, offset, asked.again)
@@ -74,7 +86,7 @@ def _page(call: Call, view: View, offset: int, most_bytes: int, asked: Learn) ->
     ids = [wish.item.id for wish in unread[offset:end] if asked.is_shown]
     call.measure(view.project, "learn", {"run": run, "ids": ids})
     text = "\n".join([*body, f"</{markup.TAG}>"])
-    return {"text": text, "sentence_count": len(lines), "next_offset": following}
+    return UserWords(text=text, sentence_count=len(lines), next_offset=following)
 
 
 def _run(view: View, said: list[Item], last: _Run | None, offset: int, again: bool) -> _Run:

@@ -1,13 +1,18 @@
 """A turn that is too long for one answer: abridged with its ending kept, or page by page."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from agent_mem_daemon.model.turns import Command, Edit, ToolEvent, Turn
-from agent_mem_daemon.operations import shapes
 from agent_mem_daemon.operations.call import Json
+from agent_mem_daemon.operations.results import (
+    Origin,
+    ShortItem,
+    WholeTurn,
+    origin,
+)
 from agent_mem_daemon.store.tables.turns import StoredTurn
 from agent_mem_protocol.errors import Refusal
 
@@ -18,34 +23,56 @@ _LISTS = {"remarks": 2000, "tool_events": 6000, "files": 1000, "items": 2000}  #
 _CUT = "\n[… cut; `offset` gives it …]\n"
 
 
+class ItemInTurn(ShortItem, kw_only=True):
+    span: tuple[str, int, int]  # The part of the turn, and where in it.
+
+
+class OpenedTurn(WholeTurn, kw_only=True):
+    project_key: str
+    previous_id: int | None
+    next_id: int | None
+    items: list[ItemInTurn]
+    next_offset: int | None = None  # If it was abridged: where `offset` reads on.
+    omitted: dict[str, int] = {}  # How many characters or entries of each key were left out.
+
+
+class TurnPage(Origin, kw_only=True):
+    id: int
+    type: str
+    project_key: str
+    previous_id: int | None
+    next_id: int | None
+    offset: int
+    text: str
+    next_offset: int | None
+
+
 def _size(value: object) -> int:
     return len(msgspec.json.encode(value))
 
 
-def abridged(stored: StoredTurn, whole: Json) -> Json:
-    shown, share = whole, 1.0
+def abridged(whole: OpenedTurn) -> OpenedTurn:
+    shown, share, prompt = whole, 1.0, "".join(whole.input_messages)
     while _size(shown) > _ANSWER_BYTES and share > 0.01:
-        prompt, head = stored.turn.user, int(_PROMPT_CHARS * share)
-        shown = {
-            **whole,
-            "input_messages": [_ends(prompt, head, head // 3)] if prompt else [],
-            "assistant_message": _ends(
-                whole["assistant_message"], *[int(_REPLY_CHARS * share / 2)] * 2
-            ),
-            "session_summary": _ends(whole["session_summary"], head // 3, 0),
-            **{key: _last(whole[key], int(room * share)) for key, room in _LISTS.items()},
-            "next_offset": min(len(prompt), head),
-        }
+        head, half = int(_PROMPT_CHARS * share), int(_REPLY_CHARS * share / 2)
+        shown = replace(
+            whole,
+            input_messages=[_ends(prompt, head, head // 3)] if prompt else [],
+            assistant_message=_ends(whole.assistant_message, half, half),
+            session_summary=_ends(whole.session_summary, head // 3, 0),
+            next_offset=min(len(prompt), head),
+            **{key: _last(getattr(whole, key), int(room * share)) for key, room in _LISTS.items()},
+        )
         share *= 0.7
-    lost = {key: _length(key, value) - _length(key, shown[key]) for key, value in whole.items()}
-    omitted = {key: count for key, count in lost.items() if count > 0}
-    return {**shown, "omitted": omitted} if omitted else shown
+    kept = _lengths(shown)
+    return replace(
+        shown, omitted={k: n - kept[k] for k, n in _lengths(whole).items() if n > kept[k]}
+    )
 
 
-def _length(key: str, value: Any) -> int:
-    if key == "input_messages":
-        return sum(map(len, value))
-    return len(value) if isinstance(value, str | list) else 0
+def _lengths(turn: OpenedTurn) -> dict[str, int]:
+    lengths = {k: len(getattr(turn, k)) for k in ("assistant_message", "session_summary", *_LISTS)}
+    return {"input_messages": sum(map(len, turn.input_messages)), **lengths}
 
 
 def _ends(text: str, head: int, tail: int) -> str:
@@ -61,7 +88,7 @@ def _last(entries: list[object], room: int) -> list[object]:
     return kept[::-1]
 
 
-def page(stored: StoredTurn, offset: int) -> Json:
+def page(stored: StoredTurn, offset: int, around: Json) -> TurnPage:
     text = "\n".join(_in_order(stored.turn))
     if offset > len(text):
         raise Refusal(f"`offset` is past the turn's end, which is at {len(text)}")
@@ -70,8 +97,10 @@ def page(stored: StoredTurn, offset: int) -> Json:
         part = part[: len(part) * 3 // 4]
     end = offset + len(part)
     following = end if end < len(text) else None
-    head = {"id": stored.id, "type": "turn", **shapes.origin(stored)}
-    return {**head, "offset": offset, "text": part, "next_offset": following}
+    head = origin(stored) | around
+    return TurnPage(
+        **head, id=stored.id, type="turn", offset=offset, text=part, next_offset=following
+    )
 
 
 def _in_order(turn: Turn) -> Iterator[str]:

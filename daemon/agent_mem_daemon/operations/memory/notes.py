@@ -11,9 +11,18 @@ from agent_mem_daemon import clock
 from agent_mem_daemon.capture.cleaning import clean_act, clean_text
 from agent_mem_daemon.model.acts import Act, Mark, Note, Repair, Undo
 from agent_mem_daemon.model.items import LASTING, Span, clip
-from agent_mem_daemon.operations.call import Call, Json
-from agent_mem_daemon.operations.memory.lookup import owner_of, shown_item
-from agent_mem_daemon.operations.results import ItemsUpdated, NoteCreated, Updated
+from agent_mem_daemon.operations import checkouts
+from agent_mem_daemon.operations.acting import record_act
+from agent_mem_daemon.operations.call import Call
+from agent_mem_daemon.operations.ids import owner_of, shown_item
+from agent_mem_daemon.operations.results import (
+    Listing,
+    Result,
+)
+from agent_mem_daemon.operations.scope import (
+    view_of,
+    wait_for_fold,
+)
 from agent_mem_daemon.operations.table import operation
 from agent_mem_daemon.store.tables import acts, anchors, items, projects, turns
 from agent_mem_daemon.store.tables.projects import Project
@@ -21,6 +30,21 @@ from agent_mem_daemon.views.masking import Mask
 from agent_mem_daemon.views.typed_words import find_typed, sentences_holding
 from agent_mem_protocol import arguments as tool
 from agent_mem_protocol.errors import Refusal
+
+
+class NoteCreated(Result):
+    id: int
+    observation_id: int
+    created: bool  # False if the same note was open already.
+    project_key: str
+    type: str
+    title: str
+    text: str
+    tags: list[str]
+    importance: int
+    source_kind: str
+    session_id: int | None
+    created_at: str
 
 
 @operation()
@@ -47,29 +71,29 @@ def _create(call: Call, project: Project, arguments: tool.Note) -> NoteCreated:
     if arguments.quote.strip():
         note.quote_id = _ground(call, project, note, clean_text(arguments.quote))
     existing = _same_open_note(call, project, note)
-    act = existing or call.act(project, note, call.session(project, arguments.session_id))
+    act = existing or record_act(call, project, note, call.session(project, arguments.session_id))
     note = cast(Note, act.body)
-    return {
-        "id": act.id,
-        "observation_id": act.id,
-        "created": not existing,
-        "project_key": project.key,
-        "type": note.type,
-        "title": note.title or clip(note.text, 72),
-        "text": note.text,
-        "tags": note.tags,
-        "importance": note.importance,
-        "source_kind": "manual_note",
-        "session_id": act.session_id,
-        "created_at": clock.iso(act.at),
-    }
+    return NoteCreated(
+        id=act.id,
+        observation_id=act.id,
+        created=not existing,
+        project_key=project.key,
+        type=note.type,
+        title=note.title or clip(note.text, 72),
+        text=note.text,
+        tags=note.tags,
+        importance=note.importance,
+        source_kind="manual_note",
+        session_id=act.session_id,
+        created_at=clock.iso(act.at),
+    )
 
 
 def _ground(call: Call, project: Project, note: Note, quote: str) -> int:
     """The anchor of the user's words that a lesson rests on."""
     if note.type != "constraint":
         raise Refusal('`quote` is for a lesson: give type "constraint", or leave it out')
-    mask = Mask(call.view(project).policies, call.view(project).withdrawn)
+    mask = Mask.of(view_of(call, project))
     typed = find_typed(call.store, project.id, quote)
     if not typed:
         raise Refusal(
@@ -88,9 +112,9 @@ def _ground(call: Call, project: Project, note: Note, quote: str) -> int:
 def _same_open_note(call: Call, project: Project, note: Note) -> Act | None:
     """Saying the same thing again makes no second item."""
     for act in acts.same_notes(call.store, project.id, note):
-        call.view(project)
+        wait_for_fold(call, project)
         found = items.get(call.store, act.id)
-        is_here = note.type in LASTING or act.branch == call.branch(project)
+        is_here = note.type in LASTING or act.branch == checkouts.branch_of(call, project)
         is_same = act.body == note and act.author in ("user", call.caller.author)
         if (
             is_same
@@ -100,6 +124,17 @@ def _same_open_note(call: Call, project: Project, note: Note) -> Act | None:
         ):
             return act
     return None
+
+
+class Updated(Result):
+    id: int
+    summary: str
+    previous_status: str
+
+
+class ItemsUpdated(Listing[Updated]):
+    status: str
+    act_ids: list[int]  # What `undo` takes.
 
 
 @operation()
@@ -117,22 +152,17 @@ def mem_item_update(call: Call, arguments: tool.ItemUpdate) -> ItemsUpdated:
         if stored := turns.get(call.store, item_id):
             named = _quotes_of(call, stored, arguments)
             by_project[project] += named
-            updated += (
-                {"id": i, "summary": text, "previous_status": _status(call, i)}
-                for i, text in named.items()
-            )
+            updated += (Updated(i, text, _status(call, i)) for i, text in named.items())
             continue
         by_project[project].append(item_id)
         item = shown_item(call, item_id)
-        updated.append(
-            {"id": item_id, "summary": item.summary, "previous_status": item.state.status}
-        )
+        updated.append(Updated(item_id, item.summary, item.state.status))
     reason = clean_text(arguments.reason)
     act_ids = [
-        call.act(project, Mark(ids=ids, status=arguments.status, reason=reason)).id
+        record_act(call, project, Mark(ids=ids, status=arguments.status, reason=reason)).id
         for project, ids in by_project.items()
     ]
-    return {"status": arguments.status, "items": updated, "count": len(updated), "act_ids": act_ids}
+    return ItemsUpdated(status=arguments.status, items=updated, count=len(updated), act_ids=act_ids)
 
 
 def _quotes_of(call: Call, stored: turns.StoredTurn, arguments: tool.ItemUpdate) -> dict[int, str]:
@@ -171,8 +201,14 @@ class UndoAct(Struct):
     act_id: tool.Id
 
 
+class Undone(Result):
+    project_key: str
+    undone: int
+    ids: list[int]
+
+
 @operation(writes=True)
-def undo(call: Call, arguments: UndoAct) -> Json:
+def undo(call: Call, arguments: UndoAct) -> Undone:
     """Take back a status change, a repair, a note or a checkpoint. Both stay in the record."""
     project, act = (
         owner_of(call, arguments.act_id, to_write=True),
@@ -186,6 +222,6 @@ def undo(call: Call, arguments: UndoAct) -> Json:
     is_kept = isinstance(act.body, Note) and act.body.basis != "stated"
     parts = [act] if is_kept else acts.made_with(call.store, act)
     for part in reversed(parts):
-        call.act(project, Undo(act_id=part.id))
+        record_act(call, project, Undo(act_id=part.id))
     named = ([p.id] if isinstance(p.body, Note) else acts.named_items(p.body) for p in parts)
-    return {"project_key": project.key, "undone": act.id, "ids": [n for ids in named for n in ids]}
+    return Undone(project_key=project.key, undone=act.id, ids=[n for ids in named for n in ids])

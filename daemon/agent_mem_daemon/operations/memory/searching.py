@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Annotated, get_args
 
+import msgspec
 from msgspec import Meta
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from agent_mem_daemon import clock
 from agent_mem_daemon.derivation.text import prompts
@@ -16,10 +17,23 @@ from agent_mem_daemon.hosts.registry import host_named
 from agent_mem_daemon.model.items import TYPES, Item, Status, clip
 from agent_mem_daemon.model.markup import one_line
 from agent_mem_daemon.model.paths import edited_files, within_tree
-from agent_mem_daemon.operations import shapes
-from agent_mem_daemon.operations.call import Call, Json
-from agent_mem_daemon.operations.memory.learning import user_words
+from agent_mem_daemon.operations.call import Call
+from agent_mem_daemon.operations.memory.learning import UserWords, user_words
 from agent_mem_daemon.operations.memory.lookup import recent_items
+from agent_mem_daemon.operations.results import (
+    Listing,
+    Origin,
+    Result,
+    SourcedItem,
+    WholeItem,
+    listing,
+    origin,
+    short_item,
+)
+from agent_mem_daemon.operations.scope import (
+    view_of,
+    wait_for_fold,
+)
 from agent_mem_daemon.operations.table import URGENT, operation
 from agent_mem_daemon.store.search import documents
 from agent_mem_daemon.store.search.search_index import any_of
@@ -39,6 +53,18 @@ _CHARS_A_HIT = 600  # So the default ten take 6,000.
 _PASSAGE_CHARS = (1000, 900, 600)  # For the best hits. Each later one gets the next.
 _LATER_PASSAGE_CHARS = 300
 _LEAST_A_HIT = 330
+
+
+class Passage(Result):
+    speaker: str
+    text: str
+
+
+class SearchHit(SourcedItem, kw_only=True):
+    passages: list[Passage]
+    request: str | None = None  # What its turn asked.
+    files: list[str] | None = None  # With `file`: what its turn changed.
+    commits: list[str] | None = None
 
 
 def _searched(call: Call, arguments: "tool.Search | Log") -> list[Project]:
@@ -65,7 +91,9 @@ def _check_filters(arguments: tool.Search) -> None:
 
 
 @operation(patience=URGENT)
-def mem_search(call: Call, arguments: tool.Search) -> Json:
+def mem_search(
+    call: Call, arguments: tool.Search
+) -> Listing[SearchHit] | Listing[WholeItem] | UserWords:
     if arguments.user_words is not None:
         return user_words(call, arguments.project_key, arguments.user_words)
     if arguments.query is None and not arguments.file:
@@ -81,7 +109,7 @@ def mem_search(call: Call, arguments: tool.Search) -> Json:
         return recent_items(call, arguments, since)
     if arguments.session_id:
         call.session(call.project(arguments.project_key), arguments.session_id)
-    policies = {project.id: call.view(project).policies for project in searched.values()}
+    policies = {project.id: view_of(call, project).policies for project in searched.values()}
     is_governed, now = any(each.exist for each in policies.values()), clock.now()
     if arguments.file and not is_asked:
         found = _changing(call, list(searched.values()), arguments.file, since)
@@ -108,7 +136,7 @@ def mem_search(call: Call, arguments: tool.Search) -> Json:
         )
         hits = (hit for hit in favoured_first)
     page = list(islice(hits, arguments.offset, arguments.offset + arguments.limit))
-    return shapes.listing(_entries(page, searched, with_files=bool(arguments.file)))
+    return listing(_entries(page, searched, with_files=bool(arguments.file)))
 
 
 def _ranked(
@@ -167,25 +195,32 @@ def _status(item: Item) -> str:
     return "recorded" if item.type == "turn" else item.state.status
 
 
-def _entries(hits: list[Hit], searched: dict[int, Project], with_files: bool) -> Iterator[Json]:
+def _entries(
+    hits: list[Hit], searched: dict[int, Project], with_files: bool
+) -> Iterator[SearchHit]:
     """The best get the most room, and each leaves enough for those after it."""
+
+    def size(entry: SearchHit) -> int:
+        return sum(len(line) + 1 for line in hit_lines(msgspec.to_builtins(entry), True))
+
     left = max(len(hits), 10) * _CHARS_A_HIT - 100
     for number, hit in enumerate(hits):
-        entry = {**shapes.brief(hit.item), "summary": hit.summary, "status": _status(hit.item)}
-        entry |= {**shapes.origin(hit.source), "project_key": searched[hit.project_id].key}
+        fields = asdict(short_item(hit.item)) | origin(hit.source)
+        entry = SearchHit(**fields, project_key=searched[hit.project_id].key, passages=[])
+        entry.summary, entry.status = hit.summary, _status(hit.item)
         if hit.item.type == "turn":
-            del entry["basis"]
+            entry.basis = ""
         if hit.source:
             request = clip(_request(hit.source), 120 if number < len(_PASSAGE_CHARS) else 80)
-            entry["request"] = request if not hit.excerpt or hit.excerpt.allows(request) else ""
-            entry |= _changes(hit.source) if with_files else {}
-        told = [entry.get("request") or "", "" if hit.item.type == "turn" else hit.summary]
-        bare = sum(len(line) + 1 for line in hit_lines(entry | {"passages": []}, True))
+            entry.request = request if not hit.excerpt or hit.excerpt.allows(request) else ""
+            if with_files:
+                entry.files, entry.commits = _files(hit.source), _commits(hit.source)
+        told = [entry.request or "", "" if hit.item.type == "turn" else hit.summary]
         room = (*_PASSAGE_CHARS, _LATER_PASSAGE_CHARS)[min(number, len(_PASSAGE_CHARS))]
-        room = min(room, left - bare - _LEAST_A_HIT * (len(hits) - number - 1) - 30)
-        passages = hit.excerpt.passages(room, map(str, told)) if hit.excerpt else []
-        entry["passages"] = [passage._asdict() for passage in passages]
-        left -= sum(len(line) + 1 for line in hit_lines(entry, True))
+        room = min(room, left - size(entry) - _LEAST_A_HIT * (len(hits) - number - 1) - 30)
+        if hit.excerpt:
+            entry.passages = [Passage(*each) for each in hit.excerpt.passages(room, told)]
+        left -= size(entry)
         yield entry
 
 
@@ -195,9 +230,12 @@ def _request(stored: turns.StoredTurn) -> str:
     return prompts.opening(turn.proposal) if is_plan else prompts.request_in(turn.user)
 
 
-def _changes(stored: turns.StoredTurn) -> Json:
-    commits = [clip(commit, 110) for command in stored.turn.commands for commit in command.commits]
-    return {"files": [*map(one_line, edited_files(stored.turn))], "commits": commits}
+def _files(stored: turns.StoredTurn) -> list[str]:
+    return [*map(one_line, edited_files(stored.turn))]
+
+
+def _commits(stored: turns.StoredTurn) -> list[str]:
+    return [clip(commit, 110) for command in stored.turn.commands for commit in command.commits]
 
 
 class Log(tool.InProject, kw_only=True):
@@ -207,13 +245,31 @@ class Log(tool.InProject, kw_only=True):
     limit: Annotated[int, Meta(ge=1, le=1000)] = 20
 
 
+class LoggedTurn(Origin, kw_only=True):
+    id: int
+    project_key: str
+    created_at: str
+    branch: str | None
+    request: str
+    ending: str
+    outcome: str
+    files: list[str]
+    commits: list[str]
+
+
+class TurnLog(Listing[LoggedTurn]):
+    has_more: bool
+
+
 @operation()
-def log(call: Call, arguments: Log) -> Json:
+def log(call: Call, arguments: Log) -> TurnLog:
     """Turns, latest first, each with its request, outcome, files and commits."""
     searched = {project.id: project for project in _searched(call, arguments)}
     since = clock.parse_since(arguments.since) if arguments.since else 0
     for project in searched.values():
-        call.view(project)  # After an upgrade, the index is brought up to date with the items.
+        wait_for_fold(
+            call, project
+        )  # After an upgrade, the index is brought up to date with the items.
     if arguments.path:
         found = _changing(call, list(searched.values()), arguments.path, since)
     else:
@@ -221,19 +277,18 @@ def log(call: Call, arguments: Log) -> Json:
         found = heapq.merge(*each, key=lambda stored: stored.order, reverse=True)
     page = [s for s in islice(found, arguments.limit + 1) if s.turn.active_at >= since]
     entries = (
-        {
-            "id": stored.id,
-            **shapes.origin(stored),
-            "project_key": searched[stored.project_id].key,
-            "created_at": clock.iso(stored.turn.started_at),
-            "branch": stored.turn.branch,
-            "request": clip(_request(stored), 160),
-            "ending": stored.turn.how_it_ended,
-            "outcome": clip(
-                prompts.opening(stored.turn.reply or stored.turn.text("remarks")[-300:])
-            ),
-            **_changes(stored),
-        }
+        LoggedTurn(
+            id=stored.id,
+            **origin(stored),
+            project_key=searched[stored.project_id].key,
+            created_at=clock.iso(stored.turn.started_at),
+            branch=stored.turn.branch,
+            request=clip(_request(stored), 160),
+            ending=stored.turn.how_it_ended,
+            outcome=clip(prompts.opening(stored.turn.reply or stored.turn.text("remarks")[-300:])),
+            files=_files(stored),
+            commits=_commits(stored),
+        )
         for stored in page[: arguments.limit]
     )
-    return shapes.listing(entries, has_more=len(page) > arguments.limit)
+    return TurnLog(**asdict(listing(entries)), has_more=len(page) > arguments.limit)

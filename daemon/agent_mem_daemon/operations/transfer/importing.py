@@ -4,12 +4,16 @@ import codecs
 
 import anyio
 from msgspec import Struct
+from msgspec.structs import asdict
 
 from agent_mem_daemon.capture import exchange, predecessor
 from agent_mem_daemon.capture.writing import Tally
 from agent_mem_daemon.hosts.reading.tail import opened, read_line
 from agent_mem_daemon.hosts.registry import HOSTS, detect
-from agent_mem_daemon.operations.call import Call, Caller, Json
+from agent_mem_daemon.operations.call import Call, Caller
+from agent_mem_daemon.operations.results import (
+    Result,
+)
 from agent_mem_daemon.operations.service import Service
 from agent_mem_daemon.operations.table import operation
 from agent_mem_daemon.store.tables import projects
@@ -24,8 +28,19 @@ class Files(Struct):
     folder: str | None = None
 
 
+class FileError(Result):
+    path: str
+    error: str
+
+
+class Imported(Tally, kw_only=True):
+    errors: list[FileError]
+
+
 @operation(writes=True)
-async def import_files(service: Service, caller: Caller, arguments: Files, _: str | None) -> Json:
+async def import_files(
+    service: Service, caller: Caller, arguments: Files, _: str | None
+) -> Imported:
     """As with `ingest`, the caller ends with `settle`."""
     tally, transcripts, folder = Tally(), [], arguments.folder
     errors: dict[str, Exception] = {}
@@ -42,10 +57,10 @@ async def import_files(service: Service, caller: Caller, arguments: Files, _: st
             errors[path] = error
     errors |= await service.backlog.import_files(transcripts, folder, tally)
     listed = [
-        {"path": path, "error": getattr(error, "strerror", None) or str(error)}
+        FileError(path, getattr(error, "strerror", None) or str(error))
         for path, error in errors.items()
     ]
-    return {**tally.as_json(), "errors": listed}
+    return Imported(**asdict(tally), errors=listed)
 
 
 def _kind_of(path: str) -> str | None:
@@ -75,10 +90,13 @@ class Export(Struct):
     after: int | None = None
 
 
+class ExportPage(Result):
+    lines: list[str]
+    after: int | None  # Null on the last page.
+
+
 @operation()
-def export(call: Call, arguments: Export) -> Json:
-    """One page of lines. `after` is None on the last."""
+def export(call: Call, arguments: Export) -> ExportPage:
     key = arguments.project_key
     chosen = [projects.require(call.store, key)] if key else projects.every(call.store)
-    lines, after = exchange.page(call.store, chosen, arguments.after)
-    return {"lines": lines, "after": after}
+    return ExportPage(*exchange.page(call.store, chosen, arguments.after))
