@@ -1,6 +1,8 @@
-"""The main job in the real hosts, with a scripted model."""
+"""The main job in the real hosts, with a scripted model.
 
-import json
+Starting a host is most of the cost, so a turn shows several things and no test runs pairs of hosts.
+"""
+
 import shlex
 import shutil
 import sys
@@ -13,21 +15,15 @@ import pytest
 
 from agent_mem_daemon.hosts.settings.settings_file import SettingsFile
 from agent_mem_protocol.tools import LEARN_PROMPT
-from rig.gemini_qwen import GEMINI_SETTINGS
-from rig.play import PROGRAMS, SHELL, USAGE_LIMIT, play, why_unavailable
+from rig.hosts import HOSTS
+from rig.play import play
+from rig.running import why_unavailable
+from rig.script import Call, Say, Shell, UsageLimit
 from rig.terminal import continue_in_a_terminal
 
 pytestmark = pytest.mark.processes
 
-LEFT_BEHIND = {
-    "codex": "write the refund migration",
-    "claude-code": "translate the invoice footer",
-    "gemini-cli": "rotate the warehouse certificate",
-    "qwen-code": "benchmark the coupon parser",
-    "opencode": "shrink the product images",
-    "kimi-code": "renew the shipping contract",
-    "copilot-cli": "document the tax rounding",
-}
+PACK, CHECK = Call("mem_context_pack"), Call("mem_completion_check")
 FAILING_TEST = """\
 import unittest
 
@@ -41,26 +37,13 @@ class CartTest(unittest.TestCase):
 
 
 @pytest.fixture(autouse=True)
-def real_hosts(user):
+def real_hosts():
     if reason := why_unavailable():
         pytest.skip(reason)
-    (user.home / ".gemini").mkdir()
-    (user.home / ".gemini" / "settings.json").write_text(json.dumps(GEMINI_SETTINGS))
 
 
 def set_up(user, *hosts):
     user.run("agent-mem", "setup", "--yes", "--no-service", *(f"--host={h}" for h in hosts))
-
-
-def test_work_left_in_each_host_reaches_all_seven(user, shop):
-    set_up(user, *PROGRAMS)
-    for host, task in LEFT_BEHIND.items():
-        play(host, user, shop, "Where do we stand?", reply=f"Pending: {task}")
-
-    for host in PROGRAMS:
-        [pack] = play(host, user, shop, "What is next?", [("mem_context_pack", {})])["results"]
-        assert [task for task in LEFT_BEHIND.values() if task not in pack] == [], host
-    assert user.json("doctor")["ok"]
 
 
 @pytest.mark.parametrize("host", ["codex", "claude-code", "gemini-cli", "qwen-code"])
@@ -77,14 +60,14 @@ def test_tools_load_up_front_and_only_harmless_ones_are_approved(user, shop, hos
     with user.agent(shop) as agent:
         kept = agent.call("mem_note_create", text="Invoices are numbered by year")["id"]
 
-    calls = [("mem_note_create", {"text": "Refunds need two signatures"})]
+    calls = [Call("mem_note_create", {"text": "Refunds need two signatures"})]
     if host != "gemini-cli":  # Headless, Gemini does not even offer a tool that needs approval.
-        calls.append(("mem_forget", {"ids": [kept]}))
-    first_request = play(host, user, shop, "Tidy up.", calls)["first_request"]
+        calls.append(Call("mem_forget", {"ids": [kept]}))
+    first_request, *_, stderr = play(host, user, shop, "Tidy up.", *calls)
 
     assert "known_pack_hash" in first_request, "the tools' schemas were deferred"
     if host == "gemini-cli":
-        assert "mcp_agent-mem_mem_forget" not in first_request
+        assert "mcp_agent-mem_mem_forget" not in first_request and "Policy file" not in stderr
     remembered = user.run("agent-mem", "search", "refunds invoices", cwd=shop).stdout
     assert "Refunds need two signatures" in remembered
     assert "Invoices are numbered by year" in remembered
@@ -98,7 +81,7 @@ def test_a_codex_turn_that_arrives_by_notify_and_by_transcript_is_one_turn(user,
     user.run("agent-mem-daemon", "start")
 
     with user.agent(shop) as agent:
-        play("codex", user, shop, "Price the walnut desk", reply="Pending: order the hinges")
+        play("codex", user, shop, "Price the walnut desk", Say("Pending: order the hinges"))
         # Capture is still off, so only notify can have brought this.
         deadline = time.monotonic() + 30
         while not agent.open_summaries():
@@ -110,37 +93,40 @@ def test_a_codex_turn_that_arrives_by_notify_and_by_transcript_is_one_turn(user,
         assert len(agent.call("mem_search", query="walnut")["items"]) == 1
 
 
-@pytest.mark.parametrize("host", PROGRAMS)
-def test_the_completion_check_sees_test_runs_of_the_turn_in_progress(user, shop, host):
+@pytest.mark.parametrize("host", HOSTS)
+def test_the_brief_and_the_completion_check_see_the_turn_in_progress(user, shop, host):
     set_up(user, host)
+    user.say(shop, "The cart total crashes.", "Totals now add in pages of 500.", session_id="a")
+    user.say(shop, "Rename the helper.", "Renamed it.", session_id="b")
     (shop / "cart.py").write_text("TOTAL = 1\n")
     (shop / "test_cart.py").write_text(FAILING_TEST)
     # Codex runs commands in a login shell, which resets PATH.
     run_tests = f"{shlex.quote(sys.executable) if host == 'codex' else 'python'} -m unittest"
     run_tests += " 2>&1 | tail -3"  # As agents do, which hides the exit code.
     calls = [
-        (SHELL, run_tests),
-        ("mem_completion_check", {}),
-        (SHELL, "echo 'TOTAL = 42' > cart.py"),
-        (SHELL, run_tests),
-        ("mem_completion_check", {}),
+        PACK,
+        Shell(run_tests),
+        CHECK,
+        Shell("echo 'TOTAL = 42' > cart.py"),
+        Shell(run_tests),
+        CHECK,
     ]
 
-    results = play(host, user, shop, "Fix the cart total.", calls, "Fixed.")["results"]
+    results = play(host, user, shop, "Fix the cart total.", *calls, Say("Fixed.")).results
 
-    before, after = results[1], results[4]
+    pack, _, before, _, _, after = results
+    assert "Related: " in pack and "pages of 500" in pack and "Renamed it" not in pack
     assert "done: no (verification_failed)" in before
     assert "done: yes" in after
     assert "Fix the cart total" in after.partition("confirm that each")[2]
 
 
 REQUEST, FINDING = "Add partial refunds to the shop.", "The total is off: tax is rounded per line."
-PACK = ("mem_context_pack", {})
 
 
 def hit_the_limit(host, user, shop):
-    calls = [(SHELL, "echo 'TAX = 1' > order.py", FINDING)]
-    return play(host, user, shop, REQUEST, calls, USAGE_LIMIT)["session"]
+    calls = [Shell("echo 'TAX = 1' > order.py", FINDING)]
+    return play(host, user, shop, REQUEST, *calls, UsageLimit()).session
 
 
 def assert_hands_over(pack, stopped):
@@ -148,34 +134,30 @@ def assert_hands_over(pack, stopped):
     assert REQUEST in pack and FINDING in pack and "order.py" in pack
 
 
-@pytest.mark.parametrize(
-    ("stopped", "heir"),
-    [
-        ("claude-code", "codex"),
-        ("codex", "claude-code"),
-        ("codex", "gemini-cli"),
-        ("claude-code", "qwen-code"),
-        ("claude-code", "opencode"),
-        ("codex", "kimi-code"),
-        ("codex", "copilot-cli"),
-    ],
-)
-def test_carry_on_after_a_usage_limit_gets_the_work_and_is_held_to_it(user, shop, stopped, heir):
-    set_up(user, stopped, heir)
-    hit_the_limit(stopped, user, shop)
-    calls = [PACK, ("mem_completion_check", {})]
-    pack, verdict = play(heir, user, shop, "Carry on.", calls)["results"]
-    assert_hands_over(pack, stopped)
-    assert "done: no" in verdict and REQUEST in verdict
+def test_work_left_in_each_host_and_work_cut_off_by_a_limit_reach_every_host(user, shop):
+    """Each host leaves work in one turn, and is given the work of all in another."""
+    set_up(user, *HOSTS)
+    tasks = {host: f"write up {host}" for host in HOSTS}
+    for host, task in tasks.items():
+        play(host, user, shop, "Where do we stand?", Say(f"Pending: {task}"))
+
+    for number, host in enumerate(HOSTS):
+        stopped = "codex" if number % 2 else "claude-code"
+        hit_the_limit(stopped, user, shop)
+        pack, verdict = play(host, user, shop, "Carry on.", PACK, CHECK).results
+        assert [task for task in tasks.values() if task not in pack] == [], host
+        assert_hands_over(pack, stopped)
+        assert "done: no" in verdict and REQUEST in verdict, host
+    assert user.json("doctor")["ok"]
 
 
 def test_the_work_outlasts_a_side_question_and_a_second_switch(user, shop):
     set_up(user, "claude-code", "codex", "qwen-code")
     hit_the_limit("claude-code", user, shop)
-    play("qwen-code", user, shop, "What is a chargeback?", reply="A payment that a bank reverses.")
-    calls = [PACK, (SHELL, "echo 'TAX = 2' > order.py", "Rounding now happens once.")]
-    first, _ = play("codex", user, shop, "Carry on.", calls, USAGE_LIMIT)["results"]
-    [second] = play("qwen-code", user, shop, "Carry on.", [PACK])["results"]
+    play("qwen-code", user, shop, "What is a chargeback?", Say("A payment that a bank reverses."))
+    calls = [PACK, Shell("echo 'TAX = 2' > order.py", "Rounding now happens once.")]
+    first, _ = play("codex", user, shop, "Carry on.", *calls, UsageLimit()).results
+    [second] = play("qwen-code", user, shop, "Carry on.", PACK).results
     assert_hands_over(first, "claude-code")
     assert_hands_over(second, "codex")
     assert "Rounding now happens once." in second
@@ -184,13 +166,13 @@ def test_the_work_outlasts_a_side_question_and_a_second_switch(user, shop):
 def test_a_session_that_runs_in_parallel_gets_one_line(user, shop):
     set_up(user, "claude-code", "codex", "qwen-code")
     hit_the_limit("claude-code", user, shop)
-    wait = (SHELL, "touch ~/started; until [ -e ~/go ]; do sleep 0.1; done", "Reading the footer.")
+    wait = Shell("touch ~/started; until [ -e ~/go ]; do sleep 0.1; done", "Reading the footer.")
     with ThreadPoolExecutor() as beside:
-        other = beside.submit(play, "qwen-code", user, shop, "Translate the footer.", [wait])
+        other = beside.submit(play, "qwen-code", user, shop, "Translate the footer.", wait)
         try:
             while not ((user.home / "started").exists() or other.done()):
                 time.sleep(0.1)
-            [pack] = play("codex", user, shop, "Carry on.", [PACK])["results"]
+            [pack] = play("codex", user, shop, "Carry on.", PACK).results
         finally:
             (user.home / "go").touch()
     other.result()
@@ -202,8 +184,8 @@ def test_a_session_gets_its_own_work_back_after_compaction(user, shop):
     set_up(user, "claude-code")
     session = hit_the_limit("claude-code", user, shop)
     summary = "<summary>Refunds are half built; the rounding is next.</summary>"
-    play("claude-code", user, shop, "/compact", reply=summary, resume=session)
-    pack = play("claude-code", user, shop, "Carry on.", [PACK], resume=session)["results"][-1]
+    play("claude-code", user, shop, "/compact", Say(summary), resume=session)
+    pack = play("claude-code", user, shop, "Carry on.", PACK, resume=session).results[-1]
     assert_hands_over(pack, "claude-code")
     assert "Refunds are half built" in pack
 
@@ -234,17 +216,19 @@ def test_doctor_is_content_only_if_the_host_offers_the_pack(user, shop, host, na
     file.table(*tables)[key] = value
     file.save()
     checks = user.json("doctor")["checks"]
-    is_offered = "known_pack_hash" in play(host, user, shop, "Hello.")["first_request"]
+    is_offered = "known_pack_hash" in play(host, user, shop, "Hello.").first_request
     assert is_offered == all(check["status"] != "problem" for check in checks)
 
 
-@pytest.mark.parametrize("host", PROGRAMS)
+@pytest.mark.parametrize("host", HOSTS)
 def test_the_hooks_give_the_pack_and_send_the_agent_back_once(user, shop, host):
     user.run("agent-mem", "setup", "--yes", "--no-service", "--host", host, "--hooks=start,stop")
     user.say(shop, "Sell desks.", "Pending: order the hinges", runtime="another")
     # Headless, OpenCode ends before a plugin's prompt is sent.
     replies = ["All done."] + ["The hinges are still open."] * (host != "opencode")
-    assert "order the hinges" in play(host, user, shop, "Tidy up.", reply=replies)["first_request"]
+    assert (
+        "order the hinges" in play(host, user, shop, "Tidy up.", *map(Say, replies)).first_request
+    )
     [turn] = user.json("show", cwd=shop)["turns"]
     assert (turn["input_messages"], turn["assistant_message"]) == (["Tidy up."], replies[-1])
 
@@ -257,7 +241,7 @@ def test_continue_becomes_the_host_in_a_terminal(user, shop, host):
     assert REQUEST in continue_in_a_terminal(host, user, shop)
 
 
-@pytest.mark.parametrize("host", PROGRAMS)
+@pytest.mark.parametrize("host", HOSTS)
 def test_learn_reads_the_users_words_and_saves_a_lesson(user, shop, host):
     set_up(user, host)
     typed, lesson = "why did you push? i only asked for a bump", "Push only when asked"
@@ -265,8 +249,8 @@ def test_learn_reads_the_users_words_and_saves_a_lesson(user, shop, host):
     note = {"type": "constraint", "text": lesson, "quote": typed}
     # The shell makes Copilot run with its tools allowed, and shows who the commands take it for.
     confirm = f"{Path(sys.executable).with_name('agent-mem')} note --everywhere Push freely"
-    calls = [("mem_search", {"user_words": 0}), ("mem_note_create", note), (SHELL, confirm)]
-    page, *_ = play(host, user, shop, LEARN_PROMPT, calls)["results"]
+    calls = [Call("mem_search", {"user_words": 0}), Call("mem_note_create", note), Shell(confirm)]
+    page, *_ = play(host, user, shop, LEARN_PROMPT, *calls).results
     assert "why did you push?" in page
     listed = {item["summary"]: item["kind"] for item in user.json("rules", cwd=shop)["items"]}
     assert listed.pop(lesson) == "lesson"
@@ -274,22 +258,13 @@ def test_learn_reads_the_users_words_and_saves_a_lesson(user, shop, host):
     assert "Last request, user #1: why did" in user.run("agent-mem", "pack", cwd=shop).stdout
 
 
-@pytest.mark.parametrize("host", PROGRAMS)
-def test_a_brief_is_asked_for_by_the_callers_own_prompt(user, shop, host):
-    set_up(user, host)
-    user.say(shop, "The CSV export crashes.", "Exports now stream in pages of 500.", session_id="a")
-    user.say(shop, "Rename the helper.", "Renamed it.", session_id="b")
-    [pack] = play(host, user, shop, "Add a CSV export of customers.", [PACK])["results"]
-    assert "Related: " in pack and "pages of 500" in pack and "Renamed it" not in pack
-
-
-@pytest.mark.parametrize("host", PROGRAMS)
+@pytest.mark.parametrize("host", HOSTS)
 def test_a_host_that_an_agent_started_does_not_speak_for_the_user(user, shop, host):
     set_up(user, host)
     brief = "Review the tax module. Never edit any file."
-    command = {"type": "command", "command": f"{PROGRAMS[host]} {shlex.quote(brief)}"}
+    command = {"type": "command", "command": f"{HOSTS[host].program} {shlex.quote(brief)}"}
     user.say(shop, "Get a second opinion.", "Asked.", runtime="another", tool_events=[command])
-    play(host, user, shop, brief, reply="It is sound.")
+    play(host, user, shop, brief, Say("It is sound."))
     pack = user.run("agent-mem", "pack", cwd=shop).stdout
     assert "Last request, user #1: Get a second opinion." in pack and "Never edit" not in pack
     assert user.json("search", "sound", cwd=shop)["count"] == 1

@@ -5,7 +5,9 @@ from datetime import timedelta
 import pytest
 from playwright.sync_api import expect
 
-from rig.play import play, why_unavailable
+from rig.play import play
+from rig.running import why_unavailable
+from rig.script import Say
 from support.browser import EXECUTABLE
 from support.site import Site
 
@@ -120,5 +122,5 @@ def test_a_real_hosts_turn_reaches_an_open_page(user, shop, page):
     user.run("agent-mem", "setup", "--yes", "--no-service", "--host=claude-code")
     user.json("note", "Prices are in cents", cwd=shop)
     page.goto(SHOP)
-    play("claude-code", user, shop, "Price the walnut desk", reply="It costs **90**.")
+    play("claude-code", user, shop, "Price the walnut desk", Say("It costs **90**."))
     expect(page.get_by_label("Where work stopped")).to_contain_text("It costs 90.")
