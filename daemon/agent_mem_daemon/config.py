@@ -54,6 +54,10 @@ class CaptureConfig(Section):
     def is_paused_at(self, at: int) -> bool:
         return any(pause.covers(at) for pause in self.pauses)
 
+    def is_paused_within(self, start: int, end: int) -> bool:
+        starts = (pause.start.timestamp() * 1000 for pause in self.pauses)
+        return self.is_paused_at(start) or any(start <= at <= end for at in starts)
+
     @property
     def paused(self) -> bool:
         return any(pause.end is None for pause in self.pauses)

@@ -21,7 +21,8 @@ SESSIONS = {
     "kimi-code": ("**/wire.jsonl", ".kimi-code/sessions/wd/session_1/agents/main/wire.jsonl"),
     "copilot-cli": ("**/events.jsonl", ".copilot/session-state/1/events.jsonl"),
 }
-each_host = pytest.mark.parametrize("host", HOSTS)
+NOT_RUN = {"cursor", "antigravity"}  # No recording exists. Each has a test file of its own.
+each_host = pytest.mark.parametrize("host", sorted(HOSTS.keys() - NOT_RUN))
 
 
 def place_sample(user, host, folder):

@@ -55,6 +55,25 @@ def test_stop_sends_back_once_or_not_at_all(user, shop, prompt, reply, events, i
     assert hook(user, shop, "stop") == ""
 
 
+@pytest.mark.parametrize(
+    "given",
+    [
+        {"conversation_id": "now", "cursor_version": "3.20.17", "transcript_path": None},
+        {"timestamp": "2026-03-01T09:30:00Z", "transcript_path": "/chat/transcripts/now.jsonl"},
+    ],
+    ids=["cursor", "vscode"],
+)
+def test_an_editor_that_runs_claude_codes_hooks_gets_no_answer(user, shop, given):
+    user.say(shop, "Fix it.", "", tool_events=[EDIT, RED], session_id="now", runtime="claude-code")
+    user.say(shop, "Add refunds.", "", session_id="before")
+    for moment, own in [
+        ("start", {"source": "clear"}),
+        ("stop", {"last_assistant_message": "Ok."}),
+    ]:
+        assert hook(user, shop, moment, "claude-code", **own, **given) == ""
+        assert hook(user, shop, moment, "claude-code", **own)
+
+
 def test_a_hint_sends_no_one_back(user, shop):
     user.say(shop, "Go.", "Done. I did not run the migration.", session_id="now")
     assert hook(user, shop, "stop") == ""
@@ -74,7 +93,7 @@ def test_a_hook_fails_open(user, shop):
         os.kill(daemon, signal.SIGCONT)
 
 
-@pytest.mark.parametrize("host", HOSTS)
+@pytest.mark.parametrize("host", [name for name, host in HOSTS.items() if host.wiring.hooks])
 def test_hooks_are_off_until_asked_for_and_leave_no_trace(user, host):
     def files():
         found = (p for p in user.home.rglob("*") if p.is_file() and user.data not in p.parents)

@@ -6,8 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agent_mem_daemon.hosts.registry import detect
+from agent_mem_daemon.hosts.registry import HOSTS, detect
 from readers.feeding import TRANSCRIPTS, read
+from support import antigravity, cursor
 
 ODD_VALUES = [
     *(
@@ -62,3 +63,13 @@ def test_a_damaged_file_gives_valid_turns(host, random):
     for turn in read(host, lines).turns:
         assert turn.session and turn.turn
         assert 0 < turn.started_at <= turn.active_at
+
+
+@pytest.mark.parametrize("host", ["cursor", "antigravity"])
+@given(random=st.randoms(use_true_random=True))
+def test_a_damaged_file_that_is_read_whole_gives_valid_turns(host, random, tmp_path):
+    records = {"cursor": cursor, "antigravity": antigravity}[host].work(tmp_path) * 3
+    path = tmp_path / "chat.jsonl"
+    path.write_bytes(b"\n".join(mutated([*map(json.dumps, records)], random)))
+    for batch in HOSTS[host].source(str(path)).batches():
+        assert all(0 < turn.started_at <= turn.active_at for turn in batch.turns)

@@ -23,6 +23,7 @@ _IF_HEADLESS = 5 * clock.MINUTE
 _WITHOUT_A_SIGN = 20_000
 _OPENING_CHARS = 60
 _SHORTEST_OPENING = 8
+_AFTER_NAME = re.compile(r"(-code|-cli|-ai)?([@.].*)?$")
 _PROGRAM = re.compile(rf"(?<![\w.-])(?:{'|'.join(BY_PROGRAM)})(?:-code|-cli)?(?:@\S+)?\s")
 
 
@@ -55,7 +56,7 @@ def _launches(turn: Turn) -> Iterator[_Launch]:
             continue
         for command in _with_inner(event.command):
             for words in (command.words, *command.pipe):
-                names = [re.split("[-@.]", word.rpartition("/")[2])[0] for word in words]
+                names = [_AFTER_NAME.sub("", word.rpartition("/")[2]) for word in words]
                 for place, host in enumerate(map(BY_PROGRAM.get, names)):
                     if host and (program := host.program):
                         options = {*words[place + 1 :]}

@@ -4,7 +4,8 @@ from collections.abc import Generator
 from itertools import islice
 from typing import NamedTuple
 
-from agent_mem_daemon.capture.gate import Screened, screen
+from agent_mem_daemon.capture.gate import Screened, screen, without_text
+from agent_mem_daemon.capture.unread import holds_unknown_talk
 from agent_mem_daemon.config import CaptureConfig
 from agent_mem_daemon.hosts.reading.base import Batch, Source
 from agent_mem_daemon.hosts.registry import HOSTS
@@ -34,10 +35,18 @@ def read(source: Source, config: CaptureConfig, with_terms: bool = False) -> Pie
     host = HOSTS[source.host]
     stamp = cursors.stamp(source.path, host.is_database(source.path))
     for batch in source.batches():
-        turns = [screen(turn, config, with_terms) for turn in batch.turns]
+        span = batch.estimate
+        turns = [
+            Screened(without_text(turn), is_paused=True, hides_part=True)
+            if span and config.is_paused_within(span.earliest, span.latest)
+            else screen(turn, config, with_terms)
+            for turn in batch.turns
+        ]
         yield Piece(turns, batch._replace(turns=[]))
     counts = (source.lines, source.skipped, source.has_turns)
     cursor = cursors.Cursor(source.host, stamp, VERSION, *counts, source.cwd, host.reader_version)
+    cursor.has_unknown_talk = not source.has_turns and holds_unknown_talk(host, source.path)
+    cursor.lacks_folder = source.has_turns and not source.names_folder
     yield End(cursor, source.names_folder)
 
 

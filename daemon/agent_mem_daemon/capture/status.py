@@ -1,7 +1,7 @@
 """How capture is doing for each host. Kept in a small file, so that asking opens no database."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -9,20 +9,21 @@ from typing import Any, NamedTuple
 import msgspec
 
 from agent_mem_daemon import clock
+from agent_mem_daemon.capture.survey import Survey
+from agent_mem_daemon.capture.unread import unread_files
 from agent_mem_daemon.config import CaptureConfig
-from agent_mem_daemon.hosts.registry import HOST_NAMES
-from agent_mem_daemon.store.tables.cursors import Cursor
+from agent_mem_daemon.hosts.registry import HOST_NAMES, HOSTS
 from agent_mem_protocol.repository import is_within, locate
 
 _PATHS_NAMED = 5
 _NAMED_AFTER_PATH = re.compile(r"-\w|[A-Za-z]--")
-_SAME_FORMAT_WITHIN_NS = 3600 * 10**9
 
 
 class HostStatus(msgspec.Struct):
     last_capture: str | None = None
     last_error: str | None = None
     skipped: int = 0
+    without_folder: int = 0  # Sessions that were left out, since their project is not known.
     unreadable_files: int = 0
     unreadable_paths: list[str] = []  # The latest few.
 
@@ -61,17 +62,17 @@ class CaptureStatus:
             errors[source] = error, cwd
         self.hosts[host].last_error = next((text for text, _ in reversed(errors.values())), None)
 
-    def tally(self, cursors: Mapping[str, Cursor]) -> None:
-        for host, status in self.hosts.items():
+    def tally(self, survey: Survey) -> None:
+        cursors, due = dict(survey.cursors), dict(survey.due)  # A sweep may be changing them.
+        for host in HOSTS:
+            status, roots = self.hosts[host], [r for r, its in survey.roots.items() if its == host]
             own = {path: cursor for path, cursor in cursors.items() if cursor.host == host}
-            # An unreadable file is not reported if files written well after it were understood.
-            good = (c.stamp[0] for c in own.values() if c.has_turns and not c.is_unreadable)
-            since = max(good, default=0) - _SAME_FORMAT_WITHIN_NS
-            bad = [path for path, c in own.items() if c.is_unreadable and c.stamp[0] > since]
-            bad.sort(key=lambda path: own[path].stamp, reverse=True)
+            waiting = [path for path, (its, _) in due.items() if its == host]
+            bad = unread_files(HOSTS[host], roots, own, waiting, dict(survey.others.get(host, {})))
             status.skipped = sum(cursor.skipped for cursor in own.values())
+            status.without_folder = sum(cursor.lacks_folder for cursor in own.values())
             status.unreadable_files, status.unreadable_paths = len(bad), bad[:_PATHS_NAMED]
-            self._unreadable[host] = {path: own[path].cwd for path in bad}
+            self._unreadable[host] = {path: own[path].cwd if path in own else None for path in bad}
 
     def save(self) -> None:
         content = msgspec.json.encode(self.hosts)

@@ -6,6 +6,8 @@ import time
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
+from agent_mem_daemon.capture.unread import DATABASES, may_hold_sessions
+from agent_mem_daemon.hosts.host import Host
 from agent_mem_daemon.hosts.registry import HOSTS
 from agent_mem_daemon.store.tables.cursors import Cursor, Stamp, stamp
 from agent_mem_protocol import VERSION
@@ -22,6 +24,9 @@ class Survey:
         self.cursors: dict[str, Cursor] = {}
         self.due: dict[str, tuple[str, Stamp]] = {}  # Each changed file's host and stamp.
         self.outdated: set[str] = set()  # Unchanged, but read by an older reader.
+        # By host, the files that are no transcripts but may hold sessions, with their times.
+        self.others: dict[str, dict[str, int]] = {host: {} for host in roots.values()}
+        self.is_tallied = False  # Whether the status has taken in all that is known here.
         self._folders: dict[str, int] = {}  # Modification times when they were listed.
         self._likely: dict[str | None, tuple[list[str], list[str]]] = {}
 
@@ -31,6 +36,7 @@ class Survey:
     def sweep(self) -> list[str]:
         """Look at every file. Returns those that are gone."""
         self._folders.clear()
+        self.look_at([path for known in self.others.values() for path in known])
         present = {path for root in self.roots for path in self._walk(root)}
         self.look_at(present)
         self._likely.clear()
@@ -50,16 +56,26 @@ class Survey:
 
     def look_at(self, paths: Iterable[str]) -> None:
         for path in paths:
-            cursor = self.cursors.get(path)
-            if not (host := cursor.host if cursor else self.host_of(path)):
+            if not (name := self.host_of(path)):
+                continue
+            host, cursor = HOSTS[name], self.cursors.get(path)
+            if not host.is_transcript(path):
+                self._note_other(host, path)
                 continue
             with suppress(OSError):
-                found = stamp(path, HOSTS[host].is_database(path))
-                if cursor and cursor.stamp == found:
-                    if _is_outdated(cursor):
-                        self.outdated.add(path)
-                elif self.host_of(path) and HOSTS[host].is_transcript(path):
-                    self.due[path] = (host, found)
+                found = stamp(path, host.is_database(path))
+                if not (cursor and cursor.stamp == found):
+                    self.due[path] = (name, found)
+                elif _is_outdated(cursor):
+                    self.outdated.add(path)
+
+    def _note_other(self, host: Host, path: str) -> None:
+        if may_hold_sessions(host, path):
+            known = self.others[host.name]
+            before = known.pop(path, None)
+            with suppress(OSError):
+                known[path] = stamp(path, is_database=path.endswith(DATABASES))[0]
+            self.is_tallied &= known.get(path) == before
 
     def notice(self, paths: Iterable[str]) -> None:
         """Take in what a watcher reported."""
@@ -67,7 +83,8 @@ class Survey:
             self.look_at(self._walk(path) if os.path.isdir(path) else [path.removesuffix("-wal")])
 
     def was_read(self, path: str, cursor: Cursor) -> None:
-        self.cursors[path] = cursor
+        previous, self.cursors[path] = self.cursors.get(path), cursor
+        self.is_tallied &= bool(previous and previous.is_sound and cursor.is_sound)
         self.outdated.discard(path)
         self.due.pop(path, None)
         self.look_at([path])  # It may have grown meanwhile.
@@ -91,6 +108,8 @@ class Survey:
         for entry in entries:
             if HOSTS[host].is_transcript(entry.path):
                 yield entry.path
+            elif entry.is_file(follow_symlinks=False):
+                self._note_other(HOSTS[host], entry.path)
             elif entry.path not in self._folders and _is_folder_to_enter(entry):
                 yield from self._walk(entry.path)
 

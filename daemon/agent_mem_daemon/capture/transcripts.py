@@ -58,7 +58,6 @@ class Transcripts:
         self.has_news, self.has_backlog = Signal(), Signal()
         self._database, self._config, self._writer = database, config, writer
         self._swept_in = 0  # Which opening of the database our cursors came from.
-        self._is_tallied = True
         self._followed: dict[str, _Followed] = {}
         self._surveying = anyio.Lock()
 
@@ -133,14 +132,13 @@ class Transcripts:
             survey = Survey(roots)
             survey.cursors = await self._database.run(cursors.load)
             self._followed.clear()
-            self._is_tallied = False
         opening = self._database.openings
         if gone := await anyio.to_thread.run_sync(survey.sweep):
             with suppress(Refusal):
                 await self._database.run(partial(cursors.drop, paths=gone))
             for path in gone:
                 self.status.note(survey.cursors.pop(path).host, path, None)
-                self._is_tallied = False
+                survey.is_tallied = False
         self.survey, self._swept_in = survey, opening
 
     def in_use(self) -> list[str]:
@@ -208,7 +206,10 @@ class Transcripts:
     def _begin_following(self, path: str, host: str, stamp: cursors.Stamp) -> _Followed:
         known = self.survey.cursors.get(path)
         is_current = known and known.stamp != stamp and known.stamp[2] == stamp[2]
-        return _Followed(HOSTS[host].source(path, known.stamp[0] if known and is_current else 0))
+        source = HOSTS[host].source(path, known.stamp[0] if known and is_current else 0)
+        # Of a database, only what has changed is read.
+        source.has_turns = bool(known and is_current and known.has_turns and not stamp[1])
+        return _Followed(source)
 
     async def _read_slice(self, followed: _Followed) -> None:
         source, tally = followed.source, Tally()
@@ -246,8 +247,7 @@ class Transcripts:
             cursor.stamp[1] < previous.stamp[1] or cursor.stamp[2] != previous.stamp[2]
         ):
             log.info("%s was truncated or replaced; what it held before stays stored", path)
-        is_news = cursor.skipped or cursor.is_unreadable or (previous and previous.skipped)
-        self._is_tallied &= not (is_news or self.status.hosts[cursor.host].unreadable_files)
+        self.survey.is_tallied &= not self.status.hosts[cursor.host].unreadable_files
         self.survey.was_read(path, cursor)
 
     @contextmanager
@@ -291,7 +291,7 @@ class Transcripts:
         return None
 
     def publish(self) -> None:
-        if not self._is_tallied:
-            self.status.tally(self.survey.cursors)
-            self._is_tallied = True
+        if self._swept_in and not self.survey.is_tallied:
+            self.survey.is_tallied = True
+            self.status.tally(self.survey)
         self.status.save()

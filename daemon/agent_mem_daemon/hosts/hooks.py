@@ -69,6 +69,10 @@ class Hooks:
     def entry(self, moment: Moment, command: str) -> dict[str, Any]:
         return {"hooks": [{"type": "command", "command": command, "timeout": self.timeout}]}
 
+    def is_from_another_host(self, given: dict[str, Any]) -> bool:
+        """By what the hook was given. Such a call gets no answer."""
+        return False
+
     def answer(self, moment: Moment, text: str) -> tuple[str, str, int]:
         """Standard output, standard error and the exit code."""
         context = {"hookEventName": self.start_event, "additionalContext": text}

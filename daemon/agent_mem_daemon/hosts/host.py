@@ -3,6 +3,7 @@
 import pkgutil
 import re
 import shutil
+from collections.abc import Collection
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -19,6 +20,11 @@ class Program(NamedTuple):
     prompt_option: tuple[str, ...] | None = ()  # Before a first prompt. None if it takes none.
     headless_options: tuple[str, ...] = ("-p", "--prompt")  # With one, it runs without a terminal.
     marks_headless: bool = False  # Its transcripts say when it ran that way.
+    alias: str = ""  # A second command, which may also be another program's.
+
+    @property
+    def names(self) -> list[str]:
+        return [*filter(None, (self.name, self.alias))]
 
 
 class Host:
@@ -32,12 +38,15 @@ class Host:
     # Regular expressions, searched in a path with forward slashes.
     transcript_names: str = ""
     database_names: str = ""  # SQLite files, for which `source` must be overridden.
+    unreadable_names: str = ""  # Sessions in a form that is not read, which `doctor` reports.
+    other_names: str = ""  # Files that may look like sessions, and that `doctor` need not report.
     document_suffixes: tuple[str, ...] = ()  # Such a transcript is one JSON value, not one a line.
 
     reader_class: str  # As "package.module:Class".
     # Raised whenever its reader finds more in the same file, which is then read again.
     reader_version: int = 1
     writes_late: bool = False  # A command's result reaches the model before the transcript.
+    lacks_results: bool = False  # Its transcripts have commands without their results.
     notes_first_branch_only: bool = False
 
     program: Program | None = None
@@ -63,12 +72,15 @@ class Host:
         return [root]
 
     def program_path(self) -> str | None:
-        return shutil.which(self.program.name) if self.program else None
+        return next(
+            filter(None, map(shutil.which, self.program.names if self.program else ())), None
+        )
 
     def is_installed(self) -> bool:
         """Judged by its files, without running it."""
         traces = [self.folder(), *self.transcript_roots()]
-        return bool(self.program_path()) or any(path.exists() for path in traces)
+        is_on_path = self.program and shutil.which(self.program.name)
+        return bool(is_on_path) or any(path.exists() for path in traces)
 
     def is_database(self, path: str) -> bool:
         return _is_named(self.database_names, path)
@@ -76,12 +88,22 @@ class Host:
     def is_transcript(self, path: str) -> bool:
         return _is_named(self.transcript_names, path) or self.is_database(path)
 
+    def is_unreadable(self, path: str) -> bool:
+        return _is_named(self.unreadable_names, path)
+
+    def is_other(self, path: str) -> bool:
+        return _is_named(self.other_names, path)
+
     def recognises(self, record: dict[str, Any]) -> bool:
         """Whether this record, one of a file's first, could only be this host's."""
         return False
 
     def recognises_start(self, start: bytes) -> bool:
         """The same, for a file that is not one record a line."""
+        return False
+
+    def recognises_tables(self, tables: Collection[str]) -> bool:
+        """The same, for a database."""
         return False
 
     def reader(self, path: Path) -> "Reader":

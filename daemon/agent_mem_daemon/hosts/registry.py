@@ -15,11 +15,13 @@ HOST_NAMES = (
     "opencode",
     "kimi-code",
     "copilot-cli",
+    "cursor",
+    "antigravity",
 )
 HOSTS: dict[str, Host] = {
     name: import_module(f"{__package__}.{name.replace('-', '_')}").HOST for name in HOST_NAMES
 }
-BY_PROGRAM = {host.program.name: host for host in HOSTS.values() if host.program}
+BY_PROGRAM = {name: h for h in HOSTS.values() if h.program for name in h.program.names}
 
 
 def installed_hosts() -> list[Host]:

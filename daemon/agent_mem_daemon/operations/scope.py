@@ -17,6 +17,7 @@ from agent_mem_daemon.views.inheritance import (
     link_of,
     shares_policies,
 )
+from agent_mem_daemon.views.missing_results import missing_results
 from agent_mem_daemon.views.presence import Presence, presence
 from agent_mem_daemon.views.state import WorkState
 from agent_mem_daemon.views.verdict import Verdict, judge
@@ -61,6 +62,7 @@ def scope_at(
         warnings.append(
             f"Changed files are not seen, and other branches' work may count: {checkout.problem}"
         )
+    warnings += missing_results(call.store, project.id)
     warnings += [fault.summary for fault in state.faults[:1]]
     is_incomplete = is_unread or view.is_behind
     return Scope(view, state, presence_in(call, project), sources, warnings, is_incomplete)

@@ -192,6 +192,9 @@ def _check_capture(host: Host, capture: Json, run_setup: str) -> Finding:
         return Finding("problem", subject, detail, upgrade)
     last = capture["last_capture"]
     detail = f"last turn stored at {last}" if last else f"watching {roots[0]}; no turn yet"
+    if count := capture["without_folder"]:
+        fix = "if one is a project's, run `agent-mem import --project DIR FILE`"
+        return Finding("note", subject, f"{detail}; sessions that name no folder: {count}", fix)
     if capture["skipped"]:
         return Finding("note", subject, f"{detail}; {capture['skipped']} records were skipped")
     return Finding("ok", subject, detail)

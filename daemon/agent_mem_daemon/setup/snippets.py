@@ -9,7 +9,6 @@ from agent_mem_daemon.hosts.wiring import SERVER
 
 # Editors, which get the tools but no capture: where to paste, under which key, and what else.
 EDITORS: dict[str, tuple[str, str, dict[str, str]]] = {
-    "cursor": ("~/.cursor/mcp.json", "mcpServers", {}),
     "vscode": ("mcp.json in your VS Code profile", "servers", {"type": "stdio"}),
 }
 

@@ -12,9 +12,17 @@ from agent_mem_daemon.hosts.settings.settings_file import SettingsFile
 from agent_mem_daemon.hosts.wiring import SERVER, Obstacle, Wiring, folder_from
 
 
+class _Hooks(Hooks):
+    def is_from_another_host(self, given: dict[str, Any]) -> bool:
+        """Cursor and VS Code run these hooks too, and send fields that Claude Code does not."""
+        is_own_file = Path(str(given.get("transcript_path"))).parent.parent.name == "projects"
+        is_cursor = not given.keys().isdisjoint(("cursor_version", "conversation_id"))
+        return is_cursor or ("timestamp" in given and not is_own_file)
+
+
 class _Wiring(Wiring):
     permissions_name = "settings.json"
-    hooks = Hooks("settings.json", advice="Claude Code runs them in folders that you trust")
+    hooks = _Hooks("settings.json", advice="Claude Code runs them in folders that you trust")
     entry_extras = MappingProxyType({"type": "stdio", "alwaysLoad": True})
 
     def servers_file(self) -> Path:
@@ -45,6 +53,7 @@ class ClaudeCode(Host):
     transcripts = "projects"
     # A workflow's journal and the summarising sub-agent lie among the transcripts.
     transcript_names = r"/(?!journal\.|agent-acompact-|agent-aprompt_)[^/]+\.jsonl$"
+    other_names = r"/(journal\.|agent-acompact-|agent-aprompt_|tool-results/|memory/)"
     reader_class = "claude_code.reader:ClaudeCodeReader"
     reader_version = 4
     shell_variable = "CLAUDECODE"

@@ -69,6 +69,7 @@ class GeminiCli(Host):
     default_folder, folder_variable = ".gemini", "GEMINI_CLI_HOME"
     transcripts = "tmp"
     transcript_names = r"/chats/(session-[^/]*|[^/]+/[^/]+)\.jsonl?$"
+    other_names = r"/(checkpoints?[-/]|tool-outputs/|tool_output|bin/)"
     document_suffixes = (".json",)
     reader_class = "gemini_cli.reader:GeminiCliReader"
     reader_version = 4
@@ -79,6 +80,12 @@ class GeminiCli(Host):
     def folder(self) -> Path:
         """Its variable stands for the home folder."""
         return (folder_from(self.folder_variable) or Path.home()) / self.default_folder
+
+    def is_installed(self) -> bool:
+        """Antigravity keeps its files in the same folder."""
+        names = {path.name for path in self.folder().glob("*")} - {"config", "GEMINI.md"}
+        is_anothers = names and all(name.startswith("antigravity") for name in names)
+        return bool(self.program_path()) or (not is_anothers and super().is_installed())
 
     def places(self, root: Path) -> list[Path]:
         """In the sandbox of macOS it writes under ~/.cache."""

@@ -16,6 +16,14 @@ class WholeSession(NamedTuple):
     until: int | None = None  # When it was rewound. Without that, a copy may just be older.
 
 
+class Estimate(NamedTuple):
+    """For a turn whose host records no exact times: the span within which all of it happened."""
+
+    earliest: int
+    latest: int
+    is_last: bool  # In its session.
+
+
 class Batch(NamedTuple):
     turns: list[Turn]  # New or changed, each one whole.
     retracted: list[Turn]  # Undone by the person (a rewind), or resent after an abort.
@@ -27,6 +35,7 @@ class Batch(NamedTuple):
     whole_session: WholeSession | None = None
     started_in: str | None = None  # The folder, if the session belongs there wherever it goes.
     remote: str | None = None  # Its repository's address, for when the folder is gone.
+    estimate: Estimate | None = None  # Of its one turn.
 
 
 class Reader(ABC):

@@ -148,9 +148,9 @@ class HookAnswer(Result):
 @operation()
 async def hook(service: Service, caller: Caller, arguments: Hook, _: str | None) -> HookAnswer:
     host = HOSTS[arguments.host]
-    if not (hooks := host.wiring and host.wiring.hooks):
-        return HookAnswer("")
     given = msgspec.json.decode(bytes.fromhex(arguments.input_hex), type=dict[str, Any])
+    if not (hooks := host.wiring and host.wiring.hooks) or hooks.is_from_another_host(given):
+        return HookAnswer("")
     session = str(given.get("session_id") or given.get("sessionId"))
     folder = given["cwd"] if isinstance(given.get("cwd"), str) else caller.cwd
 

@@ -1,6 +1,7 @@
 """Importing files, told apart by their content, and exporting."""
 
 import codecs
+from pathlib import Path
 
 import anyio
 from msgspec import Struct
@@ -8,6 +9,7 @@ from msgspec.structs import asdict
 
 from agent_mem_daemon.capture import exchange, predecessor
 from agent_mem_daemon.capture.writing import Tally
+from agent_mem_daemon.hosts.reading.host_database import tables_of
 from agent_mem_daemon.hosts.reading.tail import opened, read_line
 from agent_mem_daemon.hosts.registry import HOSTS, detect
 from agent_mem_daemon.operations.call import Call, Caller
@@ -73,8 +75,10 @@ def _kind_of(path: str) -> str | None:
     if exchange.FORMAT.encode() in start:
         return "export"
     if start.startswith(b"SQLite format 3"):  # Its tables may be described anywhere in it.
-        hosts = (host.name for host in HOSTS.values() if host.is_database(path))
-        return next(hosts, "codex-agent-mem")
+        tables = tables_of(Path(path))
+        hosts = [host for host in HOSTS.values() if host.recognises_tables(tables)]
+        hosts += (host for host in HOSTS.values() if host.is_database(path))
+        return hosts[0].name if hosts else "codex-agent-mem"
     if found := detect(first_lines):
         return found.name
     if start.strip():

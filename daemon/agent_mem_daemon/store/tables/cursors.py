@@ -20,12 +20,18 @@ class Cursor(msgspec.Struct, gc=False):
     has_turns: bool
     cwd: str | None
     reader_version: int = 1
+    has_unknown_talk: bool = False  # It gave no turn, but looks like a conversation.
+    lacks_folder: bool = False  # Its turns could not be filed under a project.
 
     @property
     def is_unreadable(self) -> bool:
         """Many lines and no turn, or mostly skipped lines: the host's format may have changed."""
         yields_nothing = not self.has_turns and self.lines > _LINES_WITHOUT_A_TURN
-        return yields_nothing or self.skipped * 2 > self.lines > 1
+        return yields_nothing or self.has_unknown_talk or self.skipped * 2 > self.lines > 1
+
+    @property
+    def is_sound(self) -> bool:
+        return self.has_turns and not (self.skipped or self.is_unreadable or self.lacks_folder)
 
 
 def stamp(path: str, is_database: bool) -> Stamp:

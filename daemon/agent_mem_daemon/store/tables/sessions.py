@@ -90,3 +90,8 @@ def item_count(store: Store, session_id: int) -> int:
         *(session_id, *HIDDEN),
     )
     return int(count)
+
+
+def has_host(store: Store, project_id: int, runtime: str) -> bool:
+    query = "SELECT 1 FROM sessions WHERE project_id = ? AND runtime = ?"
+    return bool(store.row(query, project_id, runtime))

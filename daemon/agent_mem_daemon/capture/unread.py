@@ -1,0 +1,115 @@
+"""Noticing sessions that give no turns: an unknown format, a new file name, an unread database.
+
+Hosts keep many other files among their transcripts, so a file is reported only if its content
+looks like a conversation, and no transcript of the same session was understood.
+"""
+
+import os
+import re
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from functools import lru_cache
+from pathlib import Path
+
+from agent_mem_daemon.hosts.host import Host
+from agent_mem_daemon.hosts.reading.host_database import querying, tables_of
+from agent_mem_daemon.hosts.reading.tail import opened
+from agent_mem_daemon.hosts.registry import detect
+from agent_mem_daemon.store.tables.cursors import Cursor, stamp
+from agent_mem_protocol.errors import Refusal
+
+_RECENT_NS = 14 * 86_400 * 10**9
+_SAME_FORMAT_WITHIN_NS = 3600 * 10**9
+_MOST_EXAMINED = 100
+_START_BYTES = 256 << 10
+_NO_SESSION = re.compile(
+    r"(?i)(\.(md|txt|log|html|png|jpe?g|web[pm]|lock|tmp|bak|backup|ya?ml|[jt]sx?)|-wal|-shm|-journal)$"
+)
+_OPAQUE = (".pb", ".gz", ".zst", ".db", ".sqlite", ".sqlite3")
+DATABASES = (".db", ".sqlite", ".sqlite3")
+_SESSION_ID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_SPEAKERS = [
+    re.compile(rb'(?i):\s*"(?:\w+[._])?(?:%b)(?:[._-]\w+)?"' % names)
+    for names in (b"user|human|prompt", b"assistant|model|agent|ai|gemini|reply|response")
+]
+_TABLE_OF_TALK = re.compile(r"(?i)\w*(messag|turn|step|chat|conversation|transcript)\w*")
+
+
+def may_hold_sessions(host: Host, path: str) -> bool:
+    """By its name, which is not that of a transcript."""
+    return host.is_unreadable(path) or not (_NO_SESSION.search(path) or host.is_other(path))
+
+
+def holds_unknown_talk(host: Host, path: str) -> bool:
+    """For a transcript that gave no turn. A session in which nothing was asked is no fault."""
+    with suppress(OSError, Refusal), opened(path) as file:
+        start = file.read(_START_BYTES)
+        return detect(start.splitlines()[:30]) is not host and _holds_talk(path, start)
+    return False
+
+
+def _holds_talk(path: str, start: bytes) -> bool:
+    if not start.startswith(b"SQLite format 3"):
+        return all(speaker.search(start) for speaker in _SPEAKERS)
+    tables = [*filter(_TABLE_OF_TALK.fullmatch, tables_of(Path(path)))]
+    with querying(Path(path), tables) as query:
+        return any(query(f'SELECT 1 FROM "{table}" LIMIT 1') for table in tables)
+
+
+@lru_cache(maxsize=4 * _MOST_EXAMINED)
+def _looks_like_sessions(host: Host, path: str, changed_at: int) -> bool:
+    with suppress(OSError, Refusal):
+        if os.path.isfile(path):
+            with open(path, "rb") as file:
+                start = file.read(_START_BYTES)
+            is_opaque = path.endswith(_OPAQUE) and not start.startswith(b"SQLite format 3")
+            return bool(start) and (
+                is_opaque or host.is_unreadable(path) or _holds_talk(path, start)
+            )
+    return False
+
+
+def _databases_beside(host: Host, roots: list[str]) -> Iterator[tuple[str, int]]:
+    """A host that has no transcripts may have moved its sessions into one of these."""
+    for folder in {os.path.dirname(root) for root in roots}:
+        with suppress(OSError):
+            for entry in list(os.scandir(folder)):
+                if entry.name.endswith(DATABASES) and not (
+                    entry.path in roots or host.is_other(entry.path)
+                ):
+                    yield entry.path, stamp(entry.path, is_database=True)[0]
+
+
+def unread_files(
+    host: Host,
+    roots: list[str],
+    cursors: Mapping[str, Cursor],
+    due: list[str],
+    others: Mapping[str, int],
+) -> list[str]:
+    """Newest first. `due` have yet to be read, and `others` are no transcripts by their names."""
+    understood = [c.stamp[0] for c in cursors.values() if c.has_turns and not c.is_unreadable]
+    # An old file says nothing of today's format if files written well after it were understood.
+    since = max(understood, default=0) - _SAME_FORMAT_WITHIN_NS
+    found = {p: c.stamp[0] for p, c in cursors.items() if c.is_unreadable and c.stamp[0] > since}
+
+    now = time.time_ns()
+    since = max(since, now - _RECENT_NS)
+    candidates = [*others.items(), *(() if understood or due else _databases_beside(host, roots))]
+    recent = sorted(((at, path) for path, at in candidates if at > since), reverse=True)
+    written = [*((c.stamp[0], path) for path, c in cursors.items()), *((now, path) for path in due)]
+    read_at = {
+        session: at
+        for at, path in (sorted(written) if recent else ())
+        for session in _SESSION_ID.findall(path)[-2:]
+    }
+
+    def is_beside_a_transcript(at: int, path: str) -> bool:
+        """A host touches its own copy of a session when that is merely opened."""
+        times = (read_at[each] for each in _SESSION_ID.findall(path)[-2:] if each in read_at)
+        return any(path.endswith(_OPAQUE) or at - read < _SAME_FORMAT_WITHIN_NS for read in times)
+
+    alone = [entry for entry in recent if not is_beside_a_transcript(*entry)][:_MOST_EXAMINED]
+    found |= {path: at for at, path in alone if _looks_like_sessions(host, path, at)}
+    return sorted(found, key=found.__getitem__, reverse=True)
