@@ -118,10 +118,14 @@ class Link:
 
 
 def _cwd() -> str:
+    """Cursor's editor starts its servers in the home folder, and names the open one apart."""
     try:
-        return os.getcwd()
+        here = os.getcwd()
     except OSError:
         return ""
+    workspace = os.environ.get("WORKSPACE_FOLDER_PATHS", "").partition(",")[0]
+    is_nowhere = here in (os.path.realpath(os.path.expanduser("~")), os.sep)
+    return workspace if is_nowhere and os.path.isdir(workspace) else here
 
 
 def _send(connection: Connection, data: bytes) -> None:

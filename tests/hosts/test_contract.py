@@ -119,4 +119,4 @@ def test_nothing_outside_the_hosts_names_one():
         for p in files
         if "hosts" not in p.parts and naming.search(p.read_text("utf-8", "ignore"))
     }
-    assert found == {"capturing.py", "predecessor.py"}
+    assert found == {"capturing.py", "predecessor.py", "session.py"}  # MCP has a "cursor" too.

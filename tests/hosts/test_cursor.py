@@ -279,6 +279,16 @@ def test_its_mcp_clients_are_known_and_ours_are_not_taken_for_it():
     assert [*found] == [HOSTS["cursor"], HOSTS["cursor"], None]
 
 
+@pytest.mark.processes
+def test_a_bridge_that_the_editor_starts_at_home_serves_the_open_folder(user, shop):
+    user.say(shop, "Add refunds.")
+    user.say(user.project("blog"), "Add comments.")
+    user.env["WORKSPACE_FOLDER_PATHS"] = f"{shop},{user.home / 'notes'}"
+    with user.agent(user.home, name="cursor-vscode") as agent:
+        assert "Add refunds." in agent.call("mem_context_pack")["text"]
+
+
+@pytest.mark.processes
 @pytest.mark.skipif(sys.platform == "win32", reason="the stand-in is a shell script")
 @pytest.mark.parametrize(
     ("host", "program", "first"),
