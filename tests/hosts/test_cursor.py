@@ -261,6 +261,7 @@ def test_a_file_is_imported_by_its_content(user, shop, tmp_path, kind):
     copy = shutil.copy(path, user.home / "copy.json")
     assert [user.json("import", "--project", shop, copy)["turns_added"] for _ in "12"] == [1, 0]
     assert user.json("projects")["items"][0]["hosts"] == ["cursor"]
+    assert kind == "editor" or "last turn: tax.py" in user.json("pack", cwd=shop)["text"]
 
 
 def test_set_up_approves_nothing_and_gives_the_settings_back(user):

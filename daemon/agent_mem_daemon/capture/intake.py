@@ -23,7 +23,14 @@ from agent_mem_daemon.store.erasing import eraser
 from agent_mem_daemon.store.machine import machine_id
 from agent_mem_daemon.store.tables import acts, erasures, projects, turns
 from agent_mem_daemon.store.tables.projects import Project
-from agent_mem_protocol.repository import Place, ancestors, canonical, is_excluded, locate
+from agent_mem_protocol.repository import (
+    Place,
+    ancestors,
+    canonical,
+    is_excluded,
+    is_within,
+    locate,
+)
 
 # For how long the branch that is checked out now says something about a turn.
 _HEAD_FILLS_IN_FOR = clock.DAY
@@ -62,6 +69,8 @@ class Intake:
             # Where a session began is the best guess at the top of a tree that is not here.
             if batch.started_in and (turn.cwd or "").startswith(batch.started_in):
                 turn.trees = [batch.started_in]
+            if folder and not turn.cwd and _may_have_run_in(folder, turn):
+                turn.cwd = folder
             where = folder or self._session_folder(turn, batch.started_in)
             self._count(self._admit(screened, "transcript", None, where or turn.cwd, batch.remote))
         for first, again in batch.resent:
@@ -255,6 +264,12 @@ Step = Callable[[Intake], None]
 def _as_spelled(top: str, folder: str) -> str:
     """The top of a working tree by the links that lead to this folder in it."""
     return next((above for above in ancestors(folder) if canonical(above) == top), top)
+
+
+def _may_have_run_in(folder: str, turn: Turn) -> bool:
+    """Not if it was recorded on another machine, where the project had another path."""
+    edited = [os.path.join(folder, e.path) for e in turn.events if isinstance(e, Edit)]
+    return not edited or any(is_within(path, folder) for path in edited)
 
 
 def _blanks(turn: Turn) -> int:

@@ -5,9 +5,11 @@ transcript is read from the database alone. A change to either file reads the ch
 """
 
 import glob
+import re
 from collections.abc import Generator, Iterator
 from contextlib import suppress
 from pathlib import Path
+from zlib import crc32
 
 from agent_mem_daemon import clock
 from agent_mem_daemon.hosts.cursor import cli_database, editor_database
@@ -23,6 +25,7 @@ from agent_mem_protocol.errors import Refusal
 
 # A file written longer than this after its last prompt was probably copied or touched.
 _LONGEST_TURN = 180 * clock.MINUTE
+_CHAT_ID = re.compile("[0-9a-f-]{36}")
 _TRANSCRIPTS = "agent-transcripts"
 
 
@@ -99,6 +102,9 @@ class Chats(WholeSource):
         cwd = (stored and stored.cwd) or (folder_of(project, chat.messages) if project else None)
         parent = above[1].name if above[1:] and above[0].name == "subagents" else None
         parent = parent or (stored.parent if stored else None)
+
+        if not (project or stored or _CHAT_ID.fullmatch(chat_id)):  # Copies may share a name.
+            chat_id += f"-{crc32(repr(chat.messages[:1]).encode()):x}"
 
         def reader_of(messages: list[Message], earlier: CursorReader | None) -> CursorReader:
             reader = CursorReader(Path(file))

@@ -26,7 +26,9 @@ def querying(path: Path, tables: Collection[str]) -> Iterator[Query]:
         may = may_read or action in (sqlite3.SQLITE_SELECT, sqlite3.SQLITE_FUNCTION)
         return sqlite3.SQLITE_OK if may else sqlite3.SQLITE_DENY
 
-    address = f"{path.absolute().as_uri()}?mode=ro"
+    # Even a reader leaves -wal and -shm files beside a closed database, unless it is "immutable".
+    is_closed = not any(Path(f"{path}{end}").exists() for end in ("-wal", "-journal"))
+    address = f"{path.absolute().as_uri()}?mode=ro&immutable={is_closed:d}"
     try:
         with closing(
             sqlite3.connect(address, _LOCK_SECONDS, uri=True, check_same_thread=False)
