@@ -36,11 +36,10 @@ from daemon.harness import (
     repository,
     snapshot_labels,
     stop_daemon,
-    stored_prompts,
-    wait_for,
 )
 from support.claude import Claude
 from support.user import User
+from support.waiting import wait_for
 
 WRITERS = 8
 FLAT_WITHIN_MIB = 8  # SQLite's page cache, which fills as each completion check adds its metrics.
@@ -116,7 +115,7 @@ def kill_run(user, kills, seed):
         exited = sum(agent.process.poll() is not None for agent in agents)
         extra_replies = sum(len(a.process.communicate()[0].splitlines()) for a in agents)
     snapshots = _compare(acknowledged, snapshot_labels(user))
-    captured = _compare(prompts, stored_prompts(user))
+    captured = _compare(prompts, user.stored_prompts())
     problems = command(user, "check_database")["problems"]
     miscounts = [part[key] for part in (snapshots, captured) for key in ("lost", "doubled")]
     return {
@@ -154,7 +153,7 @@ def worker_run(user, kills, seed):
             if n % 3 == 2:
                 kill_daemon(user)
             importing.result()
-    turns = _compare(written, stored_prompts(user))
+    turns = _compare(written, user.stored_prompts())
     left = sum(not is_gone(pid) for pid in killed)
     is_whole = not (turns["lost"] or turns["doubled"] or left)
     return {"ok": is_whole, "kills": kills, "turns": turns, "workers_left": left}
@@ -208,7 +207,8 @@ def storm_run(user, bridges):
             seconds = time.monotonic() - started
             blamed = [storm["host"] for storm in health(user)["spawn_storms"]]
         wait_for(lambda: health(user)["connection_count"] == 1)
-        time.sleep(0.2)  # For that question's own connection to close.
+        with suppress(AssertionError):  # For that question's own connection to close.
+            wait_for(lambda: len(open_files(pid)) <= descriptors, seconds=20)
         left = {
             "processes": sum(not is_gone(agent.process.pid) for agent in agents),
             "descriptors": max(0, len(open_files(pid)) - descriptors),

@@ -9,11 +9,6 @@ import pytest
 SAMPLES = Path(__file__).parents[1] / "data" / "samples"
 
 
-def stored_turns(user):
-    lines = map(json.loads, user.run("agent-mem", "export").stdout.splitlines())
-    return [line["turn"] for line in lines if line["type"] == "turn"]
-
-
 def notify(user, folder, turn, prompts, **fields):
     payload = {
         "type": "agent-turn-complete",
@@ -45,7 +40,7 @@ def test_bad_lines_are_reported_by_number_and_the_others_kept(user, shop):
     complaints = dict(line.split(": ", 1) for line in done.stderr.splitlines())
     assert list(complaints) == ["line 2", "line 4", "line 5", "line 6", "line 7"]
     assert "01/02/2026" in complaints["line 4"] and "cwd" in complaints["line 5"]
-    assert [turn["user"] for turn in stored_turns(user)] == ["Hello", "Again"]
+    assert user.stored_prompts() == ["Hello", "Again"]
 
 
 def test_a_failing_test_is_not_lost_to_its_type(user, shop):
@@ -107,13 +102,13 @@ def test_identity_is_session_and_turn_not_text(user, shop):
         ("3", ["A", "B", "A"]),
     ):
         notify(user, shop, turn, prompts)
-    assert [turn["user"] for turn in stored_turns(user)] == ["A", "B", "A"]
+    assert user.stored_prompts() == ["A", "B", "A"]
 
 
 def test_notify_from_a_sub_agent_and_the_title_thread(user, shop):
     for line in (SAMPLES / "codex" / "notify.jsonl").read_text().splitlines():
         user.run("agent-mem-bridge", "notify", json.dumps({**json.loads(line), "cwd": str(shop)}))
-    turns = stored_turns(user)
+    turns = user.stored_turns()
     (child,) = [turn for turn in turns if turn.get("delegated")]
     (parent,) = [turn for turn in turns if "Use a sub-agent" in turn.get("user", "")]
     assert (child["session"], child["reply"]) == (parent["session"], "cart.py has one function.")
@@ -134,7 +129,7 @@ def test_a_turn_that_arrives_both_ways_is_one_turn(user, shop, notify_first):
 
     for way in (by_notify, by_transcript) if notify_first else (by_transcript, by_notify):
         way()
-    turns = stored_turns(user)
+    turns = user.stored_turns()
     assert len(turns) == 3 and turns[0]["events"]
 
 
@@ -142,7 +137,7 @@ def test_a_turn_that_arrives_both_ways_is_one_turn(user, shop, notify_first):
 def test_half_an_emoji_and_a_legacy_code_page(user, shop):
     user.env |= {"PYTHONIOENCODING": "cp932"}
     user.say(shop, "half \ud83d here", "Pending: " + "🙂é" * 200)
-    assert stored_turns(user)[0]["user"] == "half \ufffd here"
+    assert user.stored_turns()[0]["user"] == "half \ufffd here"
     assert "🙂é" in user.run("agent-mem", "pack", "--max-chars", "650", cwd=shop).stdout
     with user.agent(shop) as agent:
         assert agent.call("mem_note_create", text="lone \ud83d")["text"] == "lone \ufffd"
@@ -156,7 +151,7 @@ def test_a_huge_turn_is_capped_and_pruning_reclaims_space(user, shop):
         "Pending: paint the fence",
         ago=long_ago,
     )
-    (turn,) = stored_turns(user)
+    (turn,) = user.stored_turns()
     assert len(turn["user"]) <= 64_000 and "characters cut" in turn["user"]
     assert turn["user"].startswith("start") and turn["user"].endswith("finish")
 

@@ -1,6 +1,5 @@
 """Sessions that are kept elsewhere, moved or repeated, and the project that they land in."""
 
-import json
 import sqlite3
 import sys
 
@@ -46,9 +45,7 @@ def setup(user, host):
 
 
 def prompts(user):
-    user.run("agent-mem", "export", user.home / "out.jsonl")
-    lines = map(json.loads, (user.home / "out.jsonl").read_text().splitlines())
-    return sorted(line["turn"]["user"] for line in lines if line["type"] == "turn")
+    return sorted(user.stored_prompts())
 
 
 @pytest.mark.parametrize(

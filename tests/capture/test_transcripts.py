@@ -5,13 +5,15 @@ import os
 import re
 import shutil
 import sqlite3
-import time
 import uuid
 from contextlib import closing
 from datetime import UTC, datetime
 from pathlib import Path
 
 import pytest
+
+from daemon.harness import query
+from support.waiting import wait_for
 
 SAMPLES = Path(__file__).parents[1] / "data" / "samples"
 
@@ -100,13 +102,7 @@ def test_a_call_first_catches_up_and_a_half_written_line_waits(user, shop, root)
 
 
 def wait_for_turns(user, count):
-    deadline = time.monotonic() + 60
-    while time.monotonic() < deadline:
-        with closing(sqlite3.connect(user.data / "memory.db")) as database:
-            if database.execute("SELECT count(*) FROM turns").fetchone() == (count,):
-                return
-        time.sleep(0.1)
-    pytest.fail(f"{count} turns never arrived")
+    wait_for(lambda: query(user.data / "memory.db", "SELECT count(*) FROM turns") == [count])
 
 
 def test_turns_are_stored_between_calls_and_at_once_when_watched(user, shop, root):
@@ -118,10 +114,8 @@ def test_turns_are_stored_between_calls_and_at_once_when_watched(user, shop, roo
         wait_for_turns(user, 150)
         append(root / "p" / "old-0.jsonl", claude_turn(shop, "Pending: paint the fence"))
         wait_for_turns(user, 151)
-        deadline = time.monotonic() + 60
-        while agent.call("mem_open_work").get("warnings"):  # Until the old files are folded in.
-            assert time.monotonic() < deadline
-            time.sleep(0.2)
+        # Until the old files are folded in.
+        wait_for(lambda: not agent.call("mem_open_work").get("warnings"))
         for number, name in enumerate(["p/new.jsonl", "q/new.jsonl", "q/new.jsonl"]):
             append(root / name, claude_turn(shop, f"Pending: oil gate {number}"))
             assert agent.open_summaries()[0] == f"oil gate {number}"
@@ -185,11 +179,10 @@ def test_a_newer_reader_reads_stored_transcripts_again_and_ids_survive(user, sho
     with closing(sqlite3.connect(user.data / "memory.db")) as database, database:
         database.execute("UPDATE cursors SET body = json_remove(body, '$.reader_version')")
         database.execute("UPDATE turns SET more = '{}'")
-    deadline = time.monotonic() + 30
     user.run("agent-mem-daemon", "start")
-    while True:
+
+    def has_gained_its_ending():
         assert user.json("open", cwd=shop)["pending_items"] == [before]
-        with closing(sqlite3.connect(user.data / "memory.db")) as database:
-            if "reply" in database.execute("SELECT more FROM turns").fetchone()[0]:
-                break
-        assert time.monotonic() < deadline, "the turn did not gain its ending"
+        return "reply" in query(user.data / "memory.db", "SELECT more FROM turns")[0]
+
+    wait_for(has_gained_its_ending)

@@ -1,9 +1,9 @@
 import json
-import time
 
 import pytest
 
 from agent_mem_daemon.operations.handoff.project_doc import END, START, with_block
+from support.waiting import wait_for
 
 OLD_BLOCK = (START + b"\nold\n" + END).replace(b"agent-mem", b"codex-agent-mem")
 LONG = "How are things? " * 100
@@ -74,7 +74,5 @@ def test_automatic_sync(user, shop, way):
             "last-assistant-message": "Pending: paint the fence",
         }
         user.run("agent-mem-bridge", "notify", "--sync-project-doc", json.dumps(payload))
-    deadline = time.monotonic() + 60
-    while not (shop / "AGENTS.md").exists() and time.monotonic() < deadline:
-        time.sleep(0.1)
+    wait_for((shop / "AGENTS.md").exists)
     assert "paint the fence" in (shop / "AGENTS.md").read_text()

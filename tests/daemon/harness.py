@@ -5,7 +5,6 @@ import os
 import signal
 import sqlite3
 import sys
-import time
 from contextlib import closing, contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
@@ -16,20 +15,13 @@ from agent_mem_bridge.client import Client
 from agent_mem_bridge.connection import try_connect
 from agent_mem_protocol import VERSION, WIRE_VERSION, locks
 from agent_mem_protocol.framing import LineBuffer, frame, unframe
+from support.waiting import wait_for
 
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs signals or Unix sockets")
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs /proc or namespaces")
 
 META = "io.modelcontextprotocol/"
 MODERN = {f"{META}protocolVersion": "2026-07-28", f"{META}clientCapabilities": {}}
-
-
-def wait_for(condition, seconds=40):
-    deadline = time.monotonic() + seconds
-    while not (outcome := condition()):
-        assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.03)
-    return outcome
 
 
 def repository(user, name):
@@ -120,17 +112,8 @@ def query(database, sql):
         return [row[0] for row in connection.execute(sql)]
 
 
-def exported(user, kind):
-    lines = map(json.loads, user.run("agent-mem", "export", "-").stdout.splitlines())
-    return [line for line in lines if line["type"] == kind]
-
-
-def stored_prompts(user):
-    return [line["turn"]["user"] for line in exported(user, "turn")]
-
-
 def snapshot_labels(user):
-    return [act["body"]["label"] for act in exported(user, "act") if "label" in act["body"]]
+    return [act["body"]["label"] for act in user.exported("act") if "label" in act["body"]]
 
 
 def message(request_id, method, /, **params):

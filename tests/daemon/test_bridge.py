@@ -24,9 +24,8 @@ from daemon.harness import (
     posix_only,
     snapshot_labels,
     stop_daemon,
-    stored_prompts,
-    wait_for,
 )
+from support.waiting import wait_for
 
 pytestmark = pytest.mark.processes
 
@@ -174,14 +173,14 @@ def test_notify_spools_past_a_hung_daemon_and_the_turn_lands_once(user, shop):
         notify(user, shop, "Deploy with API_TOKEN=9f8e7d6c5b4a")
         assert len(list((user.data / "spool").iterdir())) == 1
         assert b"9f8e7d6c5b4a" not in user.stored_bytes()
-    assert stored_prompts(user) == ["Deploy with API_TOKEN=[redacted]"]
+    assert user.stored_prompts() == ["Deploy with API_TOKEN=[redacted]"]
     assert health(user)["spool_depth"] == 0
 
 
 def test_notify_starts_the_daemon_without_waiting_for_it(user, shop):
     notify(user, shop, "Nobody listens yet")
     wait_for(lambda: not list((user.data / "spool").iterdir()))
-    assert stored_prompts(user) == ["Nobody listens yet"]
+    assert user.stored_prompts() == ["Nobody listens yet"]
 
 
 @pytest.mark.parametrize("config", ["capture = 3", "[capture]\npauses = [1]", "not toml"])
@@ -195,5 +194,5 @@ def test_a_bad_spooled_turn_does_not_hold_up_the_others(user, shop):
     spool.mkdir(parents=True)
     (spool / "0.json").write_text('{"event": {"cwd": 3')
     notify(user, shop, "Behind a damaged one")
-    assert stored_prompts(user) == ["Behind a damaged one"]
+    assert user.stored_prompts() == ["Behind a damaged one"]
     assert not list(spool.iterdir())

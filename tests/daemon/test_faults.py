@@ -18,7 +18,6 @@ from daemon.harness import (
     Transcript,
     command,
     daemon_log,
-    exported,
     health,
     kill_daemon,
     linux_only,
@@ -26,10 +25,9 @@ from daemon.harness import (
     posix_only,
     query,
     stop_daemon,
-    stored_prompts,
-    wait_for,
 )
 from support.agent import Agent
+from support.waiting import wait_for
 
 pytestmark = pytest.mark.processes
 
@@ -101,7 +99,7 @@ def test_eight_writers_survive_a_kill_midway(user, shop):
         wait_for(lambda: len(acknowledged) > 600, seconds=100)
         kill_daemon(user)
     assert [writer.exception() for writer in writers] == [None] * 8
-    assert sorted(stored_prompts(user)) == sorted(acknowledged)
+    assert sorted(user.stored_prompts()) == sorted(acknowledged)
     assert command(user, "check_database")["ok"]
 
 
@@ -238,5 +236,5 @@ def test_a_rewritten_transcript_loses_nothing_and_is_followed_on(user, shop, how
         agent.call("mem_context_pack")
         assert f"{transcript.path} was truncated or replaced" in daemon_log(user)
         transcript.say("Four", "Fourth reply")
-        replies = [line["turn"]["reply"].split()[0] for line in exported(user, "turn")]
+        replies = [line["turn"]["reply"].split()[0] for line in user.exported("turn")]
     assert replies == ["First", "Second", *["Third"] * (how == "replaced"), "Fourth"]

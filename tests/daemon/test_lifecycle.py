@@ -30,8 +30,8 @@ from daemon.harness import (
     query,
     repository,
     starts,
-    wait_for,
 )
+from support.waiting import wait_for
 
 pytestmark = pytest.mark.processes
 

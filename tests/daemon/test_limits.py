@@ -10,17 +10,8 @@ import pytest
 
 from agent_mem_protocol.framing import REFUSED, frame
 from agent_mem_protocol.limits import MAX_CONNECTIONS, MAX_DEPTH, MAX_MESSAGE_BYTES
-from daemon.harness import (
-    Transcript,
-    Wire,
-    health,
-    linux_only,
-    message,
-    posix_only,
-    process_status,
-    stored_prompts,
-    wait_for,
-)
+from daemon.harness import Transcript, Wire, health, linux_only, message, posix_only, process_status
+from support.waiting import wait_for
 
 pytestmark = pytest.mark.processes
 
@@ -77,7 +68,7 @@ def test_a_huge_transcript_line_is_passed_over_in_bounded_memory(user, shop):
     report = health(user)
     assert report["capture"]["qwen-code"]["skipped"] == 1
     assert int(process_status(report["pid"])["VmHWM"].split()[0]) < 300 << 10
-    assert stored_prompts(user) == ["Before", "After"]
+    assert user.stored_prompts() == ["Before", "After"]
 
 
 def test_a_bridge_past_the_connection_limit_is_refused_and_lives_on(user, shop):

@@ -23,8 +23,8 @@ from daemon.harness import (
     snapshot_labels,
     starts,
     stop_daemon,
-    wait_for,
 )
+from support.waiting import wait_for
 
 pytestmark = pytest.mark.processes
 

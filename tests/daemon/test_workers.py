@@ -7,8 +7,9 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from daemon.harness import children, daemon_pid, is_gone, kill_daemon, linux_only, wait_for
+from daemon.harness import children, daemon_pid, is_gone, kill_daemon, linux_only
 from support.claude import Claude
+from support.waiting import wait_for
 
 pytestmark = [pytest.mark.processes, linux_only]
 SESSIONS, TURNS = 6, 20

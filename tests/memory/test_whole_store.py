@@ -3,7 +3,6 @@
 import json
 import random
 import shutil
-import time
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -12,6 +11,7 @@ from msgspec.structs import replace
 from agent_mem_daemon.operations.call import Caller
 from agent_mem_daemon.store.tables import turns
 from support.in_process import Memory
+from support.waiting import wait_for
 
 START = datetime.now(UTC) - timedelta(hours=5)
 
@@ -149,9 +149,6 @@ def test_an_improved_redactor_cleans_what_is_stored(user):
         memory.with_store(store_as_an_older_redactor_did)
         assert "q8zr" in json.dumps(memory.call("mem_open_work", project_key="shop"))
         shutil.copytree(memory.home, user.data)
-    deadline = time.monotonic() + 30
     user.json("projects")
-    while b"q8zr4vn2xk7wm3pd9hb6" in user.stored_bytes():
-        assert time.monotonic() < deadline
-        time.sleep(0.2)
+    wait_for(lambda: b"q8zr4vn2xk7wm3pd9hb6" not in user.stored_bytes())
     assert user.json("search", "rotate", "--project", "shop")["count"]

@@ -22,7 +22,6 @@ from click.testing import CliRunner
 from agent_mem_bridge import launch
 from agent_mem_daemon.cli import daemon, main
 from agent_mem_daemon.hosts.settings.launcher import option_value
-from agent_mem_protocol import locks
 from agent_mem_protocol.endpoint import find_home
 from support.agent import Agent
 from support.in_process import Memory
@@ -66,8 +65,8 @@ class User:
             yield user
 
     def close(self):
-        if locks.daemon_is_alive(self.env.get("AGENT_MEM_HOME", str(self.data))):
-            self.run("agent-mem-daemon", "stop", check=False)
+        home = self.env.get("AGENT_MEM_HOME", str(self.data))
+        CliRunner(catch_exceptions=False).invoke(daemon.main, ["stop", "--home", home])
 
     def run(self, *argv, stdin="", cwd=None, check=True, timeout=120):
         done = self._run([str(part) for part in argv], stdin, cwd or self.home, timeout)
@@ -127,6 +126,17 @@ class User:
     def agent(self, folder, *flags, **options):
         """An MCP client on a real bridge started in `folder`."""
         return Agent(["agent-mem-bridge", *flags], folder, self.env, **options)
+
+    def exported(self, kind):
+        """The export's lines of one type."""
+        lines = map(json.loads, self.run("agent-mem", "export", "-").stdout.splitlines())
+        return [line for line in lines if line["type"] == kind]
+
+    def stored_turns(self):
+        return [line["turn"] for line in self.exported("turn")]
+
+    def stored_prompts(self):
+        return [turn["user"] for turn in self.stored_turns()]
 
     def stored_bytes(self):
         """Everything in every file of the data folder."""

@@ -1,7 +1,9 @@
+from urllib.parse import urljoin
+
 import pytest
 from playwright.sync_api import expect
 
-from support.browser import chromium
+from support.browser import EXECUTABLE, chromium
 from support.site import Site
 
 expect.set_options(timeout=30_000)
@@ -14,19 +16,25 @@ def site(user):
 
 
 @pytest.fixture(scope="module")
-def browser():
-    with chromium() as running:
-        yield running
+def window():
+    """Shared by a file's tests, since opening one costs Chromium more than a test does."""
+    if not EXECUTABLE:
+        pytest.skip("chromium is not on PATH")
+    with chromium() as browser, browser.new_context() as context:
+        context.new_page()  # The window would close with its last tab.
+        yield context
 
 
 @pytest.fixture
-def page(browser, site):
+def page(window, site):
     """Signed in. A script error or a breach of the content security policy fails the test."""
     faults = []
-    with browser.new_context(base_url=site.origin) as context:
-        tab = context.new_page()
+    with window.new_page() as tab:
+        tab.goto = lambda url, goto=tab.goto: goto(urljoin(site.origin, url))
         tab.on("pageerror", lambda error: faults.append(error))
         tab.on("console", lambda line: "Security Policy" in line.text and faults.append(line.text))
         tab.goto(site.url)
         yield tab
+    window.clear_cookies()
+    window.clear_permissions()
     assert not faults

@@ -6,12 +6,7 @@ import threading
 from datetime import UTC, datetime, timedelta
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-import pytest
 from playwright.sync_api import expect
-
-from support.browser import EXECUTABLE
-
-pytestmark = pytest.mark.skipif(not EXECUTABLE, reason="chromium is not on PATH")
 
 SHOP = "/ui/projects/shop"
 WORK = "Pending: Migrate the invoices.\nPending: Rotate the keys.\nPending: Update the docs."

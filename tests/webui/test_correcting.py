@@ -1,11 +1,6 @@
 """Corrections in real Chromium: each does what it says, and can be taken back."""
 
-import pytest
 from playwright.sync_api import expect
-
-from support.browser import EXECUTABLE
-
-pytestmark = pytest.mark.skipif(not EXECUTABLE, reason="chromium is not on PATH")
 
 SHOP = "/ui/projects/shop"
 WORK = "Pending: Migrate the invoices.\nPending: Rotate the keys.\nPending: Update the docs."
@@ -43,7 +38,8 @@ def test_keys_pressed_during_a_slow_save_all_count_and_all_can_be_undone(user, s
     page.route("**/mark", lambda route: held.append(route), times=1)
     with page.expect_request("**/mark"):
         page.keyboard.type("jmmm")
-    page.wait_for_timeout(200)
+    while not held:
+        page.wait_for_timeout(20)  # Playwright calls the handler only while it waits.
     held[0].continue_()
     expect(open_work(page)).to_have_count(0)
     expect(page.locator("#pack")).not_to_contain_text("Rotate")

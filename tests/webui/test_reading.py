@@ -8,10 +8,7 @@ from playwright.sync_api import expect
 from rig.play import play
 from rig.running import why_unavailable
 from rig.script import Say
-from support.browser import EXECUTABLE
 from support.site import Site
-
-pytestmark = pytest.mark.skipif(not EXECUTABLE, reason="chromium is not on PATH")
 
 SHOP = "/ui/projects/shop"
 MARKDOWN = """## Findings
