@@ -18,6 +18,8 @@ import _winapi
 
 from agent_mem_daemon.server import windows_pipe
 
+pytestmark = pytest.mark.processes
+
 KERNEL_OBJECT, ACCESS_LIST = 6, 4
 
 

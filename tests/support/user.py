@@ -12,7 +12,7 @@ import sys
 import sysconfig
 import tempfile
 import threading
-from contextlib import ExitStack, chdir, closing, contextmanager
+from contextlib import ExitStack, chdir, closing, contextmanager, suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from unittest.mock import patch
@@ -22,9 +22,12 @@ from click.testing import CliRunner
 from agent_mem_bridge import launch
 from agent_mem_daemon.cli import daemon, main
 from agent_mem_daemon.hosts.settings.launcher import option_value
+from agent_mem_protocol import locks
 from agent_mem_protocol.endpoint import find_home
+from agent_mem_protocol.notify import SPOOL
 from support.agent import Agent
 from support.in_process import Memory
+from support.waiting import wait_for
 
 SCRIPTS = sysconfig.get_path("scripts")
 NO_SERVICE_MANAGER = str(Path(__file__).parents[1] / "rig" / "no_service_manager")
@@ -140,7 +143,11 @@ class User:
 
     def stored_bytes(self):
         """Everything in every file of the data folder."""
-        return b"\0".join(path.read_bytes() for path in self.data.rglob("*") if path.is_file())
+        found = []
+        for path in self.data.rglob("*"):
+            with suppress(FileNotFoundError):  # The daemon may be replacing one.
+                found += [path.read_bytes()] if path.is_file() else []
+        return b"\0".join(found)
 
 
 class InProcessUser(User):
@@ -173,7 +180,11 @@ class InProcessUser(User):
 
     def _run(self, argv, stdin, cwd, timeout):
         if argv[0] not in _COMMANDS:
-            return super()._run(argv, stdin, cwd, timeout)
+            done = super()._run(argv, stdin, cwd, timeout)
+            if argv[:2] == ["agent-mem-bridge", "notify"] and any(self.data.glob(f"{SPOOL}/*")):
+                # It leaves a daemon starting, which must not arrive after the test has ended.
+                wait_for(lambda: locks.daemon_is_alive(str(self.data)))
+            return done
         if threading.current_thread() is not threading.main_thread():
             _needs_processes()
         use_environment(self.env)

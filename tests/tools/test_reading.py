@@ -2,6 +2,8 @@
 
 from datetime import timedelta
 
+from support.waiting import wait_for
+
 
 def summaries(items):
     return [item["summary"] for item in items]
@@ -132,6 +134,8 @@ def test_stats_count_packs_and_checks(user, shop, agent):
     user.say(shop, "word " * 2000, "Pending: paint the fence")
     pack = agent.call("mem_context_pack")
     assert user.run("agent-mem", "check", cwd=shop, check=False).returncode == 1
+    # A call does not wait for its measurement to be saved.
+    wait_for(lambda: user.json("stats", cwd=shop)["closure_metrics"]["check_count"])
     stats = user.json("stats", cwd=shop)
     assert stats["context_metrics"]["approx_pack_tokens"] == -(-len(pack["text"]) // 4)
     assert stats["context_metrics"]["approx_source_tokens"] == 2506

@@ -5,6 +5,8 @@ from datetime import timedelta
 
 import pytest
 
+from support.waiting import wait_for
+
 SHOP = "/projects/shop"
 RULE = {"selector": {"text_contains": ["invoices"]}}
 
@@ -57,7 +59,8 @@ def test_only_a_recorded_check_and_an_agents_pack_are_measured(user, shop, site)
     site.get(f"{SHOP}/completion-check?record=true")
     with user.agent(shop) as agent:
         agent.call("mem_context_pack")
-    assert site.get(f"{SHOP}/context-metrics")["pack_count"] == 1
+    # A call does not wait for its measurement to be saved.
+    assert wait_for(lambda: site.get(f"{SHOP}/context-metrics")["pack_count"]) == 1
     assert site.get(f"{SHOP}/closure-metrics")["refused_count"] == 1
 
 

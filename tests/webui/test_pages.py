@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from agent_mem_webui.highlighting import mark_spans, mark_words, pack_html
+from support.waiting import wait_for
 
 SHOP = "/ui/projects/shop"
 
@@ -126,6 +127,7 @@ def test_runtime_shows_bridges_calls_and_the_plot(user, shop, site):
     with user.agent(shop, name="gemini-cli-mcp-client") as agent:
         for budget in ("micro", "full"):
             agent.call("mem_context_pack", budget=budget)
+        wait_for(lambda: site.get("/projects/shop/context-metrics")["pack_count"] == 2)
         page = site.send("GET", "/ui/runtime").text
         assert str(agent.process.pid) in page
     assert "mem_context_pack" in page
