@@ -121,6 +121,17 @@ def test_a_file_of_a_session_that_was_read_is_reported_only_if_it_went_on_alone(
     assert write(folder / "events.jsonl", events, 1) and reported(home, "copilot-cli") == [other]
 
 
+def test_a_second_copy_in_a_database_is_reported_only_once_it_is_ahead(home):
+    rollout = (SAMPLES / "codex/rollout-direct-tools.jsonl").read_text("utf-8")
+    write(home / ".codex/sessions/rollout-1.jsonl", rollout, days_ago=2)
+    path = home / ".codex/thread_history_1.sqlite"
+    write_database(path, "CREATE TABLE turns AS SELECT strftime('%s', 'now', '-2 days') * 1 AS at")
+    assert reported(home, "codex") == []
+    write_database(path, "INSERT INTO turns VALUES (datetime('now'))")
+    os.utime(path, (time.time() + 1,) * 2)
+    assert reported(home, "codex") == [path]
+
+
 def test_doctor_and_the_pack_say_so_until_it_is_gone(user, shop):
     user.say(shop, "Add refunds.")
     user.run("agent-mem", "setup", "--yes", "--no-service", "--host", "codex")
@@ -130,3 +141,5 @@ def test_doctor_and_the_pack_say_so_until_it_is_gone(user, shop):
     assert "Cannot read recent codex transcripts" in user.json("pack", cwd=shop)["text"]
     path.unlink()
     assert user.json("doctor")["ok"] and "Cannot read" not in user.json("pack", cwd=shop)["text"]
+    write_database(user.home / ".codex/v2.db", "CREATE TABLE messages AS SELECT 'Fix it.'")
+    assert not user.json("doctor")["ok"]

@@ -28,6 +28,7 @@ class Survey:
         self.others: dict[str, dict[str, int]] = {host: {} for host in roots.values()}
         self.is_tallied = False  # Whether the status has taken in all that is known here.
         self._folders: dict[str, int] = {}  # Modification times when they were listed.
+        self._parents: dict[str, int] = {}  # The same, for the folders that hold the roots.
         self._likely: dict[str | None, tuple[list[str], list[str]]] = {}
 
     def host_of(self, path: str) -> str | None:
@@ -40,6 +41,7 @@ class Survey:
         present = {path for root in self.roots for path in self._walk(root)}
         self.look_at(present)
         self._likely.clear()
+        self.is_tallied = False
         return [path for path in list(self.cursors) if path not in present and self.host_of(path)]
 
     def glance(self, project_root: str | None) -> None:
@@ -48,6 +50,11 @@ class Survey:
             self._likely[project_root] = self._most_likely(project_root)
         files, folders = self._likely[project_root]
         self.look_at([*files, *filter(os.path.isfile, self.roots)])
+        for parent in {os.path.dirname(root) for root in self.roots}:  # For a new database.
+            with suppress(OSError):
+                changed_at = os.stat(parent).st_mtime_ns
+                self.is_tallied &= self._parents.get(parent) == changed_at
+                self._parents[parent] = changed_at
         for folder in folders:
             with suppress(OSError):
                 if os.stat(folder).st_mtime_ns != self._folders.get(folder):

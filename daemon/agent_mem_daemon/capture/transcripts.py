@@ -138,7 +138,7 @@ class Transcripts:
                 await self._database.run(partial(cursors.drop, paths=gone))
             for path in gone:
                 self.status.note(survey.cursors.pop(path).host, path, None)
-                survey.is_tallied = False
+            survey.is_tallied = False
         self.survey, self._swept_in = survey, opening
 
     def in_use(self) -> list[str]:

@@ -12,6 +12,7 @@ from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
+from agent_mem_daemon import clock
 from agent_mem_daemon.hosts.host import Host
 from agent_mem_daemon.hosts.reading.host_database import querying, tables_of
 from agent_mem_daemon.hosts.reading.tail import opened
@@ -33,6 +34,7 @@ _SPEAKERS = [
     re.compile(rb'(?i):\s*"(?:\w+[._])?(?:%b)(?:[._-]\w+)?"' % names)
     for names in (b"user|human|prompt", b"assistant|model|agent|ai|gemini|reply|response")
 ]
+_TIME = re.compile(r"20\d\d-\d\d-\d\d[T ][\d:.+Z-]{8,30}")
 _TABLE_OF_TALK = re.compile(r"(?i)\w*(messag|turn|step|chat|conversation|transcript)\w*")
 
 
@@ -52,9 +54,32 @@ def holds_unknown_talk(host: Host, path: str) -> bool:
 def _holds_talk(path: str, start: bytes) -> bool:
     if not start.startswith(b"SQLite format 3"):
         return all(speaker.search(start) for speaker in _SPEAKERS)
+    return bool(_newest_rows(path))
+
+
+def _newest_rows(path: str) -> list[tuple[object, ...]]:
+    """Of each table whose name says that it holds messages."""
     tables = [*filter(_TABLE_OF_TALK.fullmatch, tables_of(Path(path)))]
+    rows = []
     with querying(Path(path), tables) as query:
-        return any(query(f'SELECT 1 FROM "{table}" LIMIT 1') for table in tables)
+        for table in tables:
+            [(definition,)] = query("SELECT sql FROM sqlite_master WHERE name = ?", table)
+            order = "" if "WITHOUT ROWID" in definition.upper() else "ORDER BY rowid DESC"
+            rows += query(f'SELECT * FROM "{table}" {order} LIMIT 1')
+    return rows
+
+
+@lru_cache(maxsize=_MOST_EXAMINED)
+def _last_message_at(path: str, changed_at: int) -> int:
+    """By any column that holds a time. The file itself changes whenever its host starts."""
+    times = [0]
+    with suppress(Refusal):
+        for value in (value for row in _newest_rows(path) for value in row):
+            if isinstance(value, int | float) and 1e9 < value < 1e13:
+                times.append(int(value * (10**9 if value < 1e10 else 10**6)))
+            elif isinstance(value, str) and _TIME.fullmatch(value):
+                times.append(clock.parse(value) * 10**6)
+    return max(at for at in times if at < changed_at + _SAME_FORMAT_WITHIN_NS)
 
 
 @lru_cache(maxsize=4 * _MOST_EXAMINED)
@@ -71,7 +96,7 @@ def _looks_like_sessions(host: Host, path: str, changed_at: int) -> bool:
 
 
 def _databases_beside(host: Host, roots: list[str]) -> Iterator[tuple[str, int]]:
-    """A host that has no transcripts may have moved its sessions into one of these."""
+    """A host may move its sessions into one of these. Some keep a second copy there."""
     for folder in {os.path.dirname(root) for root in roots}:
         with suppress(OSError):
             for entry in list(os.scandir(folder)):
@@ -96,7 +121,13 @@ def unread_files(
 
     now = time.time_ns()
     since = max(since, now - _RECENT_NS)
-    candidates = [*others.items(), *(() if understood or due else _databases_beside(host, roots))]
+    overtaken = max(understood, default=0) + _SAME_FORMAT_WITHIN_NS
+    candidates = [*others.items()]
+    candidates += (
+        (path, at)
+        for path, at in (() if due else _databases_beside(host, roots))
+        if not understood or (at > overtaken and _last_message_at(path, at) > overtaken)
+    )
     recent = sorted(((at, path) for path, at in candidates if at > since), reverse=True)
     written = [*((c.stamp[0], path) for path, c in cursors.items()), *((now, path) for path in due)]
     read_at = {

@@ -30,7 +30,10 @@ class Antigravity(Host):
     default_folder = ".gemini/config"
     transcript_names = r"/\.system_generated/logs/transcript(_full)?\.jsonl$"
     unreadable_names = r"/conversations/[^/]+\.pb$"
-    other_names = r"/(scratch|browser|messages|steps|tasks|worktrees)/|/logs/transcript\.jsonl$"
+    other_names = (
+        r"/brain/.*/(scratch|browser|messages|steps|tasks|worktrees)/"
+        r"|/(transcript\.jsonl|conversation_summaries\.db)$"
+    )
     reader_class = "antigravity.reader:AntigravityReader"
     writes_late = True
     program = Program("agy", ("-i",), ("-p", "--print", "--prompt"))

@@ -27,7 +27,7 @@ class Cursor(Host):
     transcript_names = r"/agent-transcripts/.*\.jsonl$"
     database_names = r"/(store\.db|state\.vscdb)$"
     unreadable_names = r"/agent-transcripts/.*\.txt$"
-    other_names = r"/(agent-tools|canvases|mcps|terminals|uploads)/"
+    other_names = r"/(agent-tools|canvases|mcps|terminals|uploads)/|/conversation-search\.db$"
     reader_class = "cursor.reader:CursorReader"
     lacks_results = True
     program = Program("cursor-agent", headless_options=("-p", "--print"), alias="agent")
