@@ -164,6 +164,25 @@ def test_a_rewritten_file_loses_and_repeats_nothing(user, shop, has_times):
         assert earlier == before and later["reply"] == "Added."
 
 
+def test_a_repeated_prompt_keeps_its_own_turn_when_an_earlier_one_is_dropped(user, shop):
+    def turn(number):
+        return [prompt("Next.", EARLIER + timedelta(minutes=5 * number)), reply(f"Part {number}.")]
+
+    for records in ([*turn(0), *turn(1)], [*turn(1), *turn(2)], [*turn(2), *turn(3)]):
+        user.json("import", write_transcript(user.home, shop, records))
+    assert [each["reply"] for each in stored(user)] == [f"Part {n}." for n in range(4)]
+
+
+@pytest.mark.parametrize("is_database_gone", [True, False])
+def test_a_chat_that_loses_one_of_its_files_is_stored_once(user, shop, is_database_gone):
+    transcript = write_transcript(user.home, shop, work(shop))
+    database = write_editor_database(editor_path(user), shop, bubbles())
+    user.json("import")
+    (database if is_database_gone else transcript).unlink()
+    user.json("import")
+    assert len(stored(user)) == 1 and "FAILING" in user.json("pack", cwd=shop)["text"]
+
+
 @pytest.mark.parametrize("has_times", [True, False])
 def test_what_is_typed_in_a_pause_stays_out(user, shop, has_times):
     set_up(user, "--host", "cursor")

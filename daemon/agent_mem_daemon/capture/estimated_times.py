@@ -1,64 +1,87 @@
-"""For a host that records no exact times. Each reading estimates them anew, and the first stays."""
+"""For a host that records no ids or exact times, and may drop records from its file.
+
+Each reading estimates the times anew. Those of the first reading stay.
+"""
 
 from collections import Counter
-from collections.abc import Iterator
+from itertools import count
 
 from msgspec.structs import replace
 
+from agent_mem_daemon import clock
+from agent_mem_daemon.capture.gate import Screened
+from agent_mem_daemon.hosts.reading.base import Estimate
 from agent_mem_daemon.model.turns import Command, Edit, Plan, Remark, ToolEvent, Turn
+from agent_mem_daemon.store.connection import Store
+from agent_mem_daemon.store.tables import erasures, turns
 
 _STOPPED = ("interrupted", "limit", "error")
+_SAME_PROMPT_WITHIN = 2 * clock.MINUTE
 
 
-def with_known_times(new: Turn, known: Turn, is_latest: bool) -> Turn:
-    """`new` with the times that `known` was stored with, and all that its file has lost since.
+def matched_with_stored(store: Store, screened: Screened, estimate: Estimate) -> Screened:
+    turn, known = _identified(store, screened.turn, estimate)
+    if known:
+        turn = _with_known_times(turn, known, estimate.is_last)
+    elif screened.is_paused:  # The next estimate may fall outside the pause.
+        erasures.record(store, turns.key_of(turn), 0)
+    return screened._replace(turn=turn, text_terms="" if known else screened.text_terms)
 
-    What has been added is dated now only in a session's latest turn, so that turns never overlap.
-    """
-    now = max(new.active_at, known.active_at) if is_latest else known.active_at
-    earlier = dict(_keyed(known.events))
-    events = [_dated(event, earlier.get(key), now) for key, event in _keyed(new.events)]
-    events = events if len(events) >= len(known.events) else known.events
+
+def _identified(store: Store, turn: Turn, estimate: Estimate) -> tuple[Turn, Turn | None]:
+    """An id ends in how often its prompt has come. That is too low once the file has lost one."""
+    prompt, _, first = turn.turn.rpartition("-")
+    for number in count(int(first)):
+        turn = replace(turn, turn=f"{prompt}-{number}")
+        if not (known := turns.find(store, turn, None)):
+            if not erasures.is_gone(store, erasures.rewound_key(turn)):
+                break
+        elif (
+            not estimate.is_dated
+            or abs(known.turn.started_at - estimate.earliest) < _SAME_PROMPT_WITHIN
+        ):
+            return turn, known.turn
+    return turn, None
+
+
+def _with_known_times(new: Turn, known: Turn, is_last: bool) -> Turn:
+    """What has been added is dated now only in a session's last turn, so that none overlap."""
+    now = max(new.active_at, known.active_at) if is_last else known.active_at
+    earlier, later = _keyed(known.events), _keyed(new.events)
+    has_done_more = not later.keys() <= earlier.keys()
+    events = [
+        _dated(event, earlier.get(key), now)
+        for key, event in (later if has_done_more else earlier | later).items()
+    ]
     said_at = {remark.text: remark.at for remark in known.remarks}
+    has_gone_on = has_done_more or new.reply not in ("", known.reply, *said_at)
+    if known.ending in _STOPPED and not (has_gone_on or new.ending in _STOPPED):
+        return replace(known, events=events)  # The file has lost the record of how it ended.
     remarks = [Remark(remark.text, said_at.get(remark.text, now)) for remark in new.remarks]
-    turn = replace(new, started_at=known.started_at, events=events, remarks=remarks)
-    is_same_talk = len(events) == len(known.events) and new.reply in ("", known.reply, *said_at)
-    if is_same_talk and new.ending not in _STOPPED and known.ending in _STOPPED:
-        # The record of how it ended has been dropped from the file.
-        return replace(known, events=events)
-    has_grown = (len(events), turn.reply, remarks) != (
-        len(known.events),
-        known.reply,
-        known.remarks,
-    )
     has_stopped = new.ending in _STOPPED and new.ending != known.ending
-    turn.active_at = now if has_grown or has_stopped else known.active_at
-    return turn
+    active_at = now if has_gone_on or has_stopped or remarks != known.remarks else known.active_at
+    return replace(
+        new, started_at=known.started_at, active_at=active_at, events=events, remarks=remarks
+    )
 
 
-def _keyed(events: list[ToolEvent]) -> Iterator[tuple[tuple[str, int], ToolEvent]]:
-    counts = Counter[str]()
+def _keyed(events: list[ToolEvent]) -> dict[tuple[str, int], ToolEvent]:
+    counts, keyed = Counter[str](), {}
     for event in events:
-        text = (
-            ""
-            if isinstance(event, Plan)
-            else event.path
-            if isinstance(event, Edit)
-            else event.command
-        )
-        counts[name := f"{type(event).__name__} {text}"] += 1
-        yield (name, counts[name]), event
+        name = f"$ {event.command}" if isinstance(event, Command) else ""
+        name = event.path if isinstance(event, Edit) else name
+        counts[name] += 1
+        keyed[name, counts[name]] = event
+    return keyed
 
 
 def _dated(event: ToolEvent, earlier: ToolEvent | None, now: int) -> ToolEvent:
     if isinstance(event, Plan) or isinstance(earlier, Plan):
         return event
-    if isinstance(event, Command):
-        if (
-            isinstance(earlier, Command)
-            and event.exit_code in (None, earlier.exit_code)
-            and (earlier.exit_code is not None or not event.results)
-        ):
+    if isinstance(event, Command) and isinstance(earlier, Command):
+        has_result = earlier.exit_code is not None or bool(earlier.results)
+        if has_result and event.exit_code in (None, earlier.exit_code):
             return earlier
+    if isinstance(event, Command):
         event = replace(event, finished_at=event.finished_at and now)
     return replace(event, at=earlier.at if earlier else now)

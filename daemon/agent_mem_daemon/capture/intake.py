@@ -8,13 +8,12 @@ from msgspec.structs import replace
 
 from agent_mem_daemon import clock
 from agent_mem_daemon.capture import exclusion, launches
-from agent_mem_daemon.capture.estimated_times import with_known_times
+from agent_mem_daemon.capture.estimated_times import matched_with_stored
 from agent_mem_daemon.capture.gate import Gate, Screened, screen
 from agent_mem_daemon.capture.reading import Piece
 from agent_mem_daemon.config import CaptureConfig
 from agent_mem_daemon.git import identity
 from agent_mem_daemon.git.checkout import branch_of
-from agent_mem_daemon.hosts.reading.base import Estimate
 from agent_mem_daemon.hosts.registry import HOSTS
 from agent_mem_daemon.model.acts import Act, Note
 from agent_mem_daemon.model.turns import Edit, Turn, texts
@@ -64,7 +63,8 @@ class Intake:
         for turn in (*batch.restored, *kept):
             erasures.lift(self.store, erasures.rewound_key(turn))
         for screened in piece.turns:
-            screened = self._with_known_times(screened, batch.estimate)
+            if batch.estimate:
+                screened = matched_with_stored(self.store, screened, batch.estimate)
             turn = screened.turn
             # Where a session began is the best guess at the top of a tree that is not here.
             if batch.started_in and (turn.cwd or "").startswith(batch.started_in):
@@ -84,14 +84,6 @@ class Intake:
                 turn = stored.turn
                 if turn.turn not in whole.turn_ids and turn.started_at <= (whole.until or 2**62):
                     self._retract(turn)
-
-    def _with_known_times(self, screened: Screened, estimate: Estimate | None) -> Screened:
-        if estimate and (known := turns.find(self.store, screened.turn, None)):
-            turn = with_known_times(screened.turn, known.turn, estimate.is_last)
-            return screened._replace(turn=turn, text_terms="")
-        if estimate and screened.is_paused:  # The next estimate may fall outside the pause.
-            erasures.record(self.store, turns.key_of(screened.turn), 0)
-        return screened
 
     def _session_folder(self, turn: Turn, started_in: str | None) -> str | None:
         """A `cd` into a submodule or another repository does not move the session."""

@@ -130,8 +130,9 @@ class Chats(WholeSource):
         ends = [*(turn.started_at for turn in batch.turns[1:]), written_at]
         estimates = {
             turn.turn: Estimate(
-                reader.earliest_starts[turn.turn],
+                reader.sent_at.get(turn.turn, turn.started_at),
                 turn.active_at if chat.is_in_editor else end,
+                is_dated=turn.turn in reader.sent_at,
                 is_last=turn is batch.turns[-1],
             )
             for turn, end in zip(batch.turns, ends, strict=False)

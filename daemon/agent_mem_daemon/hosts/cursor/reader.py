@@ -32,7 +32,7 @@ _ABORTED = re.compile(r"User aborted|aborted$|cancell?ed$")
 
 
 class CursorReader(ConversationReader):
-    """A message has no id, so a turn's id is made from its prompt."""
+    """A message has no id, so a turn's id is made from its prompt, alike from every file."""
 
     host = "cursor"
 
@@ -42,7 +42,8 @@ class CursorReader(ConversationReader):
         self.is_in_editor = False
         # By call. A transcript's reader is given those that were found in a database.
         self.results: dict[str, Result] = {}
-        self.earliest_starts: dict[str, int] = {}
+        self.sent_at: dict[str, int] = {}  # Of each turn whose prompt is dated.
+        self._minute = 0
         self._counts = Counter[str]()
         self._has_tags = self._awaits_user = False
         self._todos: dict[str, dict[str, Any]] = {}
@@ -79,11 +80,11 @@ class CursorReader(ConversationReader):
         if typed is None:
             conversation.confirm()
             return
-        # The editor's database lacks the minute, and the id must be the same from there.
-        minute = 0 if self.is_in_editor else message.minute
-        words = f"{self.salt} {minute} {' '.join(typed.split())}".encode(errors="replace")
+        words = f"{self.salt} {' '.join(typed.split())}".encode(errors="replace")
         turn_id = self._numbered(blake2s(words, digest_size=8).hexdigest())
-        self.earliest_starts[turn_id] = min(message.minute or conversation.now, conversation.now)
+        self._minute = 0 if self.is_in_editor else message.minute  # Its database has none.
+        if 0 < (sent_at := message.at or message.minute) <= conversation.now:
+            self.sent_at[turn_id] = sent_at
         self._awaits_user = False
         if button := _BUILDS_THE_PLAN.search(typed):
             conversation.begin(turn_id, "")
@@ -103,7 +104,7 @@ class CursorReader(ConversationReader):
             self._awaits_user = False
             events = self._events_of(call)
             command = " ".join(text_of(field_of(call.input, "command")).split())
-            call_id = self._numbered(f"{conversation.turn_id} {command}")
+            call_id = self._numbered(f"{conversation.turn_id} {self._minute} {command}")
             if command and place in message.results:
                 self.results[call_id] = message.results[place]
             # A transcript does not say whether an edit worked. It is taken to have.

@@ -21,6 +21,7 @@ class Estimate(NamedTuple):
 
     earliest: int
     latest: int
+    is_dated: bool  # `earliest` was recorded, and is the same in every reading.
     is_last: bool  # In its session.
 
 
