@@ -5,6 +5,9 @@ import sys
 
 import pytest
 
+from agent_mem_daemon.hosts.registry import HOSTS
+from support import antigravity
+
 
 @pytest.fixture
 def settings(user):
@@ -77,6 +80,19 @@ def test_a_users_setting_that_shuts_the_bridge_out_is_kept_and_named(user, host,
 
     assert cause in user.run("agent-mem", "setup", "--yes", "--no-service", "--host", host).stdout
     assert cause in problems(user)[f"{host} settings"]["detail"]
+
+
+def test_a_host_that_can_only_be_read_is_set_up_without_an_edit(user, shop, monkeypatch):
+    monkeypatch.setattr(HOSTS["antigravity"], "wiring", None)
+    monkeypatch.setattr(HOSTS["antigravity"], "program", None)
+    antigravity.write_transcript(user.home, antigravity.work(shop))
+
+    user.run("agent-mem", "setup", "--yes", "--no-service", "--hooks", "start")
+
+    assert problems(user) == {} and not (user.home / ".gemini" / "config").exists()
+    refused = user.run("agent-mem", "continue", "antigravity", cwd=shop, check=False)
+    assert "Fix the VAT rate." in refused.stdout and "cannot be started" in refused.stderr
+    assert "turn capture off" in user.run("agent-mem", "setup", "--remove").stdout
 
 
 def test_a_malformed_file_is_named(user, settings):
