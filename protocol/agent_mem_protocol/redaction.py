@@ -32,6 +32,7 @@ _TOKENS = [
     (("lin_api_", "ntn_", "pplx-", "r8_"), r"(?:lin_api_|ntn_|pplx-|r8_)[A-Za-z0-9]{30,}"),
     (("dckr_pat_", "hvs.", "figd_", "glsa_"), r"(?:dckr_pat_|hvs\.|figd_|glsa_)[\w-]{20,}"),
     (("age-secret-key-",), r"AGE-SECRET-KEY-1[A-Z0-9]{50,}"),
+    (("amsync1_",), r"amsync1_[0-9a-fA-F]{40,}"),
     (("sg.",), r"SG\.[\w-]{16,64}\.[\w-]{16,}"),
     (("eyj",), r"eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w-]*"),
     (("hooks.slack.com",), r"hooks\.slack\.com/services/[\w/]+"),

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 RELEASES = Path(__file__).parents[1] / "data" / "releases"
+SYNC_KEY = f"amsync1_{'0' * 80}"
 
 
 def each(pattern):
@@ -16,6 +17,9 @@ def restore(user, path):
     if path.suffix == ".db":
         user.configure("")
         shutil.copy(path, user.data / "memory.db")
+    elif path.is_dir():
+        shared = shutil.copytree(path, user.home / "shared")
+        user.run("agent-mem", "sync", "join", shared, "--yes", stdin=SYNC_KEY)
     else:
         user.json("import", path)
 

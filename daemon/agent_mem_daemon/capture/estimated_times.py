@@ -24,7 +24,7 @@ def matched_with_stored(store: Store, screened: Screened, estimate: Estimate) ->
     if known:
         turn = _with_known_times(turn, known, estimate.is_last)
     elif screened.is_paused:  # The next estimate may fall outside the pause.
-        erasures.record(store, turns.key_of(turn), 0)
+        erasures.record(store, turns.key_of(turn), erasures.NOT_TO_BE_SYNCED)
     return screened._replace(turn=turn, text_terms="" if known else screened.text_terms)
 
 
@@ -34,7 +34,7 @@ def _identified(store: Store, turn: Turn, estimate: Estimate) -> tuple[Turn, Tur
     for number in count(int(first)):
         turn = replace(turn, turn=f"{prompt}-{number}")
         if not (known := turns.find(store, turn, None)):
-            if not erasures.is_gone(store, erasures.rewound_key(turn)):
+            if not erasures.is_rewound(store, turn):
                 break
         elif (
             not estimate.is_dated

@@ -6,17 +6,16 @@ line only ever names earlier ones; then erasures, and a closing line.
 
 import os
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from functools import partial
 from typing import Annotated
 
 import msgspec
 from msgspec import Meta, Struct
-from msgspec.structs import replace
 
 from agent_mem_daemon.capture.intake import Intake, Step
 from agent_mem_daemon.hosts.reading.tail import read_line
-from agent_mem_daemon.model.acts import Act, AnyBody, Mark, Note, Policy, Repair, Restore, Undo
+from agent_mem_daemon.model.acts import Act, AnyBody, map_body_ids
 from agent_mem_daemon.model.items import Author, Span
 from agent_mem_daemon.model.turns import Part, Turn
 from agent_mem_daemon.store import ids
@@ -30,7 +29,6 @@ from agent_mem_protocol.repository import locate
 
 FORMAT = "agent-mem-export"
 FORMAT_VERSION = 3
-_NO_ITEM = 2**53  # An empty list of ids would select everything.
 _PAGE_IDS = 500
 _PAGE_CHARS = 2_000_000
 
@@ -101,7 +99,7 @@ _LINE: "msgspec.json.Decoder[Line]" = msgspec.json.Decoder(Line)
 def page(store: Store, chosen: list[Project], after: int | None) -> tuple[list[str], int | None]:
     uids = {project.id: project.uid for project in chosen}
     if after is None:
-        opening = [Header(FORMAT_VERSION, len(chosen)), *(_project_line(store, p) for p in chosen)]
+        opening = [Header(FORMAT_VERSION, len(chosen)), *(project_line(store, p) for p in chosen)]
         return [as_json(line) for line in opening], 0
     wanted = ids.after(store, after, _PAGE_IDS)
     lines, size = [], 0
@@ -120,10 +118,46 @@ def page(store: Store, chosen: list[Project], after: int | None) -> tuple[list[s
     return [as_json(line) for line in (*erased, End())], None
 
 
-def _project_line(store: Store, project: Project) -> ProjectLine:
+def project_line(store: Store, project: Project) -> ProjectLine:
     erased_before = max(project.erased_before, erasures.cutoff(store))
     identity = (project.uid, project.key, project.root, project.root_commit, project.remote)
     return ProjectLine(*identity, erased_before, projects.aliases(store, project))
+
+
+def known_project(store: Store, line: ProjectLine, claimed: Collection[int]) -> Project | None:
+    """`claimed` are those that other lines stand for."""
+    if same := next(
+        filter(None, map(partial(projects.by_uid, store), (line.uid, *line.aliases))), None
+    ):
+        return same
+    for project in projects.every(store):
+        has_same_folder = (
+            line.root
+            and project.root == line.root
+            and not (line.root_commit and project.root_commit)
+        )
+        is_same = has_same_folder or projects.is_same_repository(
+            project, line.root_commit, line.remote
+        )
+        if is_same and project.id not in claimed:
+            return project
+    return None
+
+
+def adopt_project(store: Store, line: ProjectLine, project: Project | None) -> Project:
+    if not project:
+        # Without a folder here, it waits for its repository, or for a folder of its name.
+        root = line.root if line.root and os.path.isdir(line.root) else None
+        key = line.key if line.uid == projects.EVERYWHERE else projects.free_key(store, line.key)
+        project = projects.create(
+            store, key, line.uid, root_commit=line.root_commit, remote=line.remote
+        )
+        if root and projects.find(store, locate(root)) in (None, project):
+            project = projects.settle_at(store, project, locate(root))
+    for uid in {line.uid, *line.aliases}:
+        if not projects.by_uid(store, uid):
+            projects.add_alias(store, project, uid)
+    return project
 
 
 def _record_line(store: Store, any_id: int, uids: dict[int, str]) -> Line | None:
@@ -206,45 +240,10 @@ class _Merger:
         self._has_header = True
 
     def _project(self, store: Store, line: ProjectLine) -> Project:
-        project = (
-            projects.ensure(store, locate(self._folder))
-            if self._folder
-            else self._known(store, line)
-        )
-        if not project:
-            # Without a folder here, it waits for its repository, or for a folder of its name.
-            root = line.root if line.root and os.path.isdir(line.root) else None
-            key = (
-                line.key if line.uid == projects.EVERYWHERE else projects.free_key(store, line.key)
-            )
-            project = projects.create(
-                store, key, line.uid, root_commit=line.root_commit, remote=line.remote
-            )
-            if root and projects.find(store, locate(root)) in (None, project):
-                project = projects.settle_at(store, project, locate(root))
-        for uid in {line.uid, *line.aliases}:
-            if not projects.by_uid(store, uid):
-                projects.add_alias(store, project, uid)
-        return project
-
-    def _known(self, store: Store, line: ProjectLine) -> Project | None:
-        if same := next(
-            filter(None, map(partial(projects.by_uid, store), (line.uid, *line.aliases))), None
-        ):
-            return same
+        if self._folder:
+            return adopt_project(store, line, projects.ensure(store, locate(self._folder)))
         claimed = {project.id for project, _ in self._projects.values()}
-        for project in projects.every(store):
-            has_same_folder = (
-                line.root
-                and project.root == line.root
-                and not (line.root_commit and project.root_commit)
-            )
-            is_same = has_same_folder or projects.is_same_repository(
-                project, line.root_commit, line.remote
-            )
-            if is_same and project.id not in claimed:
-                return project
-        return None
+        return adopt_project(store, line, known_project(store, line, claimed))
 
     def _record(self, intake: Intake, line: TurnLine | AnchorLine | ActLine) -> int | None:
         store = intake.store
@@ -265,7 +264,7 @@ class _Merger:
             session_id=session.id if session else None,
             turn_key=line.turn_key,
             branch=line.branch,
-            body=self._translated(store, line.body),
+            body=map_body_ids(line.body, partial(self._ids.ours, store)),
         )
         try:
             return intake.admit_act(project, act)
@@ -282,22 +281,3 @@ class _Merger:
             if is_same and not self._ids.is_taken(store, anchor.id):
                 return anchor.id
         return anchors.add(store, span, line.item_type, line.id)
-
-    def _translated(self, store: Store, body: AnyBody) -> AnyBody:
-        ours = partial(self._ids.ours, store)
-        match body:
-            case Mark() | Repair():
-                return replace(body, ids=[*filter(None, map(ours, body.ids))])
-            case Note():
-                named = {
-                    name: ours(getattr(body, name)) or None for name in ("supersedes", "quote_id")
-                }
-                return replace(body, **named)
-            case Undo():
-                return replace(body, act_id=ours(body.act_id))
-            case Restore():
-                return replace(body, snapshot_id=ours(body.snapshot_id))
-            case Policy(rule={"selector": {"ids": [*chosen]} as selector}):
-                local = [ours(theirs) or _NO_ITEM for theirs in chosen if isinstance(theirs, int)]
-                return replace(body, rule={**body.rule, "selector": {**selector, "ids": local}})
-        return body

@@ -39,7 +39,7 @@ def was_excluded_worktree(store: Store, folder: str, url: str | None, excluded: 
     keys = (_key(top, entry) for top in ancestors(canonical(folder)) for entry in excluded)
     if any(erasures.is_gone(store, key) for key in keys):
         return True
-    for repository in _repositories(excluded):
+    for repository in repositories(excluded):
         records = Path(repository.common_dir or "", "worktrees").glob("*/gitdir")
         trees = (os.path.dirname(read_line(str(record))) for record in records)
         name = re.escape(os.path.basename(repository.root))
@@ -53,7 +53,7 @@ def was_excluded_worktree(store: Store, folder: str, url: str | None, excluded: 
     return False
 
 
-def _repositories(excluded: list[str]) -> Iterator[Place]:
+def repositories(excluded: list[str]) -> Iterator[Place]:
     for folder in excluded:
         for pattern in (".git", "*/.git", "*/*/.git"):
             yield from (locate(str(g.parent)) for g in Path(folder).expanduser().glob(pattern))

@@ -127,24 +127,18 @@ class Gate:
         for phrase in screened.private:
             erased_words.record(self._store, private_scope, project_id, phrase, turn.started_at)
             self._erased.cache_clear()
-        erased = self._in_force(turn)
-        if not erased:
+        if not (present := _repeated(turn, self._in_force(turn))):
             return turn
-        found = ErasedWords(erased).found_in
-        present = {erasure for text in texts(turn) for erasure, _, _ in found(text)}
-        if not present:
-            return turn
-        present -= {
-            erasure
-            for erasure, _, _ in found(turn.user)
-            if erasure.key != private_scope and erasure.at < turn.started_at
-        }
         # Another memory's erasure, which came with an import, takes nothing from this one.
         known = turns.find(self._store, turn, project_id)
+        found = ErasedWords(present).found_in
         present -= {e for text in (texts(known.turn) if known else ()) for e, _, _ in found(text)}
-        blanked = map_text(turn, ErasedWords(present).blanked)
-        blanked.events = [*map(_still_a_check, turn.events, blanked.events)]
-        return turn if blanked == turn else blanked
+        return _without(turn, present)
+
+    def synced_turn(self, turn: Turn) -> Turn:
+        """As if its machine had known of each erasure from the moment that it was made."""
+        earlier = [erasure for erasure in self._in_force(turn) if erasure.at <= turn.active_at]
+        return _without(turn, _repeated(turn, earlier))
 
     def act(self, body: AnyBody, turn: Turn | None = None, at: int | None = None) -> AnyBody:
         """`turn` is the one that an agent writes it in. `at` is when the user typed it."""
@@ -166,6 +160,26 @@ class Gate:
         return config.is_paused_at(turn.started_at) or erasures.is_gone(
             self._store, turns.key_of(turn)
         )
+
+
+def _repeated(turn: Turn, erased: list[erasures.Erasure]) -> set[erasures.Erasure]:
+    if not erased:
+        return set()
+    found = ErasedWords(erased).found_in
+    private_scope = erased_words.private_in(turn.runtime, turn.session)
+    return {erasure for text in texts(turn) for erasure, _, _ in found(text)} - {
+        erasure
+        for erasure, _, _ in found(turn.user)
+        if erasure.key != private_scope and erasure.at < turn.started_at
+    }
+
+
+def _without(turn: Turn, erased: set[erasures.Erasure]) -> Turn:
+    if not erased:
+        return turn
+    blanked = map_text(turn, ErasedWords(erased).blanked)
+    blanked.events = [*map(_still_a_check, turn.events, blanked.events)]
+    return turn if blanked == turn else blanked
 
 
 def _still_a_check(event: ToolEvent, blanked: ToolEvent) -> ToolEvent:

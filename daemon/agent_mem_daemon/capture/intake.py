@@ -61,7 +61,7 @@ class Intake:
         is_latest = whole is not None and (is_live or whole.until is not None)
         kept = [each.turn for each in piece.turns] if whole and not whole.until and is_live else []
         for turn in (*batch.restored, *kept):
-            erasures.lift(self.store, erasures.rewound_key(turn))
+            erasures.restore(self.store, turn)
         for screened in piece.turns:
             if batch.estimate:
                 screened = matched_with_stored(self.store, screened, batch.estimate)
@@ -200,7 +200,7 @@ class Intake:
     def _retract(self, turn: Turn) -> None:
         stored = turns.find(self.store, turn, None)
         stored = stored if stored and stored.turn.session == turn.session else None
-        erasures.record(self.store, erasures.rewound_key(turn), stored.project_id if stored else 0)
+        erasures.rewind(self.store, turn, stored.project_id if stored else 0)
         if stored:
             eraser.rewind(self.store, stored)
             self.project_ids.add(stored.project_id)
@@ -243,6 +243,7 @@ class Intake:
         ):
             if origin == "unattributed":
                 return replace(turn, session=twin.turn.session, user="", delegated=True)
+            erasures.rewind(self.store, twin.turn, project.id)
             turns.delete(self.store, twin)
             result = replace(twin.turn, session=turn.session, user="", delegated=True)
             turns.put(self.store, project, result, "notify")

@@ -12,6 +12,7 @@ from agent_mem_daemon.cli.setup import setup
 from agent_mem_daemon.cli.show import show
 from agent_mem_daemon.cli.smoke import smoke
 from agent_mem_daemon.cli.switch import board, continue_
+from agent_mem_daemon.cli.sync import sync
 from agent_mem_daemon.cli.ui import ui
 from agent_mem_daemon.cli.uninstall import uninstall
 from agent_mem_protocol import VERSION
@@ -20,7 +21,7 @@ _SECTIONS = {
     "Every day": "continue board pack check search log show ui",
     "Teach and correct": "learn rules note mark undo forget",
     "Look closer": "open get why recent changes sessions brief guard stats",
-    "Projects and data": "projects capture import ingest export sync-doc",
+    "Projects and data": "projects capture import ingest export sync sync-doc",
     "Tidy and govern": "health repair policy inherit snapshot rebuild",
     "Install": "setup doctor smoke completion uninstall",
 }
@@ -66,6 +67,7 @@ for _command in (
     learn,
     rules,
     show,
+    sync,
     *memory.COMMANDS,
     *governance.COMMANDS,
     *control.COMMANDS,

@@ -8,13 +8,14 @@ import click
 from agent_mem_daemon.cli.common import home
 from agent_mem_daemon.cli.daemon import stop
 from agent_mem_daemon.hosts.registry import HOSTS
+from agent_mem_protocol.errors import Refusal
 
 # `--home` may name a folder that holds the user's other files too.
 _OUR_FILES = (
     *("memory.db", "memory.db-wal", "memory.db-shm", "memory.db-journal", "erased.txt"),
     *("config.toml", "capture.json", "machine-id", "derived-by", "daemon.lock", "start.lock"),
     *("backups/schema-*.db", "backups/draft", "spool/*.json", "logs/daemon.log*"),
-    "logs/events.jsonl*",
+    *("logs/events.jsonl*", "sync.json"),
 )
 _OUR_FOLDERS = ("backups", "spool", "logs", ".")
 
@@ -29,6 +30,7 @@ def uninstall(context: click.Context, erase_memory: bool, yes: bool) -> None:
     Memory is kept, unless you say otherwise. Exits 1 if a step had to be left out.
     """
     from agent_mem_daemon.cli.setup_steps import Setup
+    from agent_mem_daemon.sync import membership
 
     if erase_memory and not yes:
         if not sys.stdin.isatty():
@@ -37,6 +39,9 @@ def uninstall(context: click.Context, erase_memory: bool, yes: bool) -> None:
     steps = Setup(home(), with_service=True, dry_run=False, hooks=None)
     steps.remove(list(HOSTS.values()))
     context.invoke(stop)
+    with suppress(Refusal):
+        if joined := membership.load(home()):
+            click.echo(f"The encrypted files in {joined.folder} stay, for your other machines.")
     if erase_memory:
         for path in [path for pattern in _OUR_FILES for path in home().glob(pattern)]:
             path.unlink()

@@ -163,7 +163,7 @@ class ActFolder:
         item, anchor = self._current(item_id), anchors.get(self._store, item_id)
         source = turns.get(self._store, anchor.span.source_id) if anchor else None
         seq = timeline.seq_of(self._store, source.position) if source else None
-        if not (anchor and source and seq):
+        if not (anchor and source and seq) or source.project_id != self._act.project_id:
             return [item] if item else []
         recut = {
             entry.item_id: self._current(entry.item_id)

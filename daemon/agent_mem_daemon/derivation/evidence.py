@@ -15,14 +15,14 @@ import msgspec
 from msgspec.structs import replace
 
 from agent_mem_daemon.derivation.checks.check_tools import COMMIT_HOOK
-from agent_mem_daemon.derivation.checks.clearing import TREE, clears, tree_of
+from agent_mem_daemon.derivation.checks.clearing import MACHINE, TREE, clears, machine_of, tree_of
 from agent_mem_daemon.derivation.checks.commands import Run, check_runs
 from agent_mem_daemon.derivation.checks.coverage import Check, check_of
 from agent_mem_daemon.derivation.checks.output import failure_names
 from agent_mem_daemon.derivation.checks.paths import in_project, is_code, is_project_code, shown
 from agent_mem_daemon.derivation.folding import Folding
 from agent_mem_daemon.model.items import STALE_AFTER_EDITS, Item, LatestRun, Span, clip
-from agent_mem_daemon.model.paths import is_within, resolve
+from agent_mem_daemon.model.paths import resolve, working_tree
 from agent_mem_daemon.model.turns import Command, Edit, Turn, activity_lines
 
 PASSES_KEPT = 64  # On each branch.
@@ -77,8 +77,8 @@ class _Evidence:
     def __init__(self, folding: Folding) -> None:
         self._folding, self._ledger = folding, folding.ledger
         self._cwd = resolve("/", folding.turn.cwd or "/")
-        trees = [resolve("/", tree) for tree in folding.turn.trees]
-        self._tree = max((t for t in trees if is_within(self._cwd, t)), key=len, default=self._cwd)
+        self._tree = working_tree(folding.turn)
+        self._machine = folding.turn.machine if folding.turn.elsewhere else ""
         self._edit_times: list[int] = []
         self._counted: dict[Item, int] = {}  # How many of this turn's edits came before its run.
         self._failures = self._open_checks("failed_check")
@@ -88,7 +88,9 @@ class _Evidence:
         self._edited: tuple[_Moment, str] | None = None
 
     def _open(self, kind: str) -> list[Item]:
-        return [item for item in self._ledger.open(kind) if self._folding.is_here(item)]
+        """What another machine's runs mean is for the view to say, which knows its code."""
+        found = (item for item in self._ledger.open(kind) if self._folding.is_here(item))
+        return [item for item in found if machine_of(item) == self._machine]
 
     def _open_checks(self, kind: str) -> dict[Item, Check]:
         return {item: check for item in self._open(kind) if (check := check_of(item))}
@@ -279,7 +281,7 @@ class _Evidence:
 
     def _term(self, check: Check) -> str:
         """No sentence holds this term, so nothing that is said can close a failure."""
-        key = msgspec.json.encode([self._ledger.event.branch, check])
+        key = msgspec.json.encode([self._ledger.event.branch, check, self._machine])
         return f"{_FAILURE}{blake2s(key, digest_size=8).hexdigest()}"
 
     def _touch(self, item: Item, rule: str, moment: _Moment, run: LatestRun | None = None) -> None:
@@ -297,6 +299,7 @@ class _Evidence:
         run: LatestRun | None = None,
     ) -> Item:
         markers = [_FAILURE, self._term(check)] if check and kind == "failed_check" else []
+        markers += [f"{MACHINE}{self._machine}"] if self._machine else []
         item = self._ledger.add(
             kind,
             summary,

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from agent_mem_daemon.git.lineage import ALWAYS, Lineage, lineage, list_branches
 from agent_mem_daemon.git.running import GitError, answer, run
 from agent_mem_daemon.model.markup import one_line
+from agent_mem_daemon.model.sightings import Sighting
 from agent_mem_protocol.redaction import redact
 from agent_mem_protocol.repository import Place, locate, read_line
 
@@ -41,6 +42,9 @@ class Checkout(NamedTuple):
     folder: str = ""  # Empty for a branch that is not checked out.
     committed_at: int = 0  # The start of the second in which its last commit was made.
     clones: frozenset[str] = frozenset()  # The project's working trees of other repositories.
+    commit: str = ""
+    sightings: tuple[Sighting, ...] = ()  # The project's working trees on other machines.
+    lacks: frozenset[str] = frozenset()  # Those of their commits that this one does not include.
 
     def is_own(self, branch: str | None) -> bool:
         """An unknown branch may be any."""
@@ -92,6 +96,7 @@ def look(place: Place) -> Checkout:
         changed_at=_times(place.top, uncommitted, committed),
         lineage=lineage(place.top, branch, commit, listing.result()),
         folder=place.top,
+        commit=commit if head else "",
         committed_at=max((at - 999 for _, at in committed), default=0),
     )
 
@@ -106,6 +111,16 @@ def look_from(place: Place, branch: str | None) -> Checkout:
             known = lineage(place.top, name, commit, listing)
             return Checkout(name, _recent(place.top, commit)[0], lineage=known)
     return look(place)
+
+
+@lru_cache(maxsize=64)
+def lacking(folder: str, head: str, commits: frozenset[str]) -> frozenset[str]:
+    """Those that are not in `head`'s history."""
+    return frozenset(
+        commit
+        for commit in commits - {head}
+        if answer(folder, "merge-base", head, commit) != commit
+    )
 
 
 def branch_of(place: Place) -> str | None:

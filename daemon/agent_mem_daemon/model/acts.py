@@ -5,6 +5,7 @@ from typing import Any, TypeVar
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from agent_mem_daemon.model.items import Author, Basis, Status
 from agent_mem_protocol.arguments import InheritanceMode
@@ -90,6 +91,7 @@ class Act(Struct, kw_only=True):
     body: AnyBody
 
 
+_NO_ITEM = 2**53  # An empty list of ids would select everything.
 B = TypeVar("B", bound=AnyBody)
 _WRITTEN_FIELDS = ("text", "title", "tags", "reason", "label", "memo", "note", "text_contains")
 
@@ -105,3 +107,32 @@ def map_body_text(body: B, change: Callable[[str], str]) -> B:
         return change(value) if isinstance(value, str) and is_written else value
 
     return msgspec.convert(changed(msgspec.to_builtins(body), False), type(body))
+
+
+def body_texts(body: AnyBody) -> list[str]:
+    found: list[str] = []
+
+    def note(text: str) -> str:
+        found.append(text)
+        return text
+
+    map_body_text(body, note)
+    return found
+
+
+def map_body_ids(body: AnyBody, change: Callable[[int], int]) -> AnyBody:
+    """The body with `change` applied to each id in it. An id that becomes 0 names nothing."""
+    match body:
+        case Mark() | Repair():
+            return replace(body, ids=[*filter(None, map(change, body.ids))])
+        case Note():
+            old, quoted = (change(i) if i else 0 for i in (body.supersedes, body.quote_id))
+            return replace(body, supersedes=old or None, quote_id=quoted or None)
+        case Undo():
+            return replace(body, act_id=change(body.act_id))
+        case Restore():
+            return replace(body, snapshot_id=change(body.snapshot_id))
+        case Policy(rule={"selector": {"ids": [*chosen]} as selector}):
+            local = [change(theirs) or _NO_ITEM for theirs in chosen if isinstance(theirs, int)]
+            return replace(body, rule={**body.rule, "selector": {**selector, "ids": local}})
+    return body

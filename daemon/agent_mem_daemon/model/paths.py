@@ -28,6 +28,13 @@ def within_tree(path: str) -> str:
     return _NESTED_WORKTREE.sub("", posixpath.normpath(path))
 
 
+def working_tree(turn: Turn) -> str:
+    """The top of the one that it ran in."""
+    folder = resolve("/", turn.cwd or "/")
+    trees = (resolve("/", tree) for tree in turn.trees)
+    return max((tree for tree in trees if is_within(folder, tree)), key=len, default=folder)
+
+
 def edited_files(turn: Turn) -> list[str]:
     """The repository's files that the turn edited, as paths from the top of their working tree."""
     folder = resolve("/", turn.cwd or "/")

@@ -85,6 +85,7 @@ class Turn(Struct, kw_only=True, omit_defaults=True):
     branch: str | None = None
     commit: str = ""  # The one that it began on, if its working tree could tell.
     machine: str = ""  # The id of the data folder that first stored it.
+    elsewhere: str = ""  # The name of the machine that it ran on, if it came by sync.
     model: str | None = None
     # What the person sent: the prompt, prompts typed mid-turn, `/goal ...`, and answers to the
     # host's question tool, each under its question as a Markdown quotation.

@@ -4,11 +4,12 @@ import os
 from collections.abc import Iterable
 from contextlib import suppress
 
-from agent_mem_daemon.git.checkout import Checkout, look_from
+from agent_mem_daemon.git.checkout import Checkout, lacking, look_from
 from agent_mem_daemon.model.paths import resolve
 from agent_mem_daemon.operations.call import Call, GitQuestion, NeedsGit
 from agent_mem_daemon.store.tables import projects
 from agent_mem_daemon.store.tables.projects import Project
+from agent_mem_daemon.sync import sighting
 from agent_mem_protocol.repository import Place, locate
 
 MOST_PROJECTS = 20  # Git is slow, so a list of projects asks it only about the latest.
@@ -22,6 +23,10 @@ def at(call: Call, project: Project, place: Place | None, branch: str | None = N
     if not (place and place.git_dir):
         return Checkout()
     checkout = call.ask_git(look_from, place, branch)
+    if checkout.commit and (seen := sighting.of_project(call.store, project)):
+        commits = frozenset(each.commit for each in seen)
+        lacks = call.ask_git(lacking, checkout.folder, checkout.commit, commits)
+        checkout = checkout._replace(sightings=seen, lacks=lacks)
     others = set(projects.folders(call.store, project))
     if len(others) < 2 or not checkout.folder:
         return checkout

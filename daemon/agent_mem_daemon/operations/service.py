@@ -37,6 +37,7 @@ from agent_mem_daemon.store.connection import Store
 from agent_mem_daemon.store.database import Database
 from agent_mem_daemon.store.tables import metrics, requests
 from agent_mem_daemon.store.tables.projects import Project
+from agent_mem_daemon.sync.engine import Engine
 from agent_mem_protocol import jsontext
 from agent_mem_protocol.arguments import InProject
 from agent_mem_protocol.errors import Refusal, Unavailable
@@ -70,6 +71,7 @@ class Service:
         self.writer = Writer(self.database, self.config_file)
         self.transcripts = Transcripts(self.database, self.config_file, self.writer)
         self.backlog = Backlog(self.database, self.config_file, self.writer, self.transcripts)
+        self.sync = Engine(home, self.database, self.config_file, self.writer)
         self._spool = home / SPOOL
         self._replaying = anyio.Lock()
         self._said: deque[tuple[object, ...]] = deque(maxlen=1000)

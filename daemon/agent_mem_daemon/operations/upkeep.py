@@ -15,6 +15,7 @@ from agent_mem_daemon.operations.service import Service
 from agent_mem_daemon.store.connection import Store
 from agent_mem_daemon.store.erasing import erasure_file, scrubbing
 from agent_mem_daemon.store.tables import projects, timeline
+from agent_mem_daemon.sync import engine, membership
 from agent_mem_protocol import VERSION
 from agent_mem_protocol.errors import Refusal
 from agent_mem_protocol.redaction import REDACTION_VERSION
@@ -45,6 +46,7 @@ class Upkeep:
             tasks.start_soon(self._watch)
             tasks.start_soon(self._service.transcripts.follow)
             tasks.start_soon(self._read_backlog)
+            tasks.start_soon(self._sync)
             self._check_stamp()
             with suppress(Refusal):
                 await self._service.replay_spool()
@@ -74,6 +76,21 @@ class Upkeep:
     async def _read_backlog(self) -> None:
         await anyio.sleep(1)
         await self._service.backlog.run()
+
+    async def _sync(self) -> None:
+        service = self._service
+        while True:
+            if not (service.home / membership.FILE_NAME).exists():
+                await service.sync.turned_on.wait()
+                await anyio.sleep(engine.ROUTINE_SECONDS)
+            try:
+                await service.call("sync_now", {"is_routine": True}, PERSON)
+            except Refusal:
+                pass  # `sync status` and `doctor` tell of it.
+            except Exception:
+                log.exception("sync failed")
+                await anyio.sleep(engine.AFTER_A_FAULT_SECONDS)
+            await anyio.sleep(engine.ROUTINE_SECONDS)
 
     async def _tend(self) -> None:
         service, database = self._service, self._service.database

@@ -15,6 +15,7 @@ from agent_mem_daemon.hosts.settings.settings_file import SettingsFile
 from agent_mem_daemon.hosts.wiring import Entry, Wiring
 from agent_mem_daemon.setup.login_service import login_service
 from agent_mem_daemon.setup.mcp_client import mcp_session
+from agent_mem_daemon.sync.wording import describe
 from agent_mem_protocol.endpoint import default_home, find_home
 from agent_mem_protocol.errors import Refusal
 
@@ -45,6 +46,7 @@ def diagnose(home: Path, ask_daemon: Callable[[str], Json]) -> list[Finding]:
         findings.append(Finding("problem", "daemon", str(error), _SEE_LOG))
     else:
         findings += [*_check_daemon(runtime), database, *_check_projects(ask_daemon)]
+        findings += _check_sync(ask_daemon)
     findings += _check_service(home)
 
     hosts = [host for host in HOSTS.values() if host.name in captured or host.is_installed()]
@@ -93,6 +95,24 @@ def _check_projects(ask_daemon: Callable[[str], Json]) -> Iterator[Finding]:
             yield Finding(
                 "note", "projects", detail, f"run `agent-mem projects merge {key} {into}`"
             )
+
+
+def _check_sync(ask_daemon: Callable[[str], Json]) -> Iterator[Finding]:
+    try:
+        status = ask_daemon("sync_status")
+    except (Refusal, OSError) as error:
+        yield Finding("note", "sync", str(error))
+        return
+    if status["problem"]:
+        yield Finding("problem", "sync", status["problem"], "mend that, then `agent-mem sync now`")
+    elif status["state"] != "off":
+        yield Finding("ok", "sync", f"{status['folder']}; {status['unsent']} waiting to be sent")
+    for machine in status["machines"]:
+        fix = "set both clocks right" if machine["clock_ahead_minutes"] else ""
+        yield Finding("problem" if fix else "ok", "sync machine", describe(machine), fix)
+    for file in status["files"]:
+        detail, _, fix = f"{file['name']} {file['detail']}".partition(". ")
+        yield Finding("problem" if fix else "note", "sync file", detail, fix)
 
 
 def _check_service(home: Path) -> Iterator[Finding]:

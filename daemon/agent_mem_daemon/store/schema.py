@@ -206,6 +206,34 @@ DELETE FROM settings WHERE name = 'erased_before';
 CREATE INDEX erasures_to_copy ON erasures (is_copied) WHERE NOT is_copied;
 CREATE INDEX timeline_by_document ON timeline (document);
 
+CREATE TABLE sync_segments (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    name TEXT NOT NULL UNIQUE,
+    machine TEXT NOT NULL,
+    number INTEGER NOT NULL,
+    size INTEGER NOT NULL,
+    files TEXT NOT NULL DEFAULT '',
+    kept_out INTEGER NOT NULL DEFAULT 0,
+    retire_at INTEGER NOT NULL DEFAULT 0x4000000000000000
+);
+CREATE TABLE sync_records (
+    id INTEGER PRIMARY KEY,
+    stamp INTEGER NOT NULL DEFAULT 0,
+    segment INTEGER
+);
+CREATE INDEX sync_records_by_segment ON sync_records (segment);
+ALTER TABLE erasures ADD COLUMN segment INTEGER;
+CREATE INDEX erasures_by_segment ON erasures (segment, project_id);
+CREATE TABLE sync_machines (id TEXT PRIMARY KEY, number INTEGER NOT NULL, header TEXT NOT NULL);
+CREATE TABLE sync_awaited (
+    id INTEGER PRIMARY KEY,
+    key BLOB NOT NULL,
+    project_id INTEGER NOT NULL,
+    UNIQUE (key, project_id)
+);
+-- Turns and acts that an erasure from another machine may touch.
+CREATE TABLE sync_reviews (id INTEGER PRIMARY KEY);
+
 UPDATE turns SET more = json_set(more, '$.trees', json_array(tree.path)) FROM (
     SELECT t.id, f.path, max(length(f.path)) FROM turns AS t JOIN project_folders AS f
     USING (project_id) WHERE instr(t.cwd || '/', f.path || '/') = 1

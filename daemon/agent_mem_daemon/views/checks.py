@@ -7,12 +7,13 @@ from msgspec.structs import replace
 
 from agent_mem_daemon import clock
 from agent_mem_daemon.derivation.checks.check_tools import COMMIT_HOOK
-from agent_mem_daemon.derivation.checks.clearing import clears, tree_of
+from agent_mem_daemon.derivation.checks.clearing import clears, machine_of, tree_of
 from agent_mem_daemon.derivation.checks.coverage import check_of
 from agent_mem_daemon.derivation.checks.paths import is_code
 from agent_mem_daemon.git.checkout import Checkout
 from agent_mem_daemon.model.items import Item, LatestRun
 from agent_mem_daemon.model.markup import one_line
+from agent_mem_daemon.views import other_machines
 
 CHECK_TYPES = ("failed_check", "passed_check", "unread_check", "unverified_edit")
 _ELSEWHERE_TOLD_FOR = 14 * clock.DAY  # Before the project's latest run.
@@ -46,7 +47,8 @@ def checks_in(checkout: Checkout, open_items: Sequence[Item], settled: Sequence[
     def unanswered(items: list[Item]) -> list[Item]:
         return _distinct([i for i in items if not _is_answered(i, passes, checkout)])
 
-    passes, failures = here(open_items, "passed_check"), here(open_items, "failed_check")
+    passes, unproven = other_machines.sort_passes(checkout, here(open_items, "passed_check"))
+    failures = here(open_items, "failed_check")
     failing, unread = unanswered(failures), unanswered(here(open_items, "unread_check"))
     by_agent = [item for item in here(settled, "failed_check") if item.state.settled_by == "agent"]
     waived = [i for i in unanswered(by_agent) if check_of(i) not in {None, *map(check_of, failing)}]
@@ -69,6 +71,7 @@ def checks_in(checkout: Checkout, open_items: Sequence[Item], settled: Sequence[
     unverified = (
         _unverified(checkout, edits, passes, [*unread, *waved], changed) if runs_checks else None
     )
+    unverified = unverified or _passed_only_elsewhere(unproven, [*passes, *waved])
     outdated = [item for item in passes if item not in current]
     return Checks(failing, outrun, waived, elsewhere, current, outdated, unread, unverified)
 
@@ -85,13 +88,28 @@ def _unverified(
     checked_at = max([waved_at, *map(_finished_at, passes)])
     for edit in edits:
         # On its own branch the fold has compared the two already, and more exactly.
-        is_seen = any(p.branch != edit.branch and p.state.at > edit.state.at for p in passes)
+        is_seen = any(_line(p) != _line(edit) and p.state.at > edit.state.at for p in passes)
         if not is_seen and (checkout.is_own(edit.branch) or edit.state.at > checked_at):
             return edit
     latest, (changed_at, path) = next(iter([*passes, *others]), None), changed
     if latest and changed_at > (checked_at or _finished_at(latest)):
         return _changed_file(latest, path, changed_at)
     return None
+
+
+def _passed_only_elsewhere(unproven: list[Item], checked: list[Item]) -> Item | None:
+    """It borrows the pass's id, to be dismissed."""
+    latest = next(iter(unproven), None)
+    if not latest or any(_finished_at(item) >= latest.state.at for item in checked):
+        return None
+    summary = f"{latest.summary} passed only on another machine, whose code may differ from this"
+    state = replace(latest.state, run=None)
+    return replace(latest, type="unverified_edit", summary=summary, state=state)
+
+
+def _line(item: Item) -> tuple[str | None, str]:
+    """The fold compares only what shares this."""
+    return item.branch, machine_of(item)
 
 
 def _latest_first(items: list[Item]) -> list[Item]:
@@ -128,7 +146,7 @@ def _is_answered(item: Item, passes: list[Item], checkout: Checkout) -> bool:
     is_waived = item.state.status != "open"
     return any(
         (other.state.at > _failed_at(item) if is_waived else _order(other) > _order(item))
-        and (is_waived or (other.branch, tree_of(other)) != (item.branch, tree_of(item)))
+        and (is_waived or (_line(other), tree_of(other)) != (_line(item), tree_of(item)))
         and (passed := check_of(other))
         and clears(passed, _run(other), tree_of(other), item)
         for other in passes

@@ -32,11 +32,12 @@ def presence(
     in_progress: list[StoredTurn], host: str | None, now: int, session: str | None = None
 ) -> Presence:
     """Unless its session is known, the caller's turn is its host's latest active one."""
-    candidates = [stored for stored in in_progress if host in (None, stored.turn.runtime)]
+    here = [stored for stored in in_progress if not stored.turn.elsewhere]
+    candidates = [stored for stored in here if host in (None, stored.turn.runtime)]
     candidates = [stored for stored in candidates if stored.turn.session == session] or candidates
     if not candidates and host not in HOST_NAMES:
         # An agent that reports its own turns may give its MCP client any name.
-        candidates = [s for s in in_progress if s.origin == "event" or _only_says_go_on(s)]
+        candidates = [s for s in here if s.origin == "event" or _only_says_go_on(s)]
         host = None
     own = max(candidates, key=lambda stored: (stored.turn.active_at, stored.order), default=None)
     others = [stored for stored in in_progress if stored is not own]

@@ -12,6 +12,7 @@ from agent_mem_daemon.model.items import Item, LatestRun
 from agent_mem_daemon.model.paths import is_within, resolve
 
 TREE = "tree:"  # Marks an item with the working tree that it was observed in.
+MACHINE = "machine:"  # And with the machine, if that is another.
 _COMPILE_ERROR = re.compile(
     r"error\[E\d+\]|error: .* --> |(?:vet: )?\S+\.go:\d+:\d+: |.*: error CS\d+"
     r"|\S+\.swift:\d+.* error: "
@@ -29,6 +30,10 @@ _CHOOSES_TESTS = ("-run", "-skip", "-short", "--filter", "-E", "--no-run")
 
 def tree_of(item: Item) -> str:
     return next((term.removeprefix(TREE) for term in item.terms if term.startswith(TREE)), "")
+
+
+def machine_of(item: Item) -> str:
+    return next((term.removeprefix(MACHINE) for term in item.terms if term.startswith(MACHINE)), "")
 
 
 def clears(passed: Check, said: LatestRun, tree: str, item: Item) -> bool:

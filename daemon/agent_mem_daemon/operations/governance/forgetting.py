@@ -18,7 +18,7 @@ from agent_mem_daemon.operations.scope import (
 from agent_mem_daemon.operations.service import Service
 from agent_mem_daemon.operations.table import operation
 from agent_mem_daemon.store.connection import Store
-from agent_mem_daemon.store.erasing import erasure_file, leftovers, scrubbing
+from agent_mem_daemon.store.erasing import cuts, erasure_file, leftovers, scrubbing
 from agent_mem_daemon.store.erasing.eraser import Eraser
 from agent_mem_daemon.store.tables import erasures, projects, sessions, timeline, turns
 from agent_mem_protocol import arguments as tool
@@ -78,7 +78,7 @@ async def _forget(
             "`agent-mem forget --word WORD`."
         )
     try:
-        await _clear_traces(service, (result.project_keys or []) if is_whole else [])
+        await clear_traces(service, (result.project_keys or []) if is_whole else [])
     except Unavailable as error:
         result.warning = (
             f"The text is forgotten, but copies may remain in free space and logs: {error}. "
@@ -87,7 +87,7 @@ async def _forget(
     return result
 
 
-async def _clear_traces(service: Service, emptied_keys: list[str]) -> None:
+async def clear_traces(service: Service, emptied_keys: list[str]) -> None:
     def remove_emptied(store: Store) -> None:
         for project in filter(None, (projects.by_key(store, key) for key in emptied_keys)):
             if not timeline.latest_time(store, project.id):
@@ -189,6 +189,7 @@ async def forget_history(
                 project.id, before or timeline.latest_time(store, project.id) + 1, keep_open
             )
             projects.update(store, project, erased_before=max(project.erased_before, cutoff))
+            cuts.record(store, project, cutoff, keep_open)
             if before is None:
                 eraser.links_to([project.uid, *projects.aliases(store, project)])
         if arguments.all_projects:

@@ -14,7 +14,10 @@ _WORD = re.compile(rf"[{_UNSPACED}]|[^\W_{_UNSPACED}]+")
 _CLUE_MASK = 0xFFF  # Enough to skip most places, and too little to tell a word by.
 _MOST_WORDS = 60  # A longer passage is kept out in parts.
 
+_FEWEST_LETTERS = 3
+
 EVERYWHERE = digest("words")
+_ECHO = digest("echo")[:8]  # And the time, since the same words can be forgotten twice.
 
 
 def of_session(runtime: str, session: str) -> bytes:
@@ -36,6 +39,23 @@ def record(store: Store, scope: bytes, project_id: int, text: str, at: int) -> N
         part = found[first : first + _MOST_WORDS]
         hashed = digest(scope.hex(), *part)
         erasures.add(store, Erasure(scope, project_id, len(part), hashed, _clue(part[:2]), at))
+
+
+def record_echo(store: Store, project_id: int, text: str, at: int) -> None:
+    """For the text from before this time that only other machines have."""
+    if sum(map(str.isalnum, text)) >= _FEWEST_LETTERS:
+        record(store, _ECHO + at.to_bytes(8), project_id, text, at)
+
+
+def is_echo(erasure: Erasure) -> bool:
+    return erasure.key.startswith(_ECHO)
+
+
+def echoes(store: Store, project_id: int, said_at: int) -> list[Erasure]:
+    keys = (_ECHO + max(said_at, 0).to_bytes(8), _ECHO + b"\xff")
+    return erasures.select(
+        store, "key BETWEEN ? AND ? AND +project_id IN (0, ?)", *keys, project_id
+    )
 
 
 def of_scope(store: Store, scope: bytes) -> list[Erasure]:

@@ -7,7 +7,7 @@ from functools import partial
 from msgspec.structs import replace
 
 from agent_mem_daemon import clock, words
-from agent_mem_daemon.model.acts import Act, AnyBody, Link, Mark, Note, map_body_text
+from agent_mem_daemon.model.acts import Act, AnyBody, Link, Mark, Note, body_texts, map_body_text
 from agent_mem_daemon.model.items import ORDERS_PER_EVENT, WORK, Item, Status
 from agent_mem_daemon.model.turns import map_text, texts
 from agent_mem_daemon.store.connection import Store, as_json, digest
@@ -102,7 +102,12 @@ class Eraser:
             if found := pattern.findall("\0".join(texts(stored.turn))):
                 blanks.setdefault(turn_id, set()).update(found)
         for act in self._acts("instr(lower(body), ?)", clue):
-            _rewrite(self._store, act, map_body_text(act.body, partial(_blanked, pattern)))
+            for passage in pattern.findall("\0".join(body_texts(act.body))):
+                erasures.record(self._store, act.key, act.project_id, passage)
+            rewrite_act(self._store, act, map_body_text(act.body, partial(_blanked, pattern)))
+        is_everywhere = len(self._project_ids) == self._store.value("SELECT count(*) FROM projects")
+        for project_id in [0] if is_everywhere else self._project_ids:
+            erased_words.record_echo(self._store, project_id, text, clock.now())
 
     def _acts(self, condition: str, *values: object) -> list[Act]:
         in_scope = f"project_id IN (SELECT value FROM json_each(?)) AND {condition}"
@@ -138,12 +143,13 @@ class Eraser:
             acts.insert(self._store, replace(mark, id=self._store.new_id()))
 
     def _acts_of(self, stored: StoredTurn) -> None:
+        erasures.refuse_acts(self._store, turns.key_of(stored.turn), stored.project_id)
         for act in _made_in(self._store, stored):
             if isinstance(act.body, Note):
                 self.erased_prose.append(act.body.text)
                 self.act(act)
             elif isinstance(act.body, Mark):
-                _rewrite(self._store, act, replace(act.body, reason=""))
+                rewrite_act(self._store, act, replace(act.body, reason=""))
 
     def _settled_by(self, stored: StoredTurn, going: set[int]) -> Iterator[Act]:
         seq = timeline.seq_of(self._store, stored.position)
@@ -244,7 +250,7 @@ def _blanked(pattern: re.Pattern[str], text: str) -> str:
     return pattern.sub(lambda match: BLANK * len(match[0]), text)
 
 
-def _rewrite(store: Store, act: Act, body: AnyBody) -> None:
+def rewrite_act(store: Store, act: Act, body: AnyBody) -> None:
     if body != act.body:
         acts.delete(store, act)
         acts.insert(store, replace(act, body=body))

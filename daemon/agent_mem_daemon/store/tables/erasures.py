@@ -1,5 +1,6 @@
 """Remembering that something was forgotten, without keeping it, so that it cannot come back."""
 
+from collections.abc import Callable
 from itertools import product
 from typing import NamedTuple
 
@@ -7,11 +8,16 @@ from msgspec.structs import replace
 
 from agent_mem_daemon.model.turns import Turn, map_text
 from agent_mem_daemon.store.connection import Store, digest
+from agent_mem_daemon.store.tables import sync_log
 
 # Erased text keeps its length, so that spans further on still point at the right words.
 BLANK = "█"
 _COLUMNS = "key, project_id, length, digest, clue, at"
 _ALL_PROJECTS = "*"
+# In place of a project's id.
+OF_ERASED_PROJECT = -1
+NOT_TO_BE_SYNCED = -2
+_IS = "key = ? AND project_id = ? AND length = ? AND digest = ?"
 
 
 class Erasure(NamedTuple):
@@ -23,6 +29,11 @@ class Erasure(NamedTuple):
     at: int = 0
 
 
+def key_of(turn: Turn) -> bytes:
+    """The same on every machine."""
+    return digest(turn.runtime, "" if turn.turn_is_unique else turn.session, turn.turn)
+
+
 def add(store: Store, erasure: Erasure) -> None:
     store.insert(f"erasures ({_COLUMNS})", erasure, "INSERT OR IGNORE")
 
@@ -30,6 +41,27 @@ def add(store: Store, erasure: Erasure) -> None:
 def select(store: Store, condition: str = "1", *values: object) -> list[Erasure]:
     rows = store.rows(f"SELECT {_COLUMNS} FROM erasures WHERE {condition}", *values)
     return [Erasure(*row) for row in rows]
+
+
+def segment_of(store: Store, erasure: Erasure) -> int | None:
+    found: int | None = store.value(f"SELECT segment FROM erasures WHERE {_IS}", *erasure[:4])
+    return found
+
+
+def place(store: Store, erasure: Erasure, segment_id: int) -> None:
+    store.execute(f"UPDATE erasures SET segment = ? WHERE {_IS}", (segment_id, *erasure[:4]))
+
+
+def disown(store: Store, project_id: int) -> None:
+    """They outlive their project. The segments that hold them name it, and so are rewritten."""
+    held_in = store.column("SELECT DISTINCT segment FROM erasures WHERE project_id = ?", project_id)
+    for segment_id in held_in:
+        sync_log.retire(store, segment_id)
+    if sync_log.is_shared(store, project_id) or not sync_log.membership(store):
+        store.execute(
+            "UPDATE OR REPLACE erasures SET project_id = ?, segment = NULL WHERE project_id = ?",
+            (OF_ERASED_PROJECT, project_id),
+        )
 
 
 def record(store: Store, key: bytes, project_id: int, passage: str = "") -> None:
@@ -58,13 +90,46 @@ def has_hidden_part(store: Store, turn: Turn) -> bool:
     return is_gone(store, _summaries_key(turn))
 
 
-def rewound_key(turn: Turn) -> bytes:
+def rewinds(store: Store, turn: Turn) -> list[Erasure]:
+    """Each time that it was rewound or restored, in order, counted in `length` from 0.
+
+    Nothing is taken back, so machines agree in whatever order they hear of these.
+    """
+    return select(store, "key = ? ORDER BY length", _rewound_key(turn))
+
+
+def _rewound_key(turn: Turn) -> bytes:
     """A fork that copied the turn keeps it, so this names the session too."""
     return digest("rewound", turn.runtime, turn.session, turn.turn)
 
 
-def lift(store: Store, key: bytes) -> None:
-    store.execute("DELETE FROM erasures WHERE key = ?", (key,))
+def is_rewound(store: Store, turn: Turn) -> bool:
+    return any(last.length % 2 == 0 for last in rewinds(store, turn)[-1:])
+
+
+def rewind(store: Store, turn: Turn, project_id: int) -> None:
+    if not is_rewound(store, turn):
+        count = max((each.length + 1 for each in rewinds(store, turn)), default=0)
+        add(store, Erasure(_rewound_key(turn), project_id, count, key_of(turn)))
+
+
+def restore(store: Store, turn: Turn) -> None:
+    if is_rewound(store, turn):
+        last = rewinds(store, turn)[-1]
+        add(store, last._replace(length=last.length + 1))
+
+
+def refuse_acts(store: Store, turn_key: bytes, project_id: int) -> None:
+    """What its agent wrote in this turn goes, also if only another machine has it."""
+    add(store, Erasure(_acts_key(turn_key), project_id, 0, turn_key))
+
+
+def refuses_acts(store: Store, turn_key: bytes, project_id: int) -> bool:
+    return bool(select(store, "key = ? AND project_id = ?", _acts_key(turn_key), project_id))
+
+
+def _acts_key(turn_key: bytes) -> bytes:
+    return digest("made in", turn_key.hex())
 
 
 def adopt(store: Store, erasure: Erasure) -> None:
@@ -105,18 +170,26 @@ def is_gone(store: Store, key: bytes) -> bool:
 
 def scrub(store: Store, key: bytes, project_id: int | None, turn: Turn) -> Turn | None:
     """The turn without its forgotten passages, or None if all of it was forgotten."""
-    passages = set(
+    passages = passages_of(store, key, project_id)
+    if any(length == 0 for length, _ in passages) or is_rewound(store, turn):
+        return None
+    if turn.summary and has_hidden_part(store, turn):
+        turn = replace(turn, summary="")
+    return map_text(turn, blanking(key, passages)) if passages else turn
+
+
+def passages_of(store: Store, key: bytes, project_id: int | None) -> set[tuple[int, bytes]]:
+    return set(
         store.rows(
             "SELECT length, digest FROM erasures WHERE key = ?1"
             " AND (?2 IS NULL OR project_id IN (0, ?2))",
             *(key, project_id),
         )
     )
+
+
+def blanking(key: bytes, passages: set[tuple[int, bytes]]) -> Callable[[str], str]:
     lengths, salt = {length for length, _ in passages}, key.hex()
-    if 0 in lengths or is_gone(store, rewound_key(turn)):
-        return None
-    if turn.summary and has_hidden_part(store, turn):
-        turn = replace(turn, summary="")
 
     def blanked(text: str) -> str:
         characters = list(text)
@@ -126,4 +199,4 @@ def scrub(store: Store, key: bytes, project_id: int | None, turn: Turn) -> Turn 
                     characters[start : start + length] = BLANK * length
         return "".join(characters)
 
-    return map_text(turn, blanked) if passages else turn
+    return blanked

@@ -317,6 +317,7 @@ def close_off(store: Store, project: Project) -> None:
 def erase(store: Store, project: Project) -> None:
     """Take away an emptied project, with all that names it."""
     close_off(store, project)
+    erasures.disown(store, project.id)
     for table in ("project_folders", "project_aliases", "metrics", "items", "changes", "progress"):
         store.execute(f"DELETE FROM {table} WHERE project_id = ?", (project.id,))
     store.execute("DELETE FROM projects WHERE id = ?", (project.id,))

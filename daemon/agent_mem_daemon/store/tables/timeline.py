@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from agent_mem_daemon.store.connection import Store
 from agent_mem_daemon.store.search import search_index
+from agent_mem_daemon.store.tables import sync_log
 
 WAITING = 0
 HELD = -1  # Part of an import: folding it in now would only be undone by the next, older file.
@@ -48,6 +49,7 @@ def add(store: Store, position: Position, tie: str, terms: str | None, held: boo
     document = search_index.add(store, position.project_id, position.id, terms) if terms else None
     row = (*position, HELD if held else WAITING, document, tie)
     store.insert("timeline (project_id, at, id, seq, document, tie)", row)
+    sync_log.changed(store, position.project_id, position.id)
     store.changed(position.project_id)
 
 
@@ -59,6 +61,7 @@ def remove(store: Store, position: Position) -> None:
         search_index.remove(store, document)
     if seq > 0:
         invalidate(store, position.project_id, seq)
+    sync_log.changed(store, position.project_id, position.id)
     store.changed(position.project_id)
 
 

@@ -8,9 +8,9 @@ from msgspec.structs import asdict, replace
 
 from agent_mem_daemon import clock
 from agent_mem_daemon.model.turns import Ending, Remark, ToolEvent, Turn, Voice, shifted
-from agent_mem_daemon.store.connection import Store, as_json, digest
+from agent_mem_daemon.store.connection import Store, as_json
 from agent_mem_daemon.store.search import documents
-from agent_mem_daemon.store.tables import anchors, erasures, timeline
+from agent_mem_daemon.store.tables import anchors, erasures, sync_log, timeline
 from agent_mem_daemon.store.tables.projects import Project
 
 # "unattributed" is a notify without a client, which a sub-agent may have sent.
@@ -41,6 +41,7 @@ class _More(msgspec.Struct, omit_defaults=True):
     trees: list[str] = []
     commit: str = ""
     machine: str = ""
+    elsewhere: str = ""
 
 
 _MORE = msgspec.json.Decoder(_More)
@@ -66,8 +67,7 @@ class StoredTurn(NamedTuple):
         return documents.of_turn(self.turn, self.session_id)
 
 
-def key_of(turn: Turn) -> bytes:
-    return digest(turn.runtime, "" if turn.turn_is_unique else turn.session, turn.turn)
+key_of = erasures.key_of
 
 
 def select(store: Store, condition: str, *values: object) -> Iterator[StoredTurn]:
@@ -239,10 +239,8 @@ def put(
     text_terms = text_terms if scrubbed is turn else ""
     scrubbed = _not_ahead(scrubbed, known if origin == "transcript" else None)
     if not known:
-        session_id = _session(store, project.id, scrubbed)
-        stored = StoredTurn(store.new_id(wanted_id), project.id, session_id, origin, scrubbed)
-        insert(store, stored, held, text_terms)
-        return "added", stored
+        turn_id = store.new_id(wanted_id)
+        return "added", add(store, turn_id, project.id, origin, scrubbed, held, text_terms)
     merged = _merge(known, scrubbed, origin)
     if merged.turn == known.turn or _takes_in_hidden(store, known, merged):
         return "unchanged", known
@@ -264,6 +262,7 @@ def _delete_absorbed(store: Store, known: StoredTurn, until: int) -> None:
     condition = "session_id = ? AND at > ? AND active_at <= ? AND delegated = ? AND origin = ?"
     values = (known.session_id, known.turn.active_at, until, False, known.origin)
     for absorbed in [] if known.turn.delegated else list(select(store, condition, *values)):
+        erasures.rewind(store, absorbed.turn, absorbed.project_id)
         delete(store, absorbed)
 
 
@@ -282,7 +281,8 @@ def _merge(known: StoredTurn, new: Turn, origin: Origin) -> StoredTurn:
             known if old.ended else known._replace(turn=replace(old, reply=new.reply, ended=True))
         )
     trees = list(dict.fromkeys([*old.trees, *new.trees]))
-    new = replace(new, trees=trees, commit=old.commit or new.commit, machine=old.machine)
+    new = replace(new, trees=trees, commit=old.commit or new.commit)
+    new = replace(new, machine=old.machine, elsewhere=old.elsewhere)
     if old.voice == "agent":  # The turn that started it may have been forgotten since.
         new = new.as_agents_run()
     is_cut_short = new.active_at == old.active_at and not new.reply and new.events == old.events
@@ -358,6 +358,20 @@ def _count(store: Store, stored: StoredTurn, sign: int) -> None:
     )
 
 
+def add(
+    store: Store,
+    turn_id: int,
+    project_id: int,
+    origin: Origin,
+    turn: Turn,
+    held: bool = False,
+    text_terms: str = "",
+) -> StoredTurn:
+    stored = StoredTurn(turn_id, project_id, _session(store, project_id, turn), origin, turn)
+    insert(store, stored, held, text_terms)
+    return stored
+
+
 def insert(store: Store, stored: StoredTurn, held: bool = False, text_terms: str = "") -> None:
     _write(store, stored, "INSERT")  # REPLACE opens a savepoint, which makes FTS5 write.
     terms = documents.of_turn(stored.turn, stored.session_id, text_terms)
@@ -368,6 +382,7 @@ def rewrite(store: Store, old: StoredTurn, new: StoredTurn) -> None:
     _count(store, old, -1)
     _write(store, new, "REPLACE")
     anchors.follow(store, old.id, old.turn, new.turn)
+    sync_log.changed(store, new.project_id, new.id)
     store.changed(new.project_id)
     # Nothing is derived from these two, so a turn that only gains them costs no refold.
     if replace(new.turn, active_at=old.turn.active_at, ended=old.turn.ended) != old.turn:

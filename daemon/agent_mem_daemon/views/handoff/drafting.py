@@ -12,7 +12,7 @@ from agent_mem_daemon.model import markup
 from agent_mem_daemon.model.items import Item
 from agent_mem_daemon.model.paths import edited_files
 from agent_mem_daemon.store.tables import items
-from agent_mem_daemon.views import mended
+from agent_mem_daemon.views import mended, other_machines
 from agent_mem_daemon.views.handoff import fact_lines, task
 from agent_mem_daemon.views.handoff.fitting import Line
 from agent_mem_daemon.views.handoff.headline import Headline, headline
@@ -79,6 +79,9 @@ class Drafting:
             head.append(
                 markup.pack_line(self._in_short(story, opening, mask) if is_brief else opening.text)
             )
+            if story.last.turn.elsewhere:
+                told = other_machines.how_it_differs(story.last.turn, self._state.checkout)
+                head.append(markup.pack_line(told))
         lines = (
             self._brief(focus, share, mask)
             if is_brief

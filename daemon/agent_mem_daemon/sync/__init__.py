@@ -1,0 +1,1 @@
+"""Keeping several machines' memories alike through a shared folder. See docs/sync.md."""

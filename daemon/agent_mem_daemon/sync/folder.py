@@ -1,0 +1,136 @@
+"""The shared folder. It may be missing or hang, so only a thread that can be left touches it."""
+
+import os
+import re
+import stat
+import threading
+from collections import defaultdict
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple, TypeVar
+
+import anyio
+
+from agent_mem_daemon.sync import records, segments
+from agent_mem_daemon.sync.segments import Key, Unusable
+from agent_mem_protocol.errors import Refusal
+
+T = TypeVar("T")
+
+NAME = "agent-mem-sync"
+PLACEHOLDER = ".icloud"
+PATIENCE_SECONDS = 15.0
+# Also within the names of drafts, placeholders and conflict copies.
+_SEGMENT = re.compile(r"([0-9a-f]{32}).*\.seg")
+
+
+class File(NamedTuple):
+    name: str
+    size: int
+    modified: int
+
+
+class Content(NamedTuple):
+    header: records.Header
+    records: list[records.Record]
+    size: int
+
+
+def looks(files: list[File]) -> str:
+    """Changes when any of a segment's files does."""
+    return repr(sorted(map(tuple, files)))
+
+
+class Folder:
+    def __init__(self, path: str) -> None:
+        self.path = Path(path)
+        self._busy = threading.Lock()
+
+    async def create(self) -> None:
+        await self._do(lambda: self.path.mkdir(exist_ok=True))
+
+    async def listing(self) -> dict[str, list[File]]:
+        """Each segment's files, the one with its plain name first."""
+
+        def scan() -> dict[str, list[File]]:
+            found = defaultdict(list)
+            for name in sorted(os.listdir(self.path), key=lambda name: (len(name), name)):
+                if match := _SEGMENT.search(name):
+                    with suppress(FileNotFoundError):
+                        status = os.stat(os.path.join(self.path, name))
+                        if stat.S_ISREG(status.st_mode):
+                            found[match[1]].append(File(name, status.st_size, status.st_mtime_ns))
+            return dict(found)
+
+        return await self._do(scan)
+
+    async def read(self, key: Key, files: list[File]) -> Content:
+        """From the first of its files that is whole."""
+
+        def read_any() -> Content:
+            failures = []
+            for file in files:
+                try:
+                    return self._read(key, file)
+                except Unusable as failure:
+                    failures.append(failure)
+            raise failures[0]
+
+        return await self._do(read_any)
+
+    def _read(self, key: Key, file: File) -> Content:
+        if file.name.endswith((PLACEHOLDER, ".tmp")):
+            raise Unusable("incomplete")
+        try:
+            with open(self.path / file.name, "rb") as opened:
+                text = segments.unseal(key, opened.read(min(file.size, segments.MOST_BYTES)))
+            return Content(*records.decode(text), len(text))
+        except FileNotFoundError:
+            raise Unusable("incomplete") from None
+        except OSError:
+            raise Unusable("unreadable") from None
+        except (ValueError, RecursionError):
+            raise Unusable("damaged") from None
+
+    async def write(self, key: Key, name: str, text: bytes) -> File:
+        def write() -> File:
+            path = self.path / f"{name}.seg"
+            draft = path.with_name(f".{path.name}.tmp")
+            with open(draft, "xb") as file:
+                file.write(segments.seal(key, text))
+                file.flush()
+                os.fsync(file.fileno())
+            with suppress(OSError):  # The sync tool, or a container, may run as another user.
+                draft.chmod(0o644)
+            status = draft.replace(path).stat()
+            return File(path.name, status.st_size, status.st_mtime_ns)
+
+        return await self._do(write)
+
+    async def delete(self, files: list[File]) -> None:
+        for file in files:
+            await self._do(partial((self.path / file.name).unlink, missing_ok=True))
+
+    async def _do(self, job: Callable[[], T]) -> T:
+        silent = Refusal(f"{self.path} does not answer. Nothing is lost; it is tried again")
+
+        def alone() -> T:
+            if not self._busy.acquire(timeout=1):  # An earlier job still hangs.
+                raise silent
+            try:
+                return job()
+            finally:
+                self._busy.release()
+
+        with anyio.move_on_after(PATIENCE_SECONDS):
+            try:
+                return await anyio.to_thread.run_sync(alone, abandon_on_cancel=True)
+            except FileNotFoundError:
+                raise Refusal(
+                    f"{self.path} is missing. Is its drive mounted, and has it been synced yet?"
+                ) from None
+            except OSError as error:
+                raise Refusal(f"{self.path} cannot be used: {error.strerror}") from None
+        raise silent
