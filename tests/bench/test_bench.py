@@ -4,12 +4,12 @@ import json
 import sys
 from pathlib import Path
 
-import pytest
+from support.platforms import linux_only
 
 MEASURES = "startup,footprint,search,notes,packs,imports,breadth,idle,million"
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="the benchmark reads /proc")
+@linux_only
 def test_every_measure_runs_at_the_smallest_scale_without_peers(user):
     out = user.home / "results.json"
     smallest = ("--scale", "tiny", "--no-peers", "--no-build", "--only", MEASURES)

@@ -6,21 +6,9 @@ from pathlib import Path
 
 import pytest
 
+from support.notify import deliver, notify
+
 SAMPLES = Path(__file__).parents[1] / "data" / "samples"
-
-
-def notify(user, folder, turn, prompts, **fields):
-    payload = {
-        "type": "agent-turn-complete",
-        "thread-id": "thread",
-        "turn-id": turn,
-        "cwd": str(folder),
-        "client": "codex_exec",
-        "input-messages": prompts,
-        "last-assistant-message": "Noted.",
-        **fields,
-    }
-    user.run("agent-mem-bridge", "notify", json.dumps(payload))
 
 
 def test_bad_lines_are_reported_by_number_and_the_others_kept(user, shop):
@@ -101,13 +89,13 @@ def test_identity_is_session_and_turn_not_text(user, shop):
         ("2", ["A", "B"]),
         ("3", ["A", "B", "A"]),
     ):
-        notify(user, shop, turn, prompts)
+        notify(user, shop, *prompts, turn=turn)
     assert user.stored_prompts() == ["A", "B", "A"]
 
 
 def test_notify_from_a_sub_agent_and_the_title_thread(user, shop):
     for line in (SAMPLES / "codex" / "notify.jsonl").read_text().splitlines():
-        user.run("agent-mem-bridge", "notify", json.dumps({**json.loads(line), "cwd": str(shop)}))
+        deliver(user, shop, json.loads(line))
     turns = user.stored_turns()
     (child,) = [turn for turn in turns if turn.get("delegated")]
     (parent,) = [turn for turn in turns if "Use a sub-agent" in turn.get("user", "")]
@@ -119,9 +107,7 @@ def test_notify_from_a_sub_agent_and_the_title_thread(user, shop):
 def test_a_turn_that_arrives_both_ways_is_one_turn(user, shop, notify_first):
     def by_notify():
         for line in (SAMPLES / "codex" / "notify.jsonl").read_text().splitlines()[:3]:
-            user.run(
-                "agent-mem-bridge", "notify", json.dumps({**json.loads(line), "cwd": str(shop)})
-            )
+            deliver(user, shop, json.loads(line))
         user.json("projects")
 
     def by_transcript():

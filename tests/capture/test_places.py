@@ -8,6 +8,7 @@ import pytest
 from agent_mem_daemon.store.connection import connect
 from agent_mem_protocol.errors import Unavailable
 from readers.feeding import chained, timed
+from support.platforms import posix_only
 
 if sys.version_info >= (3, 14):
     from compression import zstd
@@ -40,10 +41,6 @@ def codex(folder, *prompts, thread="thread", **header):
     return timed(records)
 
 
-def setup(user, host):
-    return user.run("agent-mem", "setup", "--yes", "--no-service", "--host", host)
-
-
 def prompts(user):
     return sorted(user.stored_prompts())
 
@@ -53,26 +50,26 @@ def prompts(user):
 )
 def test_an_archived_or_compressed_session_is_read(user, shop, name):
     write(user.home / ".codex" / name, codex(shop, "One"))
-    setup(user, "codex")
+    user.set_up("--host", "codex")
     assert prompts(user) == ["One"]
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="needs links")
+@posix_only
 def test_a_linked_folder_is_followed_but_not_in_circles(user, shop):
     write(user.home / "shared" / "1.jsonl", claude(shop, "One", "1"))
     root = user.home / ".claude" / "projects"
     root.mkdir(parents=True)
     (root / "shop").symlink_to(user.home / "shared")
     (user.home / "shared" / "back").symlink_to(root)
-    setup(user, "claude-code")
+    user.set_up("--host", "claude-code")
     assert prompts(user) == ["One"]
 
 
 @pytest.mark.processes
 def test_a_second_profile_is_read_beside_the_first(user, shop):
-    setup(user, "claude-code")
+    user.set_up("--host", "claude-code")
     user.env["CLAUDE_CONFIG_DIR"] = str(user.home / ".work")
-    setup(user, "claude-code")
+    user.set_up("--host", "claude-code")
     write(user.home / ".claude/projects/shop/1.jsonl", claude(shop, "One", "1", uuid="1")[:1])
     write(user.home / ".work/projects/shop/2.jsonl", claude(shop, "Two", session="t"))
     assert prompts(user) == ["One", "Two"]
@@ -81,8 +78,10 @@ def test_a_second_profile_is_read_beside_the_first(user, shop):
 def test_a_sandboxed_or_configured_folder_is_read(user):
     (user.home / ".cache/.gemini/tmp").mkdir(parents=True)
     write(user.home / ".qwen/settings.json", [b'{"advanced": {"runtimeOutputDir": "~/runs"}}'])
-    assert f"read    {user.home / '.cache/.gemini/tmp'}" in setup(user, "gemini-cli").stdout
-    assert f"read    {user.home / 'runs/projects'}" in setup(user, "qwen-code").stdout
+    assert (
+        f"read    {user.home / '.cache/.gemini/tmp'}" in user.set_up("--host", "gemini-cli").stdout
+    )
+    assert f"read    {user.home / 'runs/projects'}" in user.set_up("--host", "qwen-code").stdout
 
 
 def test_records_on_one_line_are_all_read(user, shop):

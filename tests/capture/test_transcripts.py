@@ -13,6 +13,7 @@ from pathlib import Path
 import pytest
 
 from daemon.harness import query
+from support.notify import notify
 from support.waiting import wait_for
 
 SAMPLES = Path(__file__).parents[1] / "data" / "samples"
@@ -145,8 +146,7 @@ def test_what_is_forgotten_or_excluded_stays_out(user, shop, root):
     user.json("forget", str(hit["id"]), "--yes")
 
     user.run("agent-mem-daemon", "stop")
-    payload = {"type": "agent-turn-complete", "cwd": str(private), "input-messages": ["doubloons"]}
-    user.run("agent-mem-bridge", "notify", json.dumps(payload))
+    notify(user, private, "doubloons")
     assert not list(user.data.glob("spool/*"))
     append(root / "p" / "s.jsonl", claude_turn(shop, "Fine."))
     user.json("import")

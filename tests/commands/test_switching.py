@@ -1,11 +1,11 @@
 """`continue`, `show`, and reading history in order."""
 
-import sys
 from datetime import timedelta
 
 import pytest
 
 from agent_mem_protocol.tools import CONTINUE_PROMPT
+from support.platforms import posix_only
 
 RED = {"type": "command", "command": "pytest", "exit_code": 1, "output": "1 failed in 0.1s"}
 
@@ -28,11 +28,11 @@ def install(user, *programs):
     user.env["PATH"] = f"{user.home / 'bin'}:{user.env['PATH']}"
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="needs shell scripts")
+@posix_only
 @pytest.mark.processes
 def test_it_says_where_work_stopped_and_becomes_the_host(user, shop, stopped):
     install(user, "gemini", "kimi", "qwen")
-    user.run("agent-mem", "setup", "--yes", "--no-service", "--host=gemini-cli", "--host=kimi-code")
+    user.set_up("--host=gemini-cli", "--host=kimi-code")
     done = go_on(user, shop, "gemini", "--", "--model", "x")
     assert "codex stopped mid-turn" in done.stdout and "Add partial refunds." in done.stdout
     assert "1 failed in 0.1s" in done.stdout

@@ -1,8 +1,7 @@
-import json
-
 import pytest
 
 from agent_mem_daemon.operations.handoff.project_doc import END, START, with_block
+from support.notify import notify
 from support.waiting import wait_for
 
 OLD_BLOCK = (START + b"\nold\n" + END).replace(b"agent-mem", b"codex-agent-mem")
@@ -67,12 +66,6 @@ def test_automatic_sync(user, shop, way):
         user.configure("[projects.shop]\nsync_doc = true\n")
         user.say(shop, LONG, "Pending: paint the fence")
     else:
-        payload = {
-            "type": "agent-turn-complete",
-            "cwd": str(shop),
-            "input-messages": [LONG],
-            "last-assistant-message": "Pending: paint the fence",
-        }
-        user.run("agent-mem-bridge", "notify", "--sync-project-doc", json.dumps(payload))
+        notify(user, shop, LONG, reply="Pending: paint the fence", flags=["--sync-project-doc"])
     wait_for((shop / "AGENTS.md").exists)
     assert "paint the fence" in (shop / "AGENTS.md").read_text()

@@ -9,16 +9,11 @@ from contextlib import closing, contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
-import pytest
-
 from agent_mem_bridge.client import Client
 from agent_mem_bridge.connection import try_connect
 from agent_mem_protocol import VERSION, WIRE_VERSION, locks
 from agent_mem_protocol.framing import LineBuffer, frame, unframe
 from support.waiting import wait_for
-
-posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs signals or Unix sockets")
-linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs /proc or namespaces")
 
 META = "io.modelcontextprotocol/"
 MODERN = {f"{META}protocolVersion": "2026-07-28", f"{META}clientCapabilities": {}}
@@ -118,12 +113,6 @@ def snapshot_labels(user):
 
 def message(request_id, method, /, **params):
     return {"jsonrpc": "2.0", "id": request_id, "method": method, "params": params}
-
-
-def notify(user, folder, prompt):
-    payload = {"type": "agent-turn-complete", "thread-id": "t", "turn-id": "1", "cwd": str(folder)}
-    payload |= {"client": "codex-tui", "input-messages": [prompt], "last-assistant-message": "Ok."}
-    return user.run("agent-mem-bridge", "notify", json.dumps(payload), timeout=30)
 
 
 class Wire:

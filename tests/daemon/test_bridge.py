@@ -17,14 +17,13 @@ from daemon.harness import (
     is_gone,
     is_running,
     kill_daemon,
-    linux_only,
     message,
-    notify,
     open_files,
-    posix_only,
     snapshot_labels,
     stop_daemon,
 )
+from support.notify import notify
+from support.platforms import linux_only, posix_only
 from support.waiting import wait_for
 
 pytestmark = pytest.mark.processes

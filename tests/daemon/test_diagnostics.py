@@ -12,7 +12,8 @@ from agent_mem_daemon.operations import activity
 from agent_mem_daemon.server import logs
 from agent_mem_protocol.hello import Handshake, Hello
 from bench import faults
-from daemon.harness import Transcript, daemon_log, health, kill_daemon, linux_only, stop_daemon
+from daemon.harness import Transcript, daemon_log, health, kill_daemon, stop_daemon
+from support.platforms import linux_only
 from support.waiting import wait_for
 
 pytestmark = pytest.mark.processes

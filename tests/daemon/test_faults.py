@@ -14,19 +14,10 @@ from agent_mem_bridge.client import Client
 from agent_mem_daemon.store import connection
 from bench import faults
 from daemon.builds import Build
-from daemon.harness import (
-    Transcript,
-    command,
-    daemon_log,
-    health,
-    kill_daemon,
-    linux_only,
-    notify,
-    posix_only,
-    query,
-    stop_daemon,
-)
+from daemon.harness import Transcript, command, daemon_log, health, kill_daemon, query, stop_daemon
 from support.agent import Agent
+from support.notify import notify
+from support.platforms import linux_only, posix_only
 from support.waiting import wait_for
 
 pytestmark = pytest.mark.processes

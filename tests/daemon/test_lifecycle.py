@@ -23,14 +23,13 @@ from daemon.harness import (
     is_gone,
     is_running,
     kill_daemon,
-    linux_only,
     open_files,
-    posix_only,
     process_status,
     query,
     repository,
     starts,
 )
+from support.platforms import linux_only, posix_only
 from support.waiting import wait_for
 
 pytestmark = pytest.mark.processes

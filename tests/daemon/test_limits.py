@@ -10,7 +10,8 @@ import pytest
 
 from agent_mem_protocol.framing import REFUSED, frame
 from agent_mem_protocol.limits import MAX_CONNECTIONS, MAX_DEPTH, MAX_MESSAGE_BYTES
-from daemon.harness import Transcript, Wire, health, linux_only, message, posix_only, process_status
+from daemon.harness import Transcript, Wire, health, message, process_status
+from support.platforms import linux_only, posix_only
 from support.waiting import wait_for
 
 pytestmark = pytest.mark.processes

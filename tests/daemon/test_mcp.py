@@ -5,16 +5,8 @@ import os
 
 import pytest
 
-from daemon.harness import (
-    META,
-    MODERN,
-    frozen_daemon,
-    linux_only,
-    message,
-    posix_only,
-    repository,
-    snapshot_labels,
-)
+from daemon.harness import META, MODERN, frozen_daemon, message, repository, snapshot_labels
+from support.platforms import linux_only, posix_only
 from support.user import User
 
 LEGACY_VERSIONS = ["2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25"]

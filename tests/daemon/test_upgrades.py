@@ -18,12 +18,12 @@ from daemon.harness import (
     daemon_pid,
     health,
     kill_daemon,
-    posix_only,
     query,
     snapshot_labels,
     starts,
     stop_daemon,
 )
+from support.platforms import posix_only
 from support.waiting import wait_for
 
 pytestmark = pytest.mark.processes

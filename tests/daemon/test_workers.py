@@ -7,8 +7,9 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from daemon.harness import children, daemon_pid, is_gone, kill_daemon, linux_only
+from daemon.harness import children, daemon_pid, is_gone, kill_daemon
 from support.claude import Claude
+from support.platforms import linux_only
 from support.waiting import wait_for
 
 pytestmark = [pytest.mark.processes, linux_only]

@@ -163,6 +163,6 @@ def test_the_folder_comes_from_an_index(tmp_path, index):
 
 def test_doctor_counts_the_sessions_that_name_no_folder(user):
     write_transcript(user.home, numbered([prompt("Why?"), reply("Because.")]))
-    user.run("agent-mem", "setup", "--yes", "--no-service")
+    user.set_up()
     [found] = [c for c in user.json("doctor")["checks"] if c["subject"] == "antigravity capture"]
     assert found["status"] == "note" and "name no folder: 1" in found["detail"]

@@ -1,18 +1,18 @@
 """`agent-mem doctor` and `agent-mem smoke`."""
 
 import json
-import sys
 
 import pytest
 
 from agent_mem_daemon.hosts.registry import HOSTS
 from support import antigravity
+from support.platforms import posix_only
 
 
 @pytest.fixture
 def settings(user):
     """Qwen Code's settings file, after a successful set-up."""
-    user.run("agent-mem", "setup", "--yes", "--no-service", "--host", "qwen-code")
+    user.set_up("--host", "qwen-code")
     return user.home / ".qwen" / "settings.json"
 
 
@@ -78,7 +78,7 @@ def test_a_users_setting_that_shuts_the_bridge_out_is_kept_and_named(user, host,
     (user.home / name).parent.mkdir()
     (user.home / name).write_text(text)
 
-    assert cause in user.run("agent-mem", "setup", "--yes", "--no-service", "--host", host).stdout
+    assert cause in user.set_up("--host", host).stdout
     assert cause in problems(user)[f"{host} settings"]["detail"]
 
 
@@ -130,7 +130,7 @@ def test_a_bad_config_and_a_damaged_database_are_named(user, shop, settings):
     assert "captur" in problems(user)["config"]["detail"]
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="TMPDIR is a POSIX variable")
+@posix_only
 def test_smoke_hands_work_over_and_leaves_nothing_behind(user, tmp_path):
     user.env["TMPDIR"] = str(tmp_path)
 

@@ -8,6 +8,7 @@ import sys
 import pytest
 
 from agent_mem_daemon.hosts.registry import HOSTS
+from support.platforms import posix_only
 
 RED = {"type": "command", "command": "pytest", "exit_code": 1}
 EDIT = {"type": "edit", "path": "cart.py"}
@@ -20,10 +21,6 @@ def hook(
 ):
     given = json.dumps({"session_id": "now", "cwd": str(folder), **given})
     return user.run(*bridge, "hook", moment, host, stdin=given).stdout
-
-
-def setup(user, host, *flags):
-    return user.run("agent-mem", "setup", "--yes", "--no-service", "--host", host, *flags)
 
 
 def test_start_gives_the_pack_once_and_again_after_compaction(user, shop):
@@ -79,7 +76,7 @@ def test_a_hint_sends_no_one_back(user, shop):
     assert hook(user, shop, "stop") == ""
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="needs SIGSTOP")
+@posix_only
 @pytest.mark.processes
 def test_a_hook_fails_open(user, shop):
     assert hook(user, shop, "start") == "" and not user.data.exists()
@@ -99,16 +96,16 @@ def test_hooks_are_off_until_asked_for_and_leave_no_trace(user, host):
         found = (p for p in user.home.rglob("*") if p.is_file() and user.data not in p.parents)
         return {path: path.read_bytes() for path in found if path.read_bytes().strip() != b"{}"}
 
-    setup(user, host)
+    user.set_up("--host", host)
     without = files()
     assert not any(b"hook" in content for content in without.values())
-    setup(user, host, "--hooks", "start,stop")
+    user.set_up("--host", host, "--hooks", "start,stop")
     hooked = files()
-    setup(user, host)
+    user.set_up("--host", host)
     assert files() == hooked
     [found] = [c for c in user.json("doctor")["checks"] if c["subject"] == f"{host} hooks"]
     assert found["detail"].startswith("start, stop")
-    setup(user, host, "--hooks", "none")
+    user.set_up("--host", host, "--hooks", "none")
     assert files() == without
 
 
@@ -118,7 +115,7 @@ def test_the_users_own_hooks_stay(user):
     path.write_text(
         own := '{"hooks": {"Stop": [{"hooks": [{"type": "command", "command": "ding"}]}]}}'
     )
-    setup(user, "claude-code", "--hooks", "stop")
+    user.set_up("--host", "claude-code", "--hooks", "stop")
     assert len(json.loads(path.read_text())["hooks"]["Stop"]) == 2
-    setup(user, "claude-code", "--remove")
+    user.set_up("--host", "claude-code", "--remove")
     assert json.loads(path.read_text()) == json.loads(own)

@@ -7,12 +7,10 @@ from pathlib import Path
 
 import pytest
 
+from support.platforms import posix_only
 from support.user import NO_SERVICE_MANAGER, SCRIPTS
 
-pytestmark = [
-    pytest.mark.processes,
-    pytest.mark.skipif(sys.platform == "win32", reason="the stand-in is a symbolic link"),
-]
+pytestmark = [pytest.mark.processes, posix_only]
 
 
 @pytest.fixture

@@ -4,7 +4,6 @@ import os
 import plistlib
 import shutil
 import subprocess
-import sys
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -12,12 +11,9 @@ import pytest
 
 from agent_mem_daemon.setup import login_service
 from agent_mem_daemon.setup.login_service import LaunchAgent, LogonTask, SystemdUnit
+from support.platforms import linux_only, posix_only
 
-pytestmark = [
-    pytest.mark.processes,
-    pytest.mark.skipif(sys.platform == "win32", reason="the stand-ins are shell scripts"),
-]
-linux_only = pytest.mark.skipif(sys.platform != "linux", reason="systemd is the manager on Linux")
+pytestmark = [pytest.mark.processes, posix_only]
 AWKWARD = "my 100%h $HOME & <co>"
 
 

@@ -5,7 +5,6 @@ import json
 import os
 import shutil
 import subprocess
-import sys
 import tomllib
 from pathlib import Path
 
@@ -13,9 +12,9 @@ import pytest
 
 from agent_mem_daemon.hosts.settings import json_edit
 from agent_mem_daemon.hosts.wiring import APPROVED_TOOLS
+from support.platforms import posix_only
 from support.user import SCRIPTS
 
-posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs links, modes or a pty")
 SAMPLES = Path(__file__).parents[1] / "data" / "samples"
 SETTINGS = {
     ".codex/config.toml": """\
@@ -50,10 +49,6 @@ def write_settings(user, encode=str.encode):
     for name, text in SETTINGS.items():
         (user.home / name).parent.mkdir(exist_ok=True)
         (user.home / name).write_bytes(encode(text))
-
-
-def setup(user, *flags, check=True):
-    return user.run("agent-mem", "setup", "--yes", "--no-service", *flags, check=check)
 
 
 def read(path):
@@ -91,7 +86,7 @@ def test_second_run_changes_nothing_and_remove_restores_every_byte(user, encode)
     write_settings(user, encode)
     original = host_files(user)
 
-    setup(user)
+    user.set_up()
     first = host_files(user)
     for name in SERVER_FILES:
         assert entry(user.home / name)["args"] == ["--response-mode", "text"]
@@ -102,10 +97,10 @@ def test_second_run_changes_nothing_and_remove_restores_every_byte(user, encode)
     assert list(captured_hosts(user)) == list(SET_UP)
 
     written = {path: path.stat().st_mtime_ns for path in [*first, user.data / "config.toml"]}
-    setup(user)
+    user.set_up()
     assert {path: path.stat().st_mtime_ns for path in written} == written
 
-    setup(user, "--remove")
+    user.set_up("--remove")
     assert host_files(user) == original
     assert captured_hosts(user) == {}
 
@@ -126,13 +121,13 @@ def test_a_malformed_file_is_named_and_left_while_others_proceed(user, host, nam
     write_settings(user)
     (user.home / name).write_bytes(content)
 
-    done = setup(user, check=False)
+    done = user.set_up(check=False)
 
     assert done.returncode == 1
     assert str(user.home / name) in done.stderr and "Traceback" not in done.stderr
     assert (user.home / name).read_bytes() == content
     assert set(captured_hosts(user)) == set(SET_UP) - {host}
-    setup(user, "--remove", check=False)
+    user.set_up("--remove", check=False)
     assert (user.home / name).read_bytes() == content
     assert captured_hosts(user) == {}
 
@@ -144,7 +139,7 @@ def test_the_launcher_is_the_link_that_upgrades_keep(user):
     (links / "agent-mem-bridge").symlink_to(Path(SCRIPTS, "agent-mem-bridge"))
     user.env["PATH"] = f"{links}:{user.env['PATH']}"
 
-    setup(user, "--host", "codex")
+    user.set_up("--host", "codex")
 
     assert entry(user.home / ".codex/config.toml")["command"] == str(links / "agent-mem-bridge")
 
@@ -156,7 +151,7 @@ def test_a_stale_entry_is_mended_and_keeps_the_users_options(user):
     stale = {"command": "/old/agent-mem-bridge", "args": ["--home", "/old", *flags], "timeout": 5}
     path.write_text(json.dumps({"mcpServers": {"agent-mem": stale}}))
 
-    setup(user, "--host", "qwen-code")
+    user.set_up("--host", "qwen-code")
 
     assert Path(entry(path)["command"]).parent == Path(SCRIPTS)
     assert entry(path)["args"] == flags
@@ -173,7 +168,7 @@ def test_links_and_permissions_survive(user):
     link.parent.mkdir()
     link.symlink_to(kept)
 
-    setup(user, "--host", "codex")
+    user.set_up("--host", "codex")
 
     assert link.is_symlink() and entry(kept)
     assert kept.stat().st_mode & 0o777 == 0o664
@@ -195,7 +190,7 @@ def test_moved_folders_are_followed_and_a_moved_home_is_an_argument(user):
     for name in [*variables, "QWEN_RUNTIME_DIR", "AGENT_MEM_HOME"]:
         user.env[name] = str(moved / name)
 
-    setup(user, *(f"--host={host}" for host in SET_UP))
+    user.set_up(*(f"--host={host}" for host in SET_UP))
 
     for name in [
         "CODEX_HOME/config.toml",
@@ -243,13 +238,13 @@ def test_history_is_imported_once(user, shop):
     write_history(user, shop)
 
     for _ in range(2):
-        assert "History: 3 turns are stored" in setup(user, "--host", "claude-code").stdout
+        assert "History: 3 turns are stored" in user.set_up("--host", "claude-code").stdout
 
 
 def test_an_excluded_folder_is_never_imported(user, shop):
     write_history(user, shop)
 
-    done = setup(user, "--host", "claude-code", "--exclude", "code")
+    done = user.set_up("--host", "claude-code", "--exclude", "code")
 
     assert read(user.data / "config.toml")["capture"]["exclude"] == [str(shop.parent)]
     assert "History: 0 turns are stored" in done.stdout
@@ -257,20 +252,20 @@ def test_an_excluded_folder_is_never_imported(user, shop):
 
 def test_removing_one_host_leaves_the_others_and_a_dry_run_leaves_all(user):
     write_settings(user)
-    setup(user)
+    user.set_up()
     before = host_files(user)
 
-    setup(user, "--remove", "--dry-run")
+    user.set_up("--remove", "--dry-run")
     assert host_files(user) == before and len(captured_hosts(user)) == 4
 
-    setup(user, "--remove", "--host", "codex")
+    user.set_up("--remove", "--host", "codex")
     assert set(captured_hosts(user)) == set(SET_UP) - {"codex"}
     assert entry(user.home / ".claude.json")
 
 
 def test_a_running_daemon_captures_nothing_after_remove(user, shop):
-    setup(user, "--host", "claude-code")
-    setup(user, "--remove")
+    user.set_up("--host", "claude-code")
+    user.set_up("--remove")
 
     write_history(user, shop)
 
@@ -281,7 +276,7 @@ def test_a_running_daemon_captures_nothing_after_remove(user, shop):
 def test_uninstall_restores_the_hosts_and_erases_only_our_files_when_told(user, shop):
     write_settings(user, str.encode)
     original = host_files(user)
-    setup(user, "--hooks", "start,stop")
+    user.set_up("--hooks", "start,stop")
     user.say(shop, "Add refunds")
     user.run("agent-mem", "uninstall")
     assert host_files(user) == {user.home / ".codex/hooks.json": b"{}\n", **original}
@@ -299,7 +294,7 @@ def test_remove_takes_out_a_pasted_notify(user):
     path.write_text('model = "a"\n' + user.run("agent-mem", "setup", "--print", "codex").stdout)
     assert read(path)["notify"] == [entry(path)["command"], "notify"]
 
-    setup(user, "--remove")
+    user.set_up("--remove")
 
     assert read(path) == {"model": "a"}
 

@@ -9,12 +9,6 @@ def keys(user):
     return sorted(project["project_key"] for project in user.json("projects")["items"])
 
 
-def commit(user, folder, name="file"):
-    (folder / name).write_text(str(folder))
-    user.git(folder, "add", ".")
-    user.git(folder, "commit", "-qm", name)
-
-
 def test_one_project_for_each_repository(user):
     acme, globex = user.project("acme/api"), user.project("globex/api")
     (acme / "web").mkdir()
@@ -43,7 +37,7 @@ def test_generic_events_of_two_projects_may_share_ids(user):
 
 
 def test_worktrees_share_decisions_but_not_open_work(user, shop):
-    commit(user, shop)
+    user.commit(shop)
     tree = user.home / "trees" / "coupons"
     user.git(shop, "worktree", "add", "-q", "-b", "coupons", tree)
     user.say(tree, reply="Decision: store coupons in Postgres\nPending: write the coupon parser")
@@ -67,9 +61,9 @@ def test_worktrees_share_decisions_but_not_open_work(user, shop):
     [(["merge", "-q", "coupons"], ["verification_failed"]), (["branch", "-qD", "coupons"], [])],
 )
 def test_work_of_a_merged_or_deleted_branch_counts_here(user, shop, ending, checks):
-    commit(user, shop)
+    user.commit(shop)
     user.git(shop, "checkout", "-qb", "coupons")
-    commit(user, shop, "coupons.py")
+    user.commit(shop, "coupons.py")
     failure = {"type": "command", "command": "pytest", "exit_code": 1}
     user.say(shop, reply="Pending: write the coupon parser", tool_events=[failure])
     user.git(shop, "checkout", "-q", "main")
@@ -95,7 +89,7 @@ def test_a_bridge_outside_any_project_must_name_one(user, shop, where):
 def test_a_moved_repository_keeps_its_memory(user, shop, way):
     moved = user.home / "elsewhere"
     if way == "copied and deleted":
-        commit(user, shop)
+        user.commit(shop)
     user.say(shop, reply="Pending: paint the fence")
     if way == "copied and deleted":
         user.git(user.home, "clone", "-q", shop, moved)
@@ -109,10 +103,10 @@ def test_a_moved_repository_keeps_its_memory(user, shop, way):
 
 
 def test_another_repository_at_the_same_path_is_another_project(user, shop):
-    commit(user, shop)
+    user.commit(shop)
     user.say(shop, reply="Pending: paint the fence")
     shutil.rmtree(shop)
-    commit(user, user.project("shop"), "other")
+    user.commit(user.project("shop"), "other")
     assert user.json("open", cwd=shop)["pending_items"] == []
 
 
@@ -173,7 +167,7 @@ def test_a_session_in_a_shelf_folder_does_not_take_what_is_below(user, shelf):
 
 
 def test_a_plain_project_stays_one_when_a_repository_is_cloned_into_it(user, shop):
-    commit(user, shop)
+    user.commit(shop)
     user.say(shop, reply="Pending: oil the gate")
     (thesis := user.home / "thesis").mkdir()
     user.say(thesis, reply="Pending: write the abstract")
@@ -187,7 +181,7 @@ def test_a_plain_project_stays_one_when_a_repository_is_cloned_into_it(user, sho
 def test_a_new_repository_does_not_take_the_memory_of_one_that_moved_away(user, template):
     (app := user.home / "app").mkdir()
     user.git(app, "init", "-q", *template)
-    commit(user, app)
+    user.commit(app)
     user.say(app, reply="Pending: oil the gate")
     old = app.rename(user.home / "app-old")
     user.git(user.home, "init", "-q", *template, "app")
@@ -198,7 +192,7 @@ def test_a_new_repository_does_not_take_the_memory_of_one_that_moved_away(user, 
 def test_a_shallow_clone_keeps_its_memory_when_it_is_cloned_again(user, shop):
     clone = user.home / "shallow"
     for name in ("first", "second"):
-        commit(user, shop, name)
+        user.commit(shop, name)
         shutil.rmtree(clone, ignore_errors=True)
         user.git(user.home, "clone", "-q", "--depth=1", shop.as_uri(), clone)
         user.say(clone, reply=f"Pending: paint the {name} room")
@@ -216,7 +210,7 @@ def test_an_empty_git_folder_splits_nothing(user, shop):
     [("trees/fix", False), (".codex/worktrees/a1b2/shop", True), ("shop.worktrees/fix", True)],
 )
 def test_an_excluded_repositorys_worktree_stays_out_once_it_is_gone(user, shop, path, is_pruned):
-    commit(user, shop)
+    user.commit(shop)
     user.git(shop, "worktree", "add", "-q", "-b", "fix", user.home / path)
     user.run("agent-mem", "capture", "exclude", shop)
     shutil.rmtree(user.home / path)

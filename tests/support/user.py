@@ -99,6 +99,16 @@ class User:
         self.git(folder, "init", "-q", "-b", "main")
         return folder
 
+    def commit(self, folder, name="file", text=None):
+        """Write one file and commit it. By default, no two folders get the same commit."""
+        (folder / name).parent.mkdir(exist_ok=True)
+        (folder / name).write_text(str(folder) if text is None else text)
+        self.git(folder, "add", "--", name)
+        return self.git(folder, "commit", "-m", f"Write {name}")
+
+    def set_up(self, *flags, check=True):
+        return self.run("agent-mem", "setup", "--yes", "--no-service", *flags, check=check)
+
     def configure(self, text):
         self.data.mkdir(mode=0o700, exist_ok=True)
         (self.data / "config.toml").write_text(text, encoding="utf-8")

@@ -15,6 +15,7 @@ from agent_mem_protocol.limits import MAX_MESSAGE_BYTES
 from agent_mem_webui.app import create_app
 from agent_mem_webui.gate import Keys
 from agent_mem_webui.inputs import MAX_FORM_BYTES
+from support.platforms import linux_only, posix_only
 from support.site import Site
 
 NOTES = "/ui/projects/shop/notes"
@@ -53,7 +54,7 @@ def test_every_route_refuses_a_missing_token_and_a_foreign_host_or_origin(user, 
     assert site.send("GET", "/ui?token=wrong", headers={}).status == 401
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+@linux_only
 @pytest.mark.processes
 def test_the_listener_is_on_loopback_and_exists_only_once_asked_for(user, shop):
     user.configure("[daemon]\nui_port = 0\n")
@@ -128,7 +129,7 @@ def test_the_token_reaches_no_file_and_no_agent_and_ends_with_the_daemon(user, s
     assert Site(user).send("GET", "/health", headers=site.bearer).status == 401
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="the stand-in browser is a shell script")
+@posix_only
 @pytest.mark.processes
 def test_the_browser_is_given_a_url_that_works_once(user, site):
     browser = user.home / "browser"
@@ -153,7 +154,7 @@ def test_the_configured_port_is_used_unless_it_is_taken(user):
     assert Site(user).port == port
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no SIGTERM to catch")
+@posix_only
 @pytest.mark.processes
 def test_every_surface_writes_alike_and_sigterm_closes_the_database(user, site):
     names, text = ("cli", "mcp", "api", "form"), "Use SQLite; password=hunter2hunter2 is the login"
