@@ -96,6 +96,7 @@ def test_help_lists_every_command_once(user):
     assert sorted(listed) == sorted(main.commands) and listed[0] == "continue"
 
 
+@pytest.mark.processes
 def test_an_agents_shell_cannot_undo_the_users_rule(user, shop):
     rule = user.json("note", "--type", "constraint", "Never force-push", cwd=shop)
     user.env["CLAUDECODE"] = "1"

@@ -2,6 +2,8 @@
 
 from datetime import timedelta
 
+import pytest
+
 from support.project import edited, ran
 
 
@@ -27,6 +29,7 @@ def test_turns_come_latest_first_with_what_they_changed(user, shop):
     ]
 
 
+@pytest.mark.processes
 def test_a_file_is_followed_through_worktrees_subfolders_renames_and_commits(user, shop):
     def say(folder, prompt, *events, days):
         user.say(folder, prompt, tool_events=list(events), ago=timedelta(days=days))

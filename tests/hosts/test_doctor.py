@@ -131,6 +131,7 @@ def test_a_bad_config_and_a_damaged_database_are_named(user, shop, settings):
 
 
 @posix_only
+@pytest.mark.processes
 def test_smoke_hands_work_over_and_leaves_nothing_behind(user, tmp_path):
     user.env["TMPDIR"] = str(tmp_path)
 

@@ -184,6 +184,7 @@ def test_the_approved_tools_are_the_core_profile_and_none_is_destructive(user, s
         assert hints.get("readOnlyHint") or not (hints["destructiveHint"] or hints["openWorldHint"])
 
 
+@pytest.mark.processes
 def test_moved_folders_are_followed_and_a_moved_home_is_an_argument(user):
     moved = user.home / "else where"
     variables = ["CODEX_HOME", "CLAUDE_CONFIG_DIR", "GEMINI_CLI_HOME", "QWEN_HOME"]
@@ -241,6 +242,7 @@ def test_history_is_imported_once(user, shop):
         assert "History: 3 turns are stored" in user.set_up("--host", "claude-code").stdout
 
 
+@pytest.mark.processes
 def test_an_excluded_folder_is_never_imported(user, shop):
     write_history(user, shop)
 

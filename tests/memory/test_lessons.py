@@ -144,6 +144,7 @@ def test_a_session_of_learning_is_neither_work_nor_the_users_words(user, shop):
     assert user.run("agent-mem", "learn", "--print", "--again", cwd=shop).stdout == printed
 
 
+@pytest.mark.processes
 def test_a_command_in_an_agents_shell_does_not_speak_for_the_user(user, shop):
     user.run("agent-mem", "note", "--everywhere", "Answer briefly")
     user.env["CLAUDECODE"] = "1"
