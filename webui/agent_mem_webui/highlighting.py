@@ -8,9 +8,7 @@ from markupsafe import Markup, escape
 
 from agent_mem_webui.backend import Json
 
-_PACK_LINE = re.compile(r"(?P<title>[A-Z][^:\n]{0,80}:)?(?P<rest>.*)")
-_FRAME = ("<agent-mem", "</agent-mem", "Not shown: ", "mem_get opens")
-_REFERENCE = re.compile(r"(?<!PR )#(\d+)")
+_SPAN = '<span class="pack-{0}">{1}</span>'
 _CODE = re.compile("`([^`]+)`")
 _FIRST_UNSPACED_SCRIPT = "\u2e80"
 
@@ -23,25 +21,18 @@ def _wrap(text: str, pattern: re.Pattern[str], wrap: Callable[[re.Match[str]], M
     return Markup().join([*parts, text[end:]])
 
 
-def pack_html(text: str) -> Markup:
-    return Markup("\n").join(map(_pack_line, text.split("\n")))
-
-
-def _pack_line(line: str) -> Markup:
-    span = Markup('<span class="pack-{}">{}</span>').format
-    if line.startswith((*_FRAME, "! ")):
-        return span("warning" if line[0] == "!" else "frame", line)
-    parts = _PACK_LINE.match(line)
-    assert parts  # All of the pattern is optional.
-    title, rest = parts["title"] or "", parts["rest"]
-    # A title that names a turn heads a quote, in which "#12" is no id of ours.
-    is_quote = "#" in title and not title.startswith("Plan")
-    return span("title", _linked(title)) + (escape(rest) if is_quote else _linked(rest))
-
-
-def _linked(text: str) -> Markup:
-    link = Markup('<a href="/ui/observations/{0}">#{0}</a>').format
-    return _wrap(text, _REFERENCE, lambda match: link(match[1]))
+def pack_html(pack: Json) -> Markup:
+    """Each part links to the item that it stands for, or to the sentence that it quotes."""
+    text, parts, end = pack["text"], [], 0
+    for stretch in pack["stretches"]:
+        role, words = stretch["role"], text[stretch["start"] : stretch["end"]]
+        url = f"/ui/observations/{stretch['id']}"
+        if said_at := stretch["said_at"]:
+            url = f"/ui/turns/{stretch['id']}?said={'.'.join(map(str, said_at))}"
+        form = '<a class="pack-{0}" href="{2}">{1}</a>' if stretch["id"] else _SPAN
+        parts += [text[end : stretch["start"]], Markup(form).format(role, words, url)]
+        end = stretch["end"]
+    return Markup().join([*parts, text[end:]])
 
 
 def mark_code(text: str) -> Markup:

@@ -59,13 +59,13 @@ class ActFolder:
             case Policy():
                 for item_id in acts.named_items(body):
                     self._named(item_id)
-                self._wake(Policies([self._add("policy", body.policy_kind, memo=as_json(body))]))
+                self._wake(Policies([self._add("policy", body.policy_kind, body=as_json(body))]))
             case Link():
-                self._add("inheritance", body.mode, memo=as_json(body))
+                self._add("inheritance", body.mode, body=as_json(body))
             case Restore():
                 self._restore(body.snapshot_id)
 
-    def _add(self, kind: str, text: str, memo: str = "", note: Note | None = None) -> Item:
+    def _add(self, kind: str, text: str, note: Note | None = None, **fields: Any) -> Item:
         return self._ledger.add(
             kind,
             text,
@@ -74,9 +74,9 @@ class ActFolder:
             basis=note.basis if note else "stated",
             rule="stated",
             terms=_terms(note) if note else (),
-            memo=memo,
             status="done" if kind == "completed_item" else "open",
             item_id=self._act.id,
+            **fields,
         )
 
     def _note(self, note: Note) -> None:
@@ -86,7 +86,7 @@ class ActFolder:
         if old and old.type == "failed_check" and tool.REWORDED in note.tags:
             item = self._reworded_check(old, note.text)
         else:
-            item = self._add(note.type, note.text, note.memo or self._quoted(note), note)
+            item = self._add(note.type, note.text, note, check=note.check, quote=self._quoted(note))
         item.tags, item.importance = tuple(note.tags), note.importance
         if note.supersedes:
             self._settle(note.supersedes, "supersedes", status="superseded", replaced_by=item.id)
@@ -116,7 +116,7 @@ class ActFolder:
             basis=old.basis,
             rule=old.rule,
             terms=old.terms,
-            memo=old.memo,
+            check=old.check,
             at=old.state.at,
             run=old.state.run,
             origin=Event(self._act.id, 0, 0, old.created_at, old.session_id, old.branch),

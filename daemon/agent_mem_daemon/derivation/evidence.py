@@ -308,7 +308,7 @@ class _Evidence:
             basis="observed",
             rule=kind,
             terms=[*markers, f"{TREE}{self._tree}"],
-            memo=msgspec.json.encode(check).decode() if check else "",
+            check=msgspec.json.encode(check).decode() if check else "",
             at=moment.at,
             run=run,
         )

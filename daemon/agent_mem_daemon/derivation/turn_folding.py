@@ -8,7 +8,7 @@ from agent_mem_daemon.derivation.folding import Folding
 from agent_mem_daemon.model.items import Span
 
 # Raised whenever the same turn would give other items, which are then all derived again.
-RULES_VERSION = "3.0"
+RULES_VERSION = "3.1"
 
 log = logging.getLogger(__name__)
 

@@ -87,7 +87,7 @@ def _add(folding: Folding) -> None:
         basis="observed",
         rule=CUT_OFF_RULE,
         terms=[LEFT_BY_SESSION],
-        memo=turn.how_it_ended,
+        cut_off_by=turn.how_it_ended,
         asked=True,
     )
 

@@ -28,13 +28,12 @@ class Merit(NamedTuple):
     terms: frozenset[str]
 
     @classmethod
-    def of(cls, memo: str) -> "Merit":
-        """One that only an act names has none."""
-        wording, doubt, is_wish, *terms = (memo or "0 0 0 -").split()
+    def decode(cls, text: str) -> "Merit":
+        """The text is empty for a sentence that became an item only because an act names it."""
+        wording, doubt, is_wish, *terms = (text or "0 0 0 -").split()
         return cls(float(wording), float(doubt), is_wish == "1", frozenset(terms))
 
-    @property
-    def memo(self) -> str:
+    def encode(self) -> str:
         head = f"{self.wording:.2f} {self.doubt:.2f} {self.is_wish:d}"
         return " ".join([head, *sorted(self.terms)])
 
@@ -52,7 +51,7 @@ def track(folding: Folding) -> None:
                 author="user",
                 basis="inferred",
                 rule="said",
-                memo=_merit(statement, terms, len(folding.turn.user)).memo,
+                merit=_merit(statement, terms, len(folding.turn.user)).encode(),
             )
 
 

@@ -27,7 +27,7 @@ class Note(Body, kw_only=True):
     quote_id: int | None = None  # The anchor of the user's words that a lesson rests on.
     # Open work whose turn is pruned becomes a note, and keeps these.
     basis: Basis = "stated"
-    memo: str = ""
+    check: str = msgspec.field(default="", name="memo")
 
 
 class Mark(Body, kw_only=True):

@@ -138,10 +138,14 @@ class Item(Struct, kw_only=True, eq=False, array_like=True):
     created_at: int
     order: int  # Creation order. Ids are not in order once history has arrived late.
     terms: frozenset[str]  # Its words, and markers by which rules find it. Those hold a colon.
-    memo: str  # Whatever else the rule that made it needs later.
+    check: str = ""  # Of a check: the `Check` that ran, as JSON.
     state: State
     tags: tuple[str, ...] = ()
     importance: int = 3
+    quote: str = ""  # Of a lesson or a confirmed rule: the user's words that it rests on.
+    cut_off_by: str = ""  # Of a request that was cut off: how its turn ended.
+    merit: str = ""  # Of a typed sentence: how much it sounds like a wish, as a `Merit`.
+    body: str = ""  # Of a policy or a link: its act's body, as JSON.
 
     @property
     def created_seq(self) -> int:
@@ -159,8 +163,8 @@ class Item(Struct, kw_only=True, eq=False, array_like=True):
 
     @property
     def is_lesson(self) -> bool:
-        """An agent's wording of a rule, which rests on the user's words in `memo`."""
-        return (self.type, self.author) == ("constraint", "agent") and bool(self.memo)
+        """An agent's wording of a rule, which rests on the user's words in `quote`."""
+        return (self.type, self.author) == ("constraint", "agent") and bool(self.quote)
 
     @property
     def expires(self) -> bool:
@@ -184,7 +188,6 @@ def stand_in(span: Span, kind: str, text: str, at: int) -> Item:
         created_at=at,
         order=0,
         terms=frozenset(),
-        memo="",
         state=State("open", 0, 0, at),
     )
 

@@ -135,17 +135,17 @@ class Ledger:
         basis: Basis,
         rule: str,
         terms: Iterable[str] = (),
-        memo: str = "",
         status: Status = "open",
         asked: bool = False,
         at: int | None = None,
         run: LatestRun | None = None,
         origin: Event | None = None,
         item_id: int | None = None,
+        **fields: Any,
     ) -> Item:
         """Create an item. `asked` says that the user asked for it in this turn.
 
-        `origin` is where it was said, if not in this event.
+        `origin` is where it was said, if not in this event. `fields` are those of its kind.
         """
         event = self.event
         origin = origin or event
@@ -164,8 +164,8 @@ class Ledger:
             created_at=origin.at,
             order=event.seq * ORDERS_PER_EVENT + self._created,
             terms=frozenset(terms),
-            memo=memo,
             state=State(status, event.seq, event.day, at or event.at, asked_in, run=run),
+            **fields,
         )
         self.hold(item)
         self.changes.append(Change(item, event.seq, None, item.state, rule, span))

@@ -109,7 +109,7 @@ def link_selector(fields: dict[str, Any]) -> dict[str, Any]:
 
 
 def policy_of(item: Item) -> Policy:
-    return msgspec.json.decode(item.memo, type=Policy)
+    return msgspec.json.decode(item.body, type=Policy)
 
 
 class Policies:

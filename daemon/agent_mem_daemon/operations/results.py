@@ -11,7 +11,6 @@ from msgspec import Struct
 from msgspec.structs import asdict
 
 from agent_mem_daemon import clock
-from agent_mem_daemon.derivation.unfinished import CUT_OFF_RULE
 from agent_mem_daemon.model.acts import Note
 from agent_mem_daemon.model.items import Item, Span, clip
 from agent_mem_daemon.model.turns import Edit, ToolEvent
@@ -70,7 +69,7 @@ def short_item(item: Item, inherited_from: str = "") -> ShortItem:
         turn_id=item.span.source_id if item.span.source_id != item.id else None,
         branch=item.branch or None,
         superseded_by=item.state.replaced_by,
-        cut_off_by=item.memo if item.rule == CUT_OFF_RULE else "",
+        cut_off_by=item.cut_off_by,
         inherited_from_project_key=inherited_from,
     )
     if run := item.state.run:

@@ -25,7 +25,7 @@ class Inherited(NamedTuple):
 
 
 def link_of(item: Item) -> Link:
-    return msgspec.json.decode(item.memo, type=Link)
+    return msgspec.json.decode(item.body, type=Link)
 
 
 def inherited_items(sources: list[Source]) -> list[Inherited]:

@@ -54,7 +54,9 @@ class Mask:
             if item.type == "hidden_turn":
                 self._turns.add(item.span.source_id)
                 continue
-            for text in (item.summary, item.memo) if item.type == "constraint" else (item.summary,):
+            for text in (
+                (item.summary, item.quote) if item.type == "constraint" else (item.summary,)
+            ):
                 parts = [sentence.text for sentence in sentences.split(text)]
                 self._sentences |= {_key(text), *map(_key, parts)} - {""}
                 # An entry of a list is kept with its lead-in, and quoted without.

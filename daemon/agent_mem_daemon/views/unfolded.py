@@ -25,7 +25,7 @@ def governing(store: Store, project_id: int, kind: str) -> list[Item]:
     for act in found:
         if marked.get(act.id, "open") == "open":
             item = stand_in(Span(act.id, "user", 0, 0), kind, "", act.at)
-            item.memo, item.order = as_json(act.body), act.at
+            item.body, item.order = as_json(act.body), act.at
             items.append(item)
     return items
 

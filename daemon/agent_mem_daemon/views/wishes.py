@@ -29,16 +29,14 @@ class Wish(NamedTuple):
     @property
     def is_likely(self) -> bool:
         """By its wording, or by coming up too often for chance."""
-        return _merit(self.item.memo).is_wish or self.sessions > 2
+        return _merit(self.item.merit).is_wish or self.sessions > 2
 
     @property
     def text(self) -> str:
         return without_opener(self.item.summary)
 
 
-@lru_cache(maxsize=1 << 12)
-def _merit(memo: str) -> Merit:
-    return Merit.of(memo)
+_merit = lru_cache(maxsize=1 << 12)(Merit.decode)
 
 
 @lru_cache(maxsize=1 << 12)
@@ -53,7 +51,7 @@ class Wishes:
         """Only the `most` with the best wording are ranked. All count as their repetitions."""
         self._most = most
         self._said, self._focus = said, cue_tables.specific(focus)
-        self._merits = [_merit(item.memo) for item in said]
+        self._merits = [_merit(item.merit) for item in said]
         self._holders: dict[str, list[int]] = defaultdict(list)
         for number, merit in enumerate(self._merits):
             for term in merit.terms:

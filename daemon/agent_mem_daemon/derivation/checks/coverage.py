@@ -57,7 +57,7 @@ _decode = lru_cache(maxsize=1024)(Decoder(Check).decode)
 
 def check_of(item: Item) -> Check | None:
     """The check that an item was observed from. A stated one has none."""
-    return _decode(item.memo) if item.basis == "observed" and item.memo else None
+    return _decode(item.check) if item.basis == "observed" and item.check else None
 
 
 def _admits(own: tuple[str, str], its: tuple[str, str]) -> bool:

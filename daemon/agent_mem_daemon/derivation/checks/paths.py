@@ -3,7 +3,8 @@
 import posixpath
 import re
 
-from agent_mem_daemon.model.paths import is_within
+from agent_mem_daemon.model.paths import is_within, resolve
+from agent_mem_daemon.model.turns import Edit, Turn
 
 _NOT_CODE = re.compile(
     r"\.(mdx?|markdown|rst|adoc|org|txt|log|png|jpe?g|gif|svg|ico|webp|pdf)$"
@@ -47,3 +48,9 @@ def is_scratch(path: str, cwd: str) -> bool:
 
 def is_project_code(path: str, cwd: str) -> bool:
     return is_code(shown(path, cwd)) and in_project(path, cwd)
+
+
+def edits_code(turn: Turn) -> bool:
+    folder = resolve("/", turn.cwd or "/")
+    edited = (resolve(folder, event.path) for event in turn.events if isinstance(event, Edit))
+    return any(is_project_code(path, folder) for path in edited)

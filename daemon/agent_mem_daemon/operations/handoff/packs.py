@@ -1,6 +1,8 @@
 """The context pack, and its copy in AGENTS.md."""
 
 import time
+from collections.abc import Iterator
+from functools import cache, partial
 from pathlib import Path
 
 from msgspec import Struct
@@ -20,9 +22,11 @@ from agent_mem_daemon.operations.scope import (
     scope_of,
 )
 from agent_mem_daemon.operations.table import URGENT, operation
+from agent_mem_daemon.store.connection import Store
 from agent_mem_daemon.store.tables import timeline, turns
 from agent_mem_daemon.views.handoff.pack import Pack, Request, build_pack
 from agent_mem_daemon.views.presence import Presence
+from agent_mem_daemon.views.typed_words import sentences_holding
 from agent_mem_daemon.views.view import View
 from agent_mem_protocol import arguments as tool
 from agent_mem_protocol.errors import Refusal
@@ -169,17 +173,43 @@ class LeftOut(ShortItem, kw_only=True):
     why: str  # `over_budget` or `policy`.
 
 
+class Stretch(Result):
+    """Of a pack's text."""
+
+    start: int
+    end: int
+    role: str
+    id: int  # The item or turn that it stands for, or 0.
+    said_at: tuple[str, int, int] | None  # Where in that turn its sentence stands.
+
+
 class ExplainedPack(PackResult):
+    stretches: list[Stretch]
     left_out: list[LeftOut]
 
 
 @operation()
 def explain_pack(call: Call, arguments: tool.Pack) -> ExplainedPack:
-    """The same pack, with what was left out and why. It is not measured."""
+    """The same pack, with where each part is from, and what was left out. It is not measured."""
     built, _ = build(call, scope_of(call, arguments), arguments)
     reasons = (("over_budget", built.pack.left_out), ("policy", built.pack.excluded))
     left_out = [LeftOut(**asdict(short_item(i)), why=why) for why, items in reasons for i in items]
-    return ExplainedPack(**asdict(built.result), left_out=left_out)
+    stretches = list(_stretches(call.store, built.pack))
+    return ExplainedPack(**asdict(built.result), stretches=stretches, left_out=left_out)
+
+
+def _stretches(store: Store, pack: Pack) -> Iterator[Stretch]:
+    start = pack.text.index("\n") + 1
+    turn = cache(partial(turns.get, store))
+    for row in pack.rows:
+        for text, role, any_id, sentence in row:
+            stored = turn(any_id) if sentence else None
+            span = next(sentences_holding(stored, sentence), None) if stored else None
+            if role != "plain":
+                said_at = (span.part, span.start, span.end) if span else None
+                yield Stretch(start, start + len(text), role, any_id, said_at)
+            start += len(text)
+        start += 1
 
 
 class SyncDoc(tool.InProject, kw_only=True):

@@ -44,8 +44,8 @@ def _listed(call: Call, item: Item, project_key: str) -> Rule:
         project_key=project_key,
         everywhere=project_key == projects.EVERYWHERE,
     )
-    if anchor and item.memo:
-        rule.quote, rule.turn_id = item.memo, anchor.span.source_id
+    if anchor and item.quote:
+        rule.quote, rule.turn_id = item.quote, anchor.span.source_id
     return rule
 
 

@@ -242,7 +242,7 @@ def _as_note(project_id: int, item: Item) -> Act:
         rank=item.order % ORDERS_PER_EVENT,
         author=item.author,
         branch=item.branch,
-        body=Note(text=item.summary, type=item.type, basis=item.basis, memo=item.memo),
+        body=Note(text=item.summary, type=item.type, basis=item.basis, check=item.check),
     )
 
 

@@ -14,7 +14,7 @@ from agent_mem_daemon.model.paths import edited_files
 from agent_mem_daemon.store.tables import items
 from agent_mem_daemon.views import mended, other_machines
 from agent_mem_daemon.views.handoff import fact_lines, task
-from agent_mem_daemon.views.handoff.fitting import Line
+from agent_mem_daemon.views.handoff.fitting import Line, Part, text_of
 from agent_mem_daemon.views.handoff.headline import Headline, headline
 from agent_mem_daemon.views.handoff.item_lines import SECTIONS, ItemLines
 from agent_mem_daemon.views.handoff.lines_of_work import lines_of_work
@@ -32,19 +32,27 @@ _IN_SHORT = 250
 
 
 class Draft(Struct, kw_only=True):
-    head: list[str]
+    frame: str  # The opening tag.
+    head: list[Part]  # A line each.
     lines: list[Line]
     counted_apart: dict[str, int]
     work_status: WorkStatus | None = None
     has_task: bool = False  # It holds what bears on the caller's own task.
 
-    def text(self) -> str:
+    def rows(self) -> list[list[Part]]:
         omitted = {SECTIONS[name].noun: count for name, count in self.omitted().items()}
         counts = [f"{n} {what}" for what, n in (omitted | self.counted_apart).items() if n]
-        body = [text for line in self.lines if (text := line.text)]
+        body = [[*line.parts()] for line in self.lines if line.shown]
         foot = [f"Not shown: {', '.join(counts)}."] if counts else []
         foot += ["mem_get opens any id."] if body else []
-        return "\n".join([*self.head, *body, *filter(None, [" ".join(foot)]), f"</{markup.TAG}>"])
+        return [
+            *([part] for part in self.head),
+            *body,
+            *[[Part(" ".join(foot), "frame")]] * bool(foot),
+        ]
+
+    def text(self) -> str:
+        return "\n".join([self.frame, *map(text_of, self.rows()), f"</{markup.TAG}>"])
 
     def omitted(self) -> dict[str, int]:
         return {line.section: line.omitted for line in self.lines if line.items and line.omitted}
@@ -74,14 +82,13 @@ class Drafting:
         if is_brief:
             self._listed.keep_to_task(task.own_words(focus))
         mask = self._mask()
-        head = [self._frame()]
+        head = []
         if story and opening:
-            head.append(
-                markup.pack_line(self._in_short(story, opening, mask) if is_brief else opening.text)
-            )
+            text = self._in_short(story, opening, mask) if is_brief else opening.text
+            head = [Part(text, "entry", (opening.request or story.last).id)]
             if story.last.turn.elsewhere:
                 told = other_machines.how_it_differs(story.last.turn, self._state.checkout)
-                head.append(markup.pack_line(told))
+                head.append(Part(told, "warning"))
         lines = (
             self._brief(focus, share, mask)
             if is_brief
@@ -94,7 +101,12 @@ class Drafting:
         }
         work_status = opening.work_status if opening else None
         return Draft(
-            head=head, lines=lines, counted_apart=apart, work_status=work_status, has_task=has_task
+            frame=self._frame(),
+            head=head,
+            lines=lines,
+            counted_apart=apart,
+            work_status=work_status,
+            has_task=has_task,
         )
 
     def _is_another(self, focus: str) -> bool:
@@ -189,20 +201,18 @@ class Drafting:
         ours = [*self._quoted, *filter(None, [own])]
         sessions = {stored.session_id for stored in ours}
         files = {path for stored in ours for path in edited_files(stored.turn)}
-        told = []
+        told = {}
         for line in [] if view.session_id else lines_of_work(view, view.now - clock.DAY, sessions):
             is_apart = line.branch in checkout.lineage.apart or line.folder in checkout.clones
             shared = sorted(line.files & {*files, *checkout.uncommitted})
             is_live = line.state != "finished"
             if (is_apart and (is_live or shared)) or (shared and line.state == "working"):
-                both = [path for path in shared if not mask.hides(path)][:5]
-                told.append(
+                both = ", ".join([path for path in shared if not mask.hides(path)][:5])
+                told[line.last.id] = (
                     f"{line.last.turn.runtime} on {line.branch or line.folder} #{line.last.id} "
                     f'"{request_of(line.asking, 80, mask)}" ({line.state.replace("_", " ")})'
-                    + f"; both changed {', '.join(both)}"
-                    * bool(both)
-                )
-        return fact_lines.listed("Other live work:", told[:4], 1.5, " | ")
+                ) + (both and f"; both changed {both}")
+        return fact_lines.listed("Other live work:", [*told.values()][:4], 1.5, " | ", [*told])
 
     def _frame(self) -> str:
         at = self._story.last.turn.active_at if self._story else self._view.newest_turn_at
@@ -260,7 +270,7 @@ class Drafting:
         if not summary or (self._story and summary.is_outdated_by(self._story)):
             return []
         said = masked(pieces(summary.text, "reply"), mask, summary.id)
-        return [Line(f"Checkpoint, agent #{summary.id}:", said, 8, True)]
+        return [Line(f"Checkpoint, agent #{summary.id}:", said, 8, True, source_id=summary.id)]
 
     def _is_goal_left_behind(self, goal: Item) -> bool:
         """The user set it in a conversation, and has since had other work done in another."""

@@ -1,10 +1,10 @@
 """What was observed, as lines: the plan, edits, commands, checks and git's state."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from agent_mem_daemon.derivation.checks.output import is_check_or_commit
-from agent_mem_daemon.derivation.checks.paths import is_project_code, is_scratch, shown
+from agent_mem_daemon.derivation.checks.paths import edits_code, is_scratch, shown
 from agent_mem_daemon.derivation.plans import step_key
 from agent_mem_daemon.derivation.text import prompts
 from agent_mem_daemon.git.checkout import Checkout
@@ -30,8 +30,15 @@ _MOST_PASSES = 4
 _PLAN_TOLD_FOR = 3  # Turns, once all of it is done.
 
 
-def listed(title: str, entries: Iterable[str], weight: float, separator: str = ", ") -> list[Line]:
-    found = [Piece(entry, -number) for number, entry in enumerate(entries)]
+def listed(
+    title: str,
+    entries: Iterable[str],
+    weight: float,
+    separator: str = ", ",
+    ids: Sequence[int] = (),
+) -> list[Line]:
+    """Best first. `ids` are the items or turns that the entries stand for."""
+    found = [Piece(entry, -n, id=ids[n] if ids else 0) for n, entry in enumerate(entries)]
     return [Line(title, found, weight, separator=separator)] if found else []
 
 
@@ -49,18 +56,18 @@ def plan_line(story: Story, steps: list[Item], mask: Mask) -> tuple[list[Line], 
         return [], set()
     stored, plan = latest
     by_key = {step_key(item.summary): item for item in steps}
-    found, ids = [], set()
+    found, ids, has_open = [], set(), False
     for number, step in enumerate(plan):
         item, status = by_key.get(step_key(step.step)), step.status
         if item and item.state.status != "open" and status != "completed":
             status = "completed" if item.state.status == "done" else "cancelled"
         if not mask.hides(step.step, stored.id):
             is_open = status in ("pending", "in_progress")
-            name = f" #{item.id}" if item and is_open else ""
-            ids |= {item.id} if item and is_open else set()
-            worth = 1000 * is_open - number if is_open else number
-            found.append(Piece(f"{_BOXES[status]}{name} {clip(step.step, 160)}", worth))
-    has_open = any(piece.text.startswith(("[>]", "[ ]")) for piece in found)
+            item_id = item.id if item and is_open else 0
+            text = f"{_BOXES[status]}{f' #{item_id}' if item_id else ''} {clip(step.step, 160)}"
+            found.append(Piece(text, 1000 - number if is_open else number, id=item_id))
+            ids |= {item_id} - {0}
+            has_open |= is_open
     if not found or not (has_open or stored in story.turns[-_PLAN_TOLD_FOR:]):
         return [], ids
     since = story.turns[story.turns.index(stored) + 1 :]
@@ -117,11 +124,7 @@ def _edited(latest_first: list[StoredTurn], mask: Mask) -> list[str]:
 def checks_line(checks: Checks, failing: list[Item], story: Story | None, mask: Mask) -> list[Line]:
     """Of runs that did not fail, only the story's own are news."""
     since = story.turns[0].turn.started_at if story else 0
-    has_edited = any(
-        isinstance(event, Edit) and _is_project_code(event.path, stored)
-        for stored in ((*story.turns, *story.delegated) if story else ())
-        for event in stored.turn.events
-    )
+    has_edited = story and any(edits_code(s.turn) for s in (*story.turns, *story.delegated))
 
     def recent(items: list[Item]) -> list[Item]:
         return [i for i in items if i.state.at >= since and not mask.hides(i.summary)][
@@ -139,18 +142,14 @@ def checks_line(checks: Checks, failing: list[Item], story: Story | None, mask: 
         elif run and (later := run.edits_since):
             notes.append(f", {later} edit{'s' * (later > 1)} since")
         head = len(found)
-        found.append(Piece(f"FAILING #{item.id} {name}{''.join(notes)}.", 100 - number))
+        found.append(Piece(f"FAILING #{item.id} {name}{''.join(notes)}.", 100 - number, id=item.id))
         for rank, failure in enumerate(run.told if run else ()):
             if not mask.hides(failure):
                 found.append(Piece(f"- {failure}", 99.5 - number - rank * 2, head))
     for item in checks.waived[:_MOST_PASSES]:
-        found.append(Piece(f"WAIVED by an agent #{item.id} {_with_result(item)}.", 95))
-    if checks.unverified_edit and not failing:
-        found.append(
-            Piece(
-                f"NOT VERIFIED #{checks.unverified_edit.id}: {checks.unverified_edit.summary}.", 90
-            )
-        )
+        found.append(Piece(f"WAIVED by an agent #{item.id} {_with_result(item)}.", 95, id=item.id))
+    if (edit := checks.unverified_edit) and not failing:
+        found.append(Piece(f"NOT VERIFIED #{edit.id}: {edit.summary}.", 90, id=edit.id))
     passes, unread = recent(checks.passing + checks.outdated), recent(checks.unread)[:2]
     current = [item for item in passes if item in checks.passing]
     outdated = [item for item in passes if item not in current]
@@ -166,17 +165,9 @@ def checks_line(checks: Checks, failing: list[Item], story: Story | None, mask: 
 
 
 def elsewhere_line(checks: Checks, mask: Mask) -> list[Line]:
-    told = (
-        f"#{item.id} on {item.branch or 'no branch'}: {_with_result(item)}"
-        for item in checks.elsewhere[:3]
-        if not mask.hides(item.summary)
-    )
-    return listed("Failing on code that is not here:", told, 0.4, " | ")
-
-
-def _is_project_code(path: str, stored: StoredTurn) -> bool:
-    folder = resolve("/", stored.turn.cwd or "/")
-    return is_project_code(resolve(folder, path), folder)
+    found = [item for item in checks.elsewhere[:3] if not mask.hides(item.summary)]
+    told = (f"#{item.id} on {item.branch or 'no branch'}: {_with_result(item)}" for item in found)
+    return listed("Failing on code that is not here:", told, 0.4, " | ", [i.id for i in found])
 
 
 def _with_result(item: Item) -> str:

@@ -5,9 +5,9 @@ long reply cannot crowd out the rules, nor 500 open items the request.
 """
 
 import heapq
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import groupby
+from typing import Literal, NamedTuple
 
 from agent_mem_daemon.model.items import Item
 from agent_mem_daemon.model.markup import pack_line
@@ -15,6 +15,20 @@ from agent_mem_daemon.views.handoff.quoting import Piece
 
 CUT = "…"
 _MISSES = 6  # A line gives up after this many of its pieces did not fit.
+
+
+class Part(NamedTuple):
+    """A stretch of a pack's text, and what it stands for."""
+
+    text: str
+    role: Literal["plain", "frame", "warning", "title", "entry", "quote"] = "plain"
+    id: int = 0  # An item or a turn.
+    sentence: str = ""  # The words of that turn which it quotes.
+
+
+def text_of(parts: Iterable[Part]) -> str:
+    """One line of a pack."""
+    return pack_line("".join(part.text for part in parts))
 
 
 @dataclass(eq=False)
@@ -30,6 +44,7 @@ class Line:
     unlisted: int = 0
     counts_the_rest: bool = True
     most: int = 0  # Characters after which it takes no more pieces, if not 0.
+    source_id: int = 0  # The turn or note that it quotes.
     shown: set[int] = field(default_factory=set)
 
     def __post_init__(self) -> None:
@@ -44,26 +59,40 @@ class Line:
         return sum(bool(piece.text) for piece in self.pieces) + self.unlisted - len(self.shown)
 
     @property
-    def text(self) -> str:
-        if not self.shown:
-            return ""
-        if self.separator:
-            body = self.separator.join(self.pieces[n].text for n in sorted(self.shown))
-            more = (
-                f" (+{self.omitted} more)"
-                if self.counts_the_rest and self.omitted and not self.items
-                else ""
-            )
-            return pack_line(f"{self.title} {body}{more}")
-        parts = [self.title]
-        for is_pasted, run in groupby(sorted(self.shown), lambda n: self.pieces[n].is_pasted):
-            text = " ".join(self._after_any_cut(number) for number in run)
-            parts.append(f"[pasted: {text}]" if is_pasted else text)
-        return pack_line(" ".join(parts + [CUT] * (len(self.pieces) - 1 not in self.shown)))
+    def size(self) -> int:
+        """With its line break."""
+        return sum(len(part.text) for part in self.parts()) + bool(self.shown)
 
-    def _after_any_cut(self, number: int) -> str:
-        is_cut = number > 0 and number - 1 not in self.shown
-        return f"{CUT} " * is_cut + self.pieces[number].text
+    def parts(self) -> Iterator[Part]:
+        if self.shown:
+            yield Part(self.title, "title", self.source_id)
+            yield from self._entries() if self.separator else self._quotation()
+
+    def _entries(self) -> Iterator[Part]:
+        for place, number in enumerate(sorted(self.shown)):
+            yield Part(self.separator if place else " ")
+            yield self._part(self.pieces[number])
+        if self.counts_the_rest and self.omitted and not self.items:
+            yield Part(f" (+{self.omitted} more)")
+
+    def _quotation(self) -> Iterator[Part]:
+        is_in_paste = False
+        for number in sorted(self.shown):
+            piece = self.pieces[number]
+            if piece.is_pasted == is_in_paste:
+                yield Part(" ")
+            else:
+                yield Part(" [pasted: " if piece.is_pasted else "] ")
+            if number > 0 and number - 1 not in self.shown:
+                yield Part(f"{CUT} ")
+            yield self._part(piece)
+            is_in_paste = piece.is_pasted
+        yield Part("]" * is_in_paste + f" {CUT}" * (len(self.pieces) - 1 not in self.shown))
+
+    def _part(self, piece: Piece) -> Part:
+        if self.source_id:
+            return Part(piece.text, "quote", self.source_id, piece.whole or piece.text)
+        return Part(piece.text, "entry" if piece.id else "plain", piece.id, piece.whole)
 
     def next_pieces(self) -> set[int]:
         """The best piece that is left, with those that it needs."""
@@ -80,7 +109,7 @@ class Line:
 def fit(lines: list[Line], room: int) -> list[tuple[Line, set[int]]]:
     """Fill in what each line shows. Returns what was taken, in order, so that it can be undone."""
     taken: list[tuple[Line, set[int]]] = []
-    sizes, misses = [len(line.text) + bool(line.shown) for line in lines], [0] * len(lines)
+    sizes, misses = [line.size for line in lines], [0] * len(lines)
     turns: list[tuple[bool, float, int, set[int]]] = []
 
     def queue(number: int) -> None:
@@ -99,7 +128,7 @@ def fit(lines: list[Line], room: int) -> list[tuple[Line, set[int]]]:
         _, _, number, wanted = heapq.heappop(turns)
         line = lines[number]
         line.shown |= wanted
-        size = len(line.text) + 1
+        size = line.size
         if size - sizes[number] <= room:
             room, sizes[number] = room - size + sizes[number], size
             taken.append((line, wanted))

@@ -101,7 +101,7 @@ class ItemLines:
             ranked = sorted(items, key=self._merit, reverse=True)[:MOST_LINES]
             if not ranked:
                 continue
-            entries = [Piece(self._entry(name, item), -n) for n, item in enumerate(ranked)]
+            entries = [Piece(self._entry(name, i), -n, id=i.id) for n, i in enumerate(ranked)]
             is_favoured, in_focus, *_ = self._merit(ranked[0])
             found[name] = Line(
                 section.title,
@@ -125,7 +125,7 @@ class ItemLines:
         if section in ("decisions", "objective"):
             remarks.append(day(item.created_at))
         if section == "lessons":
-            return f'#{item.id} {item.summary} ("{clip(item.memo, _QUOTE_CHARS)}")'
+            return f'#{item.id} {item.summary} ("{clip(item.quote, _QUOTE_CHARS)}")'
         if item.author == "agent" and section not in ("failed_checks", "to_confirm"):
             remarks.append("agent")
         said = f" ({', '.join(remarks)})" if remarks else ""
@@ -150,13 +150,12 @@ class ItemLines:
         ranked = sorted(found, key=worth, reverse=True)[: _QUOTES_SHOWN * 4]
         kept = [i for i in ranked if not mask.hides(i.summary, i.span.source_id)][:_QUOTES_SHOWN]
         entries = [
-            Piece(f"{day(i.created_at)} {i.author} #{i.id}: {clip(i.summary)}", worth(i))
+            Piece(f"{day(i.created_at)} {i.author} #{i.id}: {clip(i.summary)}", worth(i), id=i.id)
             for i in sorted(kept, key=lambda item: item.order)
         ]
         weight = 2 if any(item.terms & self._focus for item in kept) else 0.8
-        return [Line("Said in earlier sessions:", entries, weight, separator=" | ")] * bool(
-            kept
-        ), kept
+        line = Line("Said in earlier sessions:", entries, weight, separator=" | ")
+        return [line] if kept else [], kept
 
 
 def _section(remark: Item) -> str:

@@ -56,22 +56,21 @@ class MemoryLines:
     def wishes(self, focus: str, known: list[Item], weight: float) -> list[Line]:
         """`known` are the rules, lessons and quotes that the pack has anyway."""
         said = self._view.items("open", "said", most=_SENTENCES_WEIGHED)[:_SENTENCES_WEIGHED]
-        covered = "\n".join(identity(f"{i.summary} {i.memo}") for i in known)
+        covered = "\n".join(identity(f"{i.summary} {i.quote}") for i in known)
         least = _LEAST_IN_A_YOUNG_PROJECT if len(said) < _YOUNG_PROJECT else _LEAST_WISH
-        entries, room = [], _WISH_CHARS
-        for wish in takewhile(
-            lambda w: w.worth >= least, Wishes(said, words.telling(focus), _WISHES_RANKED).ranked()
-        ):
+        entries, room = {}, _WISH_CHARS
+        ranked = Wishes(said, words.telling(focus), _WISHES_RANKED).ranked()
+        for wish in takewhile(lambda wish: wish.worth >= least, ranked):
             item, turn_id = wish.item, wish.item.span.source_id
-            is_told = (turn_id in self._told and wish.sessions == 1) or identity(item.summary)[
-                -40:
-            ] in covered
+            is_quoted = turn_id in self._told and wish.sessions == 1
+            is_told = is_quoted or identity(item.summary)[-40:] in covered
             if wish.is_likely and not (is_told or self._mask.hides(item.summary, turn_id)):
                 count = f" ({wish.sessions} sessions)" if wish.sessions > 1 else ""
-                entries.append(f"#{item.id} {wish.text}{count}")
-                if (room := room - len(entries[-1]) - 3) <= 0:
+                entries[item.id] = f"#{item.id} {wish.text}{count}"
+                if (room := room - len(entries[item.id]) - 3) <= 0:
                     break
-        return _without_count(listed("The user has said:", entries, weight, " | "))
+        lines = listed("The user has said:", entries.values(), weight, " | ", [*entries])
+        return _without_count(lines)
 
     def checks(self, weight: float) -> list[Line]:
         """For each tool, the command that most often passed. One that names a test is no habit."""
@@ -106,7 +105,7 @@ class MemoryLines:
             if passages := excerpt.passages(room, [request, *shown]):
                 shown += (passage.text for passage in passages)
                 told = self._about(stored, request, passages, edited_files(stored.turn))
-                yield Line("Related:", [Piece(told, 0)], weight, separator=" ", section="related")
+                yield Line("Related:", [told], weight, separator=" ", section="related")
                 weight *= 0.75
 
     def _matches(self, focus: str) -> Iterator[tuple[StoredTurn, Matcher]]:
@@ -151,11 +150,11 @@ class MemoryLines:
                 told = self._about(
                     stored, request_of(stored, 70, self._mask), [Passage("agent", how)], files
                 )
-                yield Line("Failed like this before:", [Piece(told, 0)], 3, separator=" ")
+                yield Line("Failed like this before:", [told], 3, separator=" ")
 
     def _about(
         self, stored: StoredTurn, request: str, passages: list[Passage], files: list[str]
-    ) -> str:
+    ) -> Piece:
         turn, newest = stored.turn, self._view.newest_turn_at or 0
         date = clock.date(turn.started_at)[5 if newest - turn.started_at < 300 * clock.DAY else 0 :]
         said = [
@@ -166,9 +165,9 @@ class MemoryLines:
         if not self._checkout.counts(turn.branch, turn.started_at):
             named.append(f"on unmerged {turn.branch}")
         asked = f' "{request}"' if request and not prompts.is_nudge(request) else ""
-        return f"{date} #{stored.id}{asked}: {' '.join(said)}" + f" ({', '.join(named)})" * bool(
-            named
-        )
+        where = f" ({', '.join(named)})" if named else ""
+        text = f"{date} #{stored.id}{asked}: {' '.join(said)}{where}"
+        return Piece(text, 0, whole=passages[0].text, id=stored.id)
 
 
 def how_it_was_mended(mended: Mended, mask: Mask) -> str:

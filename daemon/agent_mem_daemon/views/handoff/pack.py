@@ -11,7 +11,7 @@ from agent_mem_daemon.model import markup
 from agent_mem_daemon.model.items import Item
 from agent_mem_daemon.store.tables.projects import EVERYWHERE
 from agent_mem_daemon.views.handoff.drafting import Draft, Drafting
-from agent_mem_daemon.views.handoff.fitting import fit
+from agent_mem_daemon.views.handoff.fitting import Part, fit
 from agent_mem_daemon.views.handoff.item_lines import ItemLines
 from agent_mem_daemon.views.handoff.story import Story, StoryFinder, WorkStatus
 from agent_mem_daemon.views.inheritance import Inherited
@@ -28,13 +28,12 @@ class Request(NamedTuple):
     max_chars: int | None = None
     focus: str = ""
     notices: tuple[str, ...] = ()
-    for_file: bool = (
-        False  # For a file that gets committed: no quotes, no git state, nothing personal.
-    )
+    for_file: bool = False  # It may be committed: no quotes, no git state, nothing personal.
 
 
 class Pack(Struct, kw_only=True):
     text: str
+    rows: list[list[Part]]  # The lines of `text` between its tags.
     work_status: WorkStatus | None
     story: Story | None
     budget: str
@@ -69,7 +68,7 @@ def build_pack(
         )
         share = (request.max_chars or BUDGETS.get(request.budget, _LARGEST)) / _LARGEST
         draft = Drafting(view, state, presence, listed, story).draft(request.focus, share)
-    draft.head[1:1] = [f"! {markup.pack_line(notice)}" for notice in request.notices]
+    draft.head[:0] = [Part(f"! {notice}", "warning") for notice in request.notices]
 
     is_auto = request.budget == "auto"
     most = "handoff" if draft.has_task or draft.work_status in ("unfinished", "waiting") else "full"
@@ -83,9 +82,11 @@ def build_pack(
         if is_whole and not request.max_chars:
             budget, limit = next(entry for entry in BUDGETS.items() if len(text) <= entry[1])
     counts = Counter(line.section for line in draft.lines if line.section for _ in line.shown)
-    failing = sum(f"FAILING #{item.id} " in text for item in state.failed_checks)
+    shown = {line.pieces[n].id for line in draft.lines if not line.items for n in line.shown}
+    failing = sum(item.id in shown for item in state.failed_checks)
     return Pack(
         text=text,
+        rows=draft.rows(),
         work_status=draft.work_status,
         story=story,
         budget=budget,
@@ -119,6 +120,8 @@ def _draft_for_file(view: View, state: WorkState, listed: ItemLines) -> Draft:
         i for found in listed.sections.values() for i in found if i.basis in ("observed", "planned")
     )
     told = {item.id for item in (*passing, *state.doubtful, *listed.sections["lessons"])}
-    head = f"<{markup.TAG} project={view.project.key}> {markup.LEGEND}"
+    frame = f"<{markup.TAG} project={view.project.key}> {markup.LEGEND}"
     lines = list(listed.lines(told).values())
-    return Draft(head=[head], lines=lines, counted_apart={"by policy": len(listed.excluded)})
+    return Draft(
+        frame=frame, head=[], lines=lines, counted_apart={"by policy": len(listed.excluded)}
+    )

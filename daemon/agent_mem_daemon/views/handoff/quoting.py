@@ -32,6 +32,7 @@ class Piece(NamedTuple):
     under: int | None = None  # The piece that it makes no sense without, such as its heading.
     whole: str = ""  # Its sentence, without a list's mark, if that is not all of `text`.
     is_pasted: bool = False
+    id: int = 0  # The item or turn that it stands for, in a line that lists several.
 
 
 @lru_cache(maxsize=256)

@@ -105,7 +105,8 @@ class StoryLines:
         at = stored.turn.started_at
         is_other_day = clock.date(at) != clock.date(self._story.last.turn.active_at)
         date = f" ({day(at)})" if is_other_day else ""
-        return [Line(f"{title} #{stored.id}{date}:", shown, weight)] if shown else []
+        line = Line(f"{title} #{stored.id}{date}:", shown, weight, source_id=stored.id)
+        return [line] if shown else []
 
     def _request(
         self, stored: StoredTurn, title: str, weight: float, is_essential: bool = False
@@ -148,15 +149,15 @@ class StoryLines:
         ):
             entries = [entry for thread in threads if (entry := self._entry(thread))]
             if entries:
-                listed = [Piece(entry, -number) for number, entry in enumerate(entries)]
+                listed = [entry._replace(worth=-number) for number, entry in enumerate(entries)]
                 yield Line(title, listed, weight, separator=" | ")
 
-    def _entry(self, thread: Thread) -> str:
+    def _entry(self, thread: Thread) -> Piece | None:
         asked = [s for s in thread.turns if not prompts.is_nudge(s.turn.user)] or thread.turns
         stored = asked[-1] if thread.is_left_open else asked[0]
         request = request_of(stored, 100, self._mask)
         if not request:
-            return ""
+            return None
         last = thread.last.turn
         is_settled = last.is_cut_off and not thread.is_left_open
         work_status: str = "finished" if is_settled else work_status_of(last)
@@ -166,7 +167,8 @@ class StoryLines:
             reply := opening(thread.last, prompts.opening(last.reply), 160, self._mask)
         ):
             work_status += f': "{reply}"'
-        return f'{day(last.active_at)} {last.runtime} #{stored.id} "{request}" ({work_status})'
+        text = f'{day(last.active_at)} {last.runtime} #{stored.id} "{request}" ({work_status})'
+        return Piece(text, 0, id=stored.id)
 
 
 def _remarks(stored: StoredTurn) -> list[Piece]:
