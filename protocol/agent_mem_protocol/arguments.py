@@ -36,6 +36,7 @@ POLICY_KINDS = (
     "always_keep_priority",
     "tag_as",
 )
+Replaces = Annotated[Id, Meta(description="Id of the one that this is an edit of")]
 PolicyKind = Annotated[str, Meta(description=" | ".join(POLICY_KINDS))]
 PolicyRule = Annotated[
     dict[str, Any],
@@ -167,6 +168,7 @@ class PolicyAdd(InProject, kw_only=True):
     policy_kind: PolicyKind
     rule: PolicyRule
     enabled: bool = True
+    replaces: Replaces | None = None
 
 
 class PolicyRemove(InProject, kw_only=True):
@@ -180,6 +182,7 @@ class InheritanceAdd(InProject, kw_only=True):
         dict[str, Any], Meta(description="{types, tags, text_contains, limit}")
     ] = {}
     enabled: bool = True
+    replaces: Replaces | None = None
 
 
 class InheritanceRemove(InProject, kw_only=True):
@@ -188,4 +191,7 @@ class InheritanceRemove(InProject, kw_only=True):
 
 class RepairApply(InProject, kw_only=True):
     repair_kind: RepairKind
+    observation_ids: Annotated[list[Id], Meta(description="Only these of the proposed")] | None = (
+        None
+    )
     health_report_id: int | None = None

@@ -2,7 +2,9 @@
 
 import html
 import re
-from datetime import timedelta
+from datetime import datetime, timedelta
+from pathlib import Path
+from urllib.parse import urlencode
 
 from hypothesis import given
 from hypothesis import strategies as st
@@ -70,7 +72,7 @@ def test_search_filters(user, shop, site):
 
 def test_rewording_supersedes_the_item(user, shop, site):
     old = user.json("note", "Ship soon", cwd=shop)["id"]
-    reply = site.submit(f"{SHOP}/notes", text="Ship on Monday", supersedes=old)
+    reply = site.submit(f"/ui/observations/{old}/reword", text="Ship on Monday")
     new = site.get(f"/observations/{old}")["superseded_by"]
     assert reply.headers["location"].startswith(f"/ui/observations/{new}?")
 
@@ -80,7 +82,8 @@ def test_a_repair_is_applied_and_undone(user, shop, site):
     user.json("note", "--type", "decision", "Use SQLite for the queue", cwd=shop)
     assert "Archive duplicates" in site.send("GET", f"{SHOP}/health").text
     kind = "archive_duplicate_observations"
-    reply = site.submit(f"{SHOP}/repairs", repair_kind=kind, back=f"{SHOP}/health")
+    ids = site.get("/projects/shop/brief")["repair_proposals"][0]["observation_ids"]
+    reply = site.submit(f"{SHOP}/repairs", repair_kind=kind, ids=ids, back=f"{SHOP}/health")
     assert site.get("/projects/shop/health")["duplicate_count"] == 0
     undo(site, reply)
     assert site.get("/projects/shop/health")["duplicate_count"] == 1
@@ -136,7 +139,7 @@ def test_runtime_shows_bridges_calls_and_the_plot(user, shop, site):
 
 def test_a_project_key_in_another_script_works_in_links_and_forms(user, site):
     user.say(user.project("商店"), "Next?", "Pending: Migrate the invoices.")
-    path = re.search(r'href="(/ui/projects/[^"]+)"', site.send("GET", "/ui").text)[1]
+    path = re.search(r'href="(/ui/projects/[^"?]+)"', site.send("GET", "/ui").text)[1]
     reply = site.submit(f"{path}/notes", text="请先写测试", back=path)
     assert "请先写测试" in site.send("GET", reply.headers["location"]).text
 
@@ -165,15 +168,78 @@ TEXT = st.text("ab <>&\"'\n-[#1]:G語", max_size=40)
 @given(TEXT, st.lists(TEXT, max_size=3), st.lists(st.tuples(*[st.integers(0, 50)] * 2)))
 def test_highlighting_changes_no_character(text, prefixes, spans):
     items = [{"id": 1, "type": "note", "span": ["user", *sorted(span)]} for span in spans]
-    for marked in (pack_html(text), mark_words(text, prefixes), mark_spans(text, "user", items)):
+    edges = sorted({at for span in spans for at in span})
+    stretches = [
+        {"start": start, "end": end, "role": "entry", "id": start % 2, "said_at": None}
+        for start, end in zip(edges[::2], edges[1::2], strict=False)
+    ]
+    pack = pack_html({"text": text, "stretches": stretches})
+    for marked in (pack, mark_words(text, prefixes), mark_spans(text, "user", items)):
         assert text_of(marked) == text
 
 
 def test_the_pack_links_its_ids_and_a_turn_shows_what_its_checks_said(user, shop, site):
     output = "FAILED test_cart.py::test_tax\n1 failed in 0.1s"
     run = {"type": "command", "command": "pytest | tail", "exit_code": 0, "output": output}
-    user.say(shop, "Fix issue #77.", tool_events=[run])
+    user.say(shop, "Fix issue #77.", "Pending: see issue #78", tool_events=[run])
     page = site.send("GET", SHOP).text
-    assert 'user <a href="/ui/observations/1">#1</a>' in page and "observations/77" not in page
+    assert 'href="/ui/observations/1">Last request, user #1:</a>' in page
+    assert "see issue #78</a>" in page and "/77" not in page and "/78" not in page
     assert site.send("GET", "/ui/observations/1").headers["location"] == "/ui/turns/1"
     assert "1 failed in 0.1s\nFAILED test_cart.py::test_tax" in site.send("GET", "/ui/turns/1").text
+
+
+def marked_words(site, query):
+    page = site.send("GET", f"/ui/search?{urlencode({'q': query})}").text
+    return set(re.findall("<mark>(.*?)</mark>", page))
+
+
+def test_japanese_is_highlighted_in_whole_words(user, shop, site):
+    user.say(shop, "調べて", "ログインの認証エラーを直しました。カラーは変えていません。")
+    assert marked_words(site, "認証エラー") == {"認証エラー"}
+    assert marked_words(site, "ログインのエラー") == {"ログイン", "エラー"}
+
+
+def test_the_timeline_goes_by_date_by_file_and_across_projects(user, shop, site):
+    edit = {"type": "edit", "path": "shop/tax.py"}
+    user.say(shop, "Round the tax", ago=timedelta(days=9), tool_events=[edit])
+    user.say(shop, "Paint the fence", ago=timedelta(days=1))
+    user.say(user.project("blog"), "Write a post", ago=timedelta(days=5))
+
+    def prompts(url):
+        return re.findall("Round the tax|Paint the fence|Write a post", site.send("GET", url).text)
+
+    date = (datetime.now() - timedelta(days=3)).date()
+    assert prompts("/ui/timeline") == ["Paint the fence", "Write a post", "Round the tax"]
+    assert prompts(f"/ui/timeline?date={date}") == ["Write a post", "Round the tax"]
+    assert prompts(f"{SHOP}/timeline?date={date}") == ["Round the tax"]
+    history = f"{SHOP}/timeline?file=shop/tax.py"
+    assert prompts(history) == ["Round the tax"] and history in site.send("GET", "/ui/turns/1").text
+    assert "a date like" in site.send("GET", "/ui/timeline?date=soon").text
+
+
+def test_the_runtime_page_gives_the_time_of_a_hosts_last_turn(user, shop, site):
+    sample = Path(__file__).parents[1] / "data" / "samples" / "claude-code" / "transcript.jsonl"
+    user.json("import", "--project", shop, sample)
+    began = site.get("/recent")["results"][0]["created_at"][:10]
+    row = site.send("GET", "/ui/runtime").text.partition('data-host="claude-code"')[2]
+    assert re.search('<time datetime="(.{10})', row)[1] == began
+
+
+def test_the_runtime_card_is_not_green_while_a_host_is_unreadable(user, shop, site):
+    assert "verdict is-done" in site.send("GET", "/ui/runtime").text
+    (root := user.home / "transcripts" / "p").mkdir(parents=True)
+    (root / "s.jsonl").write_text("no record\n" * 50)
+    user.configure(f"[capture.hosts]\nclaude-code = '{root.parent}'\n")
+    site.get("/projects")
+    page = site.send("GET", "/ui/runtime").text
+    assert "verdict is-open" in page and "from claude-code" in page
+
+
+def test_a_claim_of_done_is_shown_with_what_was_open(user, shop, site):
+    user.say(shop, "What is left?", "Pending: Rotate the keys.")
+    user.say(shop, "Go on", "All done.")
+    [conflict] = site.get("/projects/shop/health")["contradictions"]
+    page = site.send("GET", f"{SHOP}/health").text
+    assert conflict["item"]["summary"].startswith("Rotate") and "dismiss the claim" in page
+    assert all(f'/ui/observations/{conflict[side]["id"]}"' in page for side in ("item", "other"))

@@ -78,7 +78,7 @@ def test_turns_interleave_across_hosts_and_lead_to_their_neighbours(user, shop, 
         )
     )
     page.goto(f"{SHOP}/timeline")
-    prompts = page.locator(".asked .prose")
+    prompts = page.locator(".asked .text")
     expect(prompts).to_have_text([f"step {n}" for n in range(29, 4, -1)])
     page.get_by_role("link", name="Turn #").first.click()
     page.get_by_role("link", name="Previous").click()

@@ -1,6 +1,7 @@
 """The pages' forms. Each makes its change, then sends the browser back with a notice."""
 
 from collections.abc import Awaitable, Callable
+from urllib.parse import urlencode
 
 from starlette.datastructures import URL, QueryParams
 from starlette.requests import Request
@@ -8,13 +9,14 @@ from starlette.responses import RedirectResponse, Response
 from starlette.routing import Route
 
 from agent_mem_protocol.arguments import REWORDED
-from agent_mem_protocol.errors import NotFound, Refusal
-from agent_mem_webui.backend import Json, read, write
+from agent_mem_protocol.errors import Refusal
+from agent_mem_webui.backend import Json, call, write
 from agent_mem_webui.inputs import form_body, is_page
 from agent_mem_webui.rendering import PROJECT, Notice, project_url
 from agent_mem_webui.wording import counted, in_plain_words
 
 Form = QueryParams
+_QUOTE_CHARS = 2000  # The most that mem_item_update takes.
 
 
 def _action(path: str, act: Callable[[Request, Form], Awaitable[Notice]]) -> Route:
@@ -32,8 +34,8 @@ def _action(path: str, act: Callable[[Request, Form], Awaitable[Notice]]) -> Rou
     return Route(path, endpoint, methods=["POST"])
 
 
-def _undo_url(act_id: int) -> str:
-    return f"/ui/acts/{act_id}/undo"
+def _undo_url(act_id: int, *more: int) -> str:
+    return f"/ui/acts/{act_id}/undo" + (f"?{urlencode({'also': more}, True)}" if more else "")
 
 
 def _listed(form: Form, name: str) -> list[str]:
@@ -49,33 +51,61 @@ async def _mark(request: Request, form: Form) -> Notice:
     result = await write(
         request,
         "mem_item_update",
-        ids=[item_id],
+        ids=[item_id, *form.getlist("alike")],
         status=form.get("status"),
         reason=form.get("reason"),
+        quote=form.get("quote", "")[:_QUOTE_CHARS],
     )
-    return Notice(f"#{item_id} is now {result['status']}.", _undo_url(result["act_ids"][0]))
+    what = "That sentence" if "quote" in form else f"#{item_id}"
+    return Notice(f"{what} is now {result['status']}.", _undo_url(*result["act_ids"]))
 
 
 async def _undo(request: Request, form: Form) -> Notice:
     await write(request, "undo")
+    for act_id in request.query_params.getlist("also"):
+        await call(request, "undo", {"act_id": act_id}, read_only=False)
     return Notice("Undone.")
 
 
-async def _note(request: Request, form: Form) -> Notice:
+async def _retire_alike(request: Request, form: Form) -> list[int]:
+    """Once a sentence is a rule, those like it would only repeat it. Returns what undoes this."""
+    if not (ids := form.getlist("alike")):
+        return []
+    result = await write(request, "mem_item_update", ids=ids, status="superseded")
+    return list(result["act_ids"])
+
+
+async def _confirm(request: Request, form: Form) -> Notice:
+    ids, everywhere = [request.path_params["item_id"]], "everywhere" in form
+    [rule] = (await write(request, "confirm_rules", ids=ids, everywhere=everywhere))["items"]
+    act_ids = rule["act_ids"] + await _retire_alike(request, form)
+    where = "everywhere" if rule["everywhere"] else "here"
+    return Notice(f"#{rule['id']} is your rule {where}.", _undo_url(*act_ids) if act_ids else None)
+
+
+async def _reword(request: Request, form: Form) -> Notice:
     note = await write(
         request,
         "mem_note_create",
         text=form.get("text", " "),
         type=form.get("type"),
-        supersedes=form.get("supersedes"),
-        tags=[REWORDED] if "supersedes" in form else [],
+        supersedes=request.path_params["item_id"],
+        tags=[REWORDED],
     )
     if not note["created"]:
         return Notice(f"#{note['id']} says so already.")
-    undo_url = _undo_url(note["id"])
-    if "supersedes" in form:
-        return Notice(f"Reworded as #{note['id']}.", undo_url, f"/ui/observations/{note['id']}")
-    return Notice(f"Saved as #{note['id']}.", undo_url)
+    undo_url = _undo_url(note["id"], *await _retire_alike(request, form))
+    own_page = None if "back" in form else f"/ui/observations/{note['id']}"
+    return Notice(f"Reworded as #{note['id']}.", undo_url, own_page)
+
+
+async def _note(request: Request, form: Form) -> Notice:
+    note = await write(
+        request, "mem_note_create", text=form.get("text", " "), type=form.get("type")
+    )
+    if not note["created"]:
+        return Notice(f"#{note['id']} says so already.")
+    return Notice(f"Saved as #{note['id']}.", _undo_url(note["id"]))
 
 
 def _require_confirmation(form: Form, expected: str) -> None:
@@ -101,7 +131,10 @@ async def _forget_history(request: Request, form: Form) -> Notice:
 
 
 async def _repair(request: Request, form: Form) -> Notice:
-    repair = await write(request, "mem_repair_apply", repair_kind=form.get("repair_kind"))
+    if not (ids := form.getlist("ids")):
+        raise Refusal("tick at least one item")
+    kind = form.get("repair_kind")
+    repair = await write(request, "mem_repair_apply", repair_kind=kind, observation_ids=ids)
     count = len(repair["before_ref"]["observation_ids"])
     return Notice(f"Archived {counted(count, 'item')}.", _undo_url(repair["id"]))
 
@@ -114,7 +147,7 @@ async def _take_snapshot(request: Request, form: Form) -> Notice:
 async def _restore(request: Request, form: Form) -> Notice:
     result = await write(request, "mem_snapshot_restore")
     project = project_url(result["project_key"])
-    caveat = "" if result["exact"] else " Its history has changed since, so the match is inexact."
+    caveat = "" if result["exact"] else " Other things have changed since, so the match is inexact."
     return Notice(
         f"Restored snapshot #{result['id']}.{caveat}",
         undo_url=f"{project}/snapshots/{result['undo_snapshot_id']}/restore",
@@ -134,28 +167,25 @@ def _selector(form: Form) -> Json:
     return {name: value for name, value in fields.items() if value}
 
 
-async def _require_replaced(request: Request, form: Form, method: str) -> None:
-    if "replaces" in form:
-        present = [str(entry["id"]) for entry in (await read(request, method))["items"]]
-        if form["replaces"] not in present:
-            raise NotFound("it was removed or changed meanwhile, so nothing was saved")
-
-
 async def _save_policy(request: Request, form: Form) -> Notice:
-    """An edit adds the new policy first, so that a refused one leaves the old in force."""
-    await _require_replaced(request, form, "mem_policy_list")
+    """The form also sends the fields that it hides for this effect."""
+    kind = form.get("policy_kind")
     rule = {
         "selector": _selector(form),
         "apply_to": form.getlist("apply_to"),
-        "days": form.get("days"),
-        "tags": _listed(form, "new_tags"),
+        "days": form.get("days") if kind == "auto_archive_after" else None,
+        "tags": _listed(form, "new_tags") if kind == "tag_as" else None,
         "note": form.get("note"),
     }
-    kind, enabled = form.get("policy_kind"), "enabled" in form
-    policy = await write(request, "mem_policy_add", policy_kind=kind, rule=rule, enabled=enabled)
-    if "replaces" in form:
-        await write(request, "mem_policy_remove", policy_id=form["replaces"])
-    return Notice(f"Saved as policy #{policy['id']}.")
+    policy = await write(
+        request,
+        "mem_policy_add",
+        policy_kind=kind,
+        rule=rule,
+        enabled="enabled" in form,
+        replaces=form.get("replaces"),
+    )
+    return Notice(f"Saved as policy #{policy['id']}.", _undo_url(policy["id"]))
 
 
 async def _remove_policy(request: Request, form: Form) -> Notice:
@@ -164,7 +194,6 @@ async def _remove_policy(request: Request, form: Form) -> Notice:
 
 
 async def _save_link(request: Request, form: Form) -> Notice:
-    await _require_replaced(request, form, "mem_inheritance_list")
     link = await write(
         request,
         "mem_inheritance_add",
@@ -172,9 +201,8 @@ async def _save_link(request: Request, form: Form) -> Notice:
         mode=form.get("mode"),
         selector=_selector(form),
         enabled="enabled" in form,
+        replaces=form.get("replaces"),
     )
-    if "replaces" in form:
-        await write(request, "mem_inheritance_remove", inheritance_id=form["replaces"])
     return Notice(f"Saved as link #{link['id']}.")
 
 
@@ -185,6 +213,8 @@ async def _remove_link(request: Request, form: Form) -> Notice:
 
 ROUTES = [
     _action("/ui/observations/{item_id:int}/mark", _mark),
+    _action("/ui/observations/{item_id:int}/confirm", _confirm),
+    _action("/ui/observations/{item_id:int}/reword", _reword),
     _action("/ui/observations/{entry_id:int}/forget", _forget_entry),
     _action("/ui/acts/{act_id:int}/undo", _undo),
     _action(f"{PROJECT}/notes", _note),

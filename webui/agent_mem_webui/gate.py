@@ -1,19 +1,30 @@
 """Who gets in. Every request passes through here, whatever its path."""
 
+import hashlib
 import secrets
+from base64 import b64encode
 from collections import deque
 from urllib.parse import quote
 
 from starlette.datastructures import URL, MutableHeaders
 from starlette.requests import Request
-from starlette.responses import JSONResponse, PlainTextResponse, RedirectResponse, Response
+from starlette.responses import HTMLResponse, JSONResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from agent_mem_webui.highlighting import mark_code
 from agent_mem_webui.inputs import is_page
 
 _READS = ("GET", "HEAD")
+# The stylesheets need the token too, so the page that asks for it brings its own style.
+_REFUSAL_STYLE = (
+    ":root{color-scheme:light dark;font:14px/1.5 system-ui,sans-serif}h1{font-size:20px}"
+    "main{max-width:600px;margin:12vh auto;padding:4px 20px;border:1px solid #8884;"
+    "border-radius:10px}code{padding:1px 4px;border-radius:4px;background:#8882}"
+)
+_STYLE_HASH = b64encode(hashlib.sha256(_REFUSAL_STYLE.encode()).digest()).decode()
 _HEADERS = {
-    "content-security-policy": "default-src 'none'; script-src 'self'; style-src 'self'; "
+    "content-security-policy": "default-src 'none'; script-src 'self'; "
+    f"style-src 'self' 'sha256-{_STYLE_HASH}'; "
     "img-src 'self'; connect-src 'self'; form-action 'self'; base-uri 'none'; "
     "frame-ancestors 'none'",
     "x-content-type-options": "nosniff",
@@ -109,5 +120,10 @@ class Gate:
 def _refuse(request: Request, status: int, message: str) -> Response:
     headers = {"www-authenticate": "Bearer"} if status == 401 else None
     if is_page(request.scope["path"]):
-        return PlainTextResponse(message, status, headers)
+        page = (
+            '<!doctype html><html lang="en"><meta charset="utf-8"><title>agent-mem</title>'
+            f"<style>{_REFUSAL_STYLE}</style><main><h1>{'Not signed in' if headers else 'Refused'}"
+            f'</h1><p id="problem">{mark_code(message)}</p></main></html>'
+        )
+        return HTMLResponse(page, status, headers)
     return JSONResponse({"detail": message}, status, headers)

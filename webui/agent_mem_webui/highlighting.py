@@ -1,8 +1,7 @@
 """Marking parts of stored text. All of the text is escaped."""
 
 import re
-from collections.abc import Callable
-from itertools import pairwise
+from itertools import groupby, pairwise
 
 from markupsafe import Markup, escape
 
@@ -11,14 +10,6 @@ from agent_mem_webui.backend import Json
 _SPAN = '<span class="pack-{0}">{1}</span>'
 _CODE = re.compile("`([^`]+)`")
 _FIRST_UNSPACED_SCRIPT = "\u2e80"
-
-
-def _wrap(text: str, pattern: re.Pattern[str], wrap: Callable[[re.Match[str]], Markup]) -> Markup:
-    parts, end = [], 0
-    for match in pattern.finditer(text):
-        parts += [escape(text[end : match.start()]), wrap(match)]
-        end = match.end()
-    return Markup().join([*parts, text[end:]])
 
 
 def pack_html(pack: Json) -> Markup:
@@ -36,21 +27,27 @@ def pack_html(pack: Json) -> Markup:
 
 
 def mark_code(text: str) -> Markup:
-    return _wrap(text, _CODE, lambda match: Markup("<code>{}</code>").format(match[1]))
+    code = Markup("<code>{}</code>").format
+    return Markup().join(code(p) if n % 2 else p for n, p in enumerate(_CODE.split(text)))
 
 
 def mark_words(text: str, prefixes: list[str]) -> Markup:
-    """Marks each word that starts with one of the prefixes, also within camelCase."""
+    """Marks each word that starts with one of the prefixes, also within camelCase.
+
+    Scripts without spaces are searched by overlapping pairs of characters, whose marks are joined.
+    """
     options = [
         re.escape(prefix)
         if prefix[0] >= _FIRST_UNSPACED_SCRIPT
         else rf"(?:(?<![a-zA-Z0-9])|(?<=[a-z])(?=[A-Z]))(?i:{re.escape(prefix)})[a-z]*"
         for prefix in sorted(filter(None, prefixes), key=len, reverse=True)
     ]
-    if not options:
-        return escape(text)
-    pattern = re.compile("|".join(options))
-    return _wrap(text, pattern, lambda match: Markup("<mark>{}</mark>").format(match[0]))
+    found = re.finditer(f"(?=({'|'.join(options)}))", text) if options else ()
+    marked = {at for match in found for at in range(*match.span(1))}
+    runs = groupby(range(len(text)), marked.__contains__)
+    parts = ((is_marked, "".join(text[at] for at in run)) for is_marked, run in runs)
+    mark = Markup("<mark>{}</mark>").format
+    return Markup().join(mark(words) if is_marked else words for is_marked, words in parts)
 
 
 def mark_spans(text: str, part: str, items: list[Json], offset: int = 0) -> Markup:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from starlette.requests import Request
 
+from agent_mem_webui import wording
 from agent_mem_webui.backend import Json, read
 from agent_mem_webui.inputs import offset_of
 from agent_mem_webui.rendering import PAGE_SIZE, PROJECT, page, within
@@ -16,9 +17,13 @@ async def projects(request: Request) -> Json:
     found = (await read(request, "list_projects"))["items"]
     runtime = {} if found else await read(request, "mem_health_runtime")
     board = (await read(request, "board"))["items"] if found else []
+    groups: dict[str, list[Json]] = {name: [] for name in wording.BOARD}
+    for line in board:
+        is_red = line["state"] == "finished" and line["failed_checks"]
+        groups["red" if is_red else line["state"]].append(line)
     return {
         "projects": found,
-        "board": board[:PAGE_SIZE],
+        "board": {name: lines for name, lines in groups.items() if lines},
         "offset": within(offset_of(request), len(found)),
         "runtime": runtime,
     }
@@ -42,13 +47,15 @@ def _continue_command(stop: Json) -> str | None:
 
 async def handoff(request: Request) -> Json:
     budget = request.query_params.get("budget") or "auto"
+    task = request.query_params.get("task", "").strip()
     stop = await read(request, "explain_stop")
     return {
         "stop": stop,
         "command": _continue_command(stop),
         "budget": budget,
+        "task": task,
         "listed": _LISTED,
-        "pack": await read(request, "explain_pack", budget=budget),
+        "pack": await read(request, "explain_pack", budget=budget, focus=task),
         "check": await read(request, "mem_completion_check"),
         "guard": await read(request, "mem_scope_guard"),
         "changes": await read(request, "mem_recent_changes"),
@@ -66,6 +73,13 @@ async def items(request: Request) -> Json:
         offset = within(offset, found["total"])
         found = await read(request, "list_items", **wanted, offset=offset)
     return {"status": status, "found": found, "offset": offset}
+
+
+async def rules(request: Request) -> Json:
+    return {
+        "rules": (await read(request, "list_rules"))["items"],
+        "wishes": (await read(request, "list_wishes"))["items"],
+    }
 
 
 async def health(request: Request) -> Json:
@@ -100,6 +114,7 @@ ROUTES = [
     page("/ui", projects),
     page(PROJECT, handoff),
     page(f"{PROJECT}/items", items),
+    page(f"{PROJECT}/rules", rules),
     page(f"{PROJECT}/health", health),
     page(f"{PROJECT}/snapshots", snapshots),
     page(f"{PROJECT}/snapshots/{{snapshot_id:int}}", snapshot),

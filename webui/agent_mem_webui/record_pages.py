@@ -1,13 +1,14 @@
 """Pages about the record: sessions, turns, where an item came from, search, and forgetting."""
 
 from collections.abc import Iterator, Sequence
+from datetime import datetime, timedelta
 from itertools import chain
 from typing import NamedTuple
 
 from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 
-from agent_mem_protocol.errors import NotFound
+from agent_mem_protocol.errors import NotFound, Refusal
 from agent_mem_webui.backend import Json, read
 from agent_mem_webui.highlighting import mark_spans
 from agent_mem_webui.inputs import offset_of
@@ -38,9 +39,25 @@ async def session(request: Request) -> Json:
 
 
 async def timeline(request: Request) -> Json:
-    offset = offset_of(request)
-    found = await read(request, "project_turns", limit=PAGE_SIZE + 1, offset=offset)
+    """Of the project in the path, or of all."""
+    offset, query = offset_of(request), request.query_params
+    found = await read(
+        request,
+        "timeline_turns",
+        path=query.get("file", "").strip(),
+        until=_end_of_day(query.get("date", "").strip()),
+        limit=PAGE_SIZE + 1,
+        offset=offset,
+    )
     return {"turns": _with_activity(found), "offset": offset}
+
+
+def _end_of_day(day: str) -> str:
+    """In the reader's time zone, which is the server's."""
+    try:
+        return day and (datetime.fromisoformat(day) + timedelta(days=1)).astimezone().isoformat()
+    except (ValueError, OverflowError):
+        raise Refusal("give a date like 2026-03-01") from None
 
 
 def _with_activity(found: Json) -> list[tuple[Json, list[Json]]]:
@@ -77,14 +94,23 @@ def _activity_lines(turn: Json) -> Iterator[Json]:
         offset += len(line.text) + 1
 
 
+def _around(before: str, after: str) -> Json:
+    return {
+        "before": "…" * (len(before) > _CONTEXT_CHARS) + before[-_CONTEXT_CHARS:],
+        "after": after[:_CONTEXT_CHARS] + "…" * (len(after) > _CONTEXT_CHARS),
+    }
+
+
 async def turn(request: Request) -> Json:
     found = await read(request, "mem_get")
-    if found["type"] != "turn":
-        raise NotFound(f"{found['id']} is an item, not a turn")
+    said = request.query_params.get("said")
+    explained = await read(request, "explain_turn", said=said.split(".") if said else None)
+    if sentence := explained["sentence"]:
+        sentence |= _around(sentence["before"], sentence["after"])
     return {
         "project_key": found["project_key"],
         "turn": found,
-        **await read(request, "place_in_session"),
+        **explained,
         "prompt": mark_spans("".join(found["input_messages"]), "user", found["items"]),
         "activity_lines": list(_activity_lines(found)),
         "reply": mark_spans(found["assistant_message"], "reply", found["items"]),
@@ -106,9 +132,19 @@ async def item(request: Request) -> Json | Response:
         "project_key": found["project_key"],
         "item": found,
         "origin": origin,
-        "before": "…" * (len(before) > _CONTEXT_CHARS) + before[-_CONTEXT_CHARS:],
-        "after": after[:_CONTEXT_CHARS] + "…" * (len(after) > _CONTEXT_CHARS),
+        "wording": _whole_wording(found, origin),
+        **_around(before, after),
     }
+
+
+def _whole_wording(item: Json, origin: Json) -> str:
+    """An item's summary may have been cut short."""
+    if not item["turn_id"]:
+        return str(item["detail"])
+    if not item["summary"].endswith("…"):
+        return str(item["summary"])
+    prompt = "".join(origin["source_turn"]["input_messages"])
+    return str(prompt if "cut_off_by" in item else origin["source_span"]["text"])
 
 
 async def search(request: Request) -> Json:
@@ -152,6 +188,7 @@ async def forget(request: Request) -> Json:
 
 ROUTES = [
     page("/ui/search", search),
+    page("/ui/timeline", timeline),
     page("/ui/turns/{observation_id:int}", turn),
     page("/ui/observations/{observation_id:int}", item),
     page("/ui/observations/{observation_id:int}/forget", forget),

@@ -18,12 +18,21 @@ WORK_TYPES = (
     *("project_dod", "mission_dod", "session_dod"),
 )
 # These are in force or not; they are never done.
-STANDING_TYPES = ("constraint", "decision", "note", "session_summary")
+LASTING_TYPES = ("constraint", "decision", "note", "session_summary", "quote", "said")
 
 ENDINGS = {
     "limit": "A usage limit cut it off.",
     "error": "An error cut it off.",
     "interrupted": "You interrupted it.",
+}
+
+# The board's groups, in their order. A finished line of work with a failing check is `red`.
+BOARD = {
+    "waiting": "Waiting for you",
+    "cut_off": "Cut off",
+    "red": "Left with a failing check",
+    "working": "At work",
+    "finished": "Replied",
 }
 
 # Each list of mem_recent_changes: its label, and whether its items opened.
@@ -47,6 +56,10 @@ _LABELS = {
     "constraint": "rule",
     "pending_item": "task",
     "user_request": "request",
+    "said": "your sentence",
+    "elsewhere": "on a branch that is not merged here",
+    "doubtful": "a guess, or long left: it does not block",
+    "evidence_behind": "history is still being read",
     "completed_item": "finished work",
     "project_dod": "project criterion",
     "mission_dod": "mission criterion",

@@ -25,6 +25,7 @@ _kind = click.argument(
 )
 _rule = click.argument("rule", callback=_json_object, metavar="RULE_JSON")
 _enabled = click.option("--enabled/--disabled", default=True, help="Whether it takes effect.")
+_replaces = click.option("--replaces", type=ITEM_ID, help="The one that this is an edit of.")
 
 policy = click.Group(
     "policy",
@@ -34,7 +35,16 @@ policy = click.Group(
     commands=[
         view("list", "mem_policy_list", "List the project's policies.", project_option),
         view("validate", "mem_policy_validate", "Check a policy without adding it.", _kind, _rule),
-        view("add", "mem_policy_add", "Add a policy.", _kind, _rule, _enabled, project_option),
+        view(
+            "add",
+            "mem_policy_add",
+            "Add a policy.",
+            _kind,
+            _rule,
+            _enabled,
+            _replaces,
+            project_option,
+        ),
         view("remove", "mem_policy_remove", "Remove a policy.", _id("policy_id"), project_option),
     ],
 )
@@ -62,6 +72,7 @@ inherit = click.Group(
                 help="Narrow it by types, tags, text_contains, limit.",
             ),
             _enabled,
+            _replaces,
             project_option,
         ),
         view(
@@ -84,8 +95,15 @@ repair = click.Group(
         view(
             "apply",
             "mem_repair_apply",
-            "Apply a proposed repair.",
+            "Apply a proposed repair, to these of its items or to all.",
             click.argument("repair_kind", type=click.Choice(get_args(RepairKind)), metavar="KIND"),
+            click.argument(
+                "observation_ids",
+                type=ITEM_ID,
+                nargs=-1,
+                metavar="[ID]...",
+                callback=lambda _, __, ids: ids or None,
+            ),
             project_option,
         ),
         view("list", "list_repairs", "List the repairs that were applied.", project_option),

@@ -35,6 +35,13 @@ def _terms(note: Note) -> frozenset[str]:
     return words.telling(clip(note.text)) | ({LEFT_BY_SESSION} if is_left else set())
 
 
+def _is_rewording(note: Note, old: Item) -> bool:
+    """Whether it says a failing check or a plan's step in other words."""
+    if old.type == "failed_check":
+        return tool.REWORDED in note.tags
+    return old.basis == "planned" and note.type == old.type
+
+
 def _words_at(turn: Turn, span: Span) -> str:
     """The user's come with whatever governs their meaning."""
     typed = typed_lines(turn.user) if span.part == "user" else []
@@ -59,11 +66,11 @@ class ActFolder:
             case Policy():
                 for item_id in acts.named_items(body):
                     self._named(item_id)
-                self._wake(Policies([self._add("policy", body.policy_kind, body=as_json(body))]))
+                self._wake(Policies([self._add_setting("policy", body.policy_kind, body)]))
             case Link():
-                self._add("inheritance", body.mode, body=as_json(body))
+                self._add_setting("inheritance", body.mode, body)
             case Restore():
-                self._restore(body.snapshot_id)
+                self._restore(body)
 
     def _add(self, kind: str, text: str, note: Note | None = None, **fields: Any) -> Item:
         return self._ledger.add(
@@ -79,17 +86,24 @@ class ActFolder:
             **fields,
         )
 
+    def _add_setting(self, kind: str, text: str, body: Policy | Link) -> Item:
+        """An edited one keeps its place among the others."""
+        origin = self._ledger.event._replace(at=body.since or self._act.at)
+        return self._add(kind, text, body=as_json(body), origin=origin)
+
     def _note(self, note: Note) -> None:
         ledger = self._ledger
         goals = ledger.open("objective") if note.type == "objective" else []
-        old = self._current(note.supersedes) if note.supersedes else None
-        if old and old.type == "failed_check" and tool.REWORDED in note.tags:
-            item = self._reworded_check(old, note.text)
+        old = self._latest_version(self._current(note.supersedes)) if note.supersedes else None
+        if old and _is_rewording(note, old):
+            item = self._reworded(old, note.text)
+            self._supersede(old, item, "supersedes")
         else:
             item = self._add(note.type, note.text, note, check=note.check, quote=self._quoted(note))
+            if note.supersedes:
+                old_id = old.id if old else note.supersedes
+                self._settle(old_id, "supersedes", status="superseded", replaced_by=item.id)
         item.tags, item.importance = tuple(note.tags), note.importance
-        if note.supersedes:
-            self._settle(note.supersedes, "supersedes", status="superseded", replaced_by=item.id)
         for goal in goals:
             if goal.state.status == "open" and goal.branch in (None, item.branch):
                 ledger.update(goal, "new_objective", status="superseded", replaced_by=item.id)
@@ -106,8 +120,27 @@ class ActFolder:
         text = _words_at(source.turn, anchor.span)
         return "" if BLANK in text else text
 
-    def _reworded_check(self, old: Item, text: str) -> Item:
-        """It is the same check in other words, so that a passing run still clears it."""
+    def _latest_version(self, item: Item | None) -> Item | None:
+        """The item, or what has since replaced it."""
+        seen = set()
+        while item and item.state.status == "superseded" and item.state.replaced_by not in seen:
+            seen.add(item.id)
+            if not (newer := self._current(item.state.replaced_by or 0)):
+                break
+            item = newer
+        return item
+
+    def _supersede(self, old: Item, new: Item, rule: str) -> None:
+        author = self._act.author
+        self._ledger.update(old, rule, status="superseded", replaced_by=new.id, settled_by=author)
+
+    def _reworded(self, old: Item, text: str) -> Item:
+        """It is the same check or step in other words, so the agent's work still closes it.
+
+        An act is folded in after its whole turn, which may have closed the item meanwhile.
+        """
+        state = old.state
+        is_over = state.status in ("done", "dropped") and not state.settled_by
         return self._ledger.add(
             old.type,
             text,
@@ -116,11 +149,13 @@ class ActFolder:
             basis=old.basis,
             rule=old.rule,
             terms=old.terms,
-            check=old.check,
-            at=old.state.at,
-            run=old.state.run,
+            status=state.status if is_over else "open",
+            at=state.at,
+            run=state.run,
             origin=Event(self._act.id, 0, 0, old.created_at, old.session_id, old.branch),
             item_id=self._act.id,
+            check=old.check,
+            reworded_from=(old.reworded_from or old.summary) if old.basis == "planned" else "",
         )
 
     def _settle(self, item_id: int, rule: str, **fields: Any) -> None:
@@ -129,7 +164,12 @@ class ActFolder:
         for item in self._named(item_id):
             if self._has_changed_since(item):
                 continue
+            newer = self._latest_version(item) if fields["status"] == "open" else None
             self._ledger.update(item, rule, **fields, settled_by=self._act.author)
+            # Only one version is live. But a rule that overruled a decision says more than that.
+            is_live = newer and newer is not item and newer.state.status == "open"
+            if newer and is_live and newer.is_rule <= item.is_rule:
+                self._supersede(newer, item, "earlier_version_reopened")
             if fields["status"] == "dismissed":
                 self._bring_back_replaced(item)
 
@@ -210,16 +250,20 @@ class ActFolder:
                 if item and item.state.status == entry.status:  # Else it has moved on since.
                     self._return_to(item, entry.before, "undo")
 
-    def _restore(self, snapshot_id: int) -> None:
-        if seq := self._seq_of(snapshot_id):
-            for stored, state in items.states_at(self._store, self._act.project_id, seq):
-                self._return_to(self._ledger.get(stored.id) or stored, state, "restore")
+    def _restore(self, restore: Restore) -> None:
+        if seq := self._seq_of(restore.snapshot_id):
+            changed = items.to_restore(self._store, self._act.project_id, seq, restore.is_undo)
+            for stored, state in changed:
+                self._return_to(self._ledger.get(stored.id) or stored, state, items.RESTORE)
 
     def _return_to(self, item: Item, state: State | None, rule: str) -> None:
         if state:
             self._ledger.update(item, rule, **asdict(state))
         elif item.state.status != "dropped":
-            self._ledger.update(item, rule, status="dropped", settled_by=self._act.author)
+            # Undoing one's own note is no judgement on its words, which packs may quote again.
+            is_own = rule == "undo" and item.author == self._act.author
+            by = None if is_own else self._act.author
+            self._ledger.update(item, rule, status="dropped", settled_by=by)
 
     def _wake(self, policies: Policies) -> None:
         for stored in items.with_status(self._store, self._act.project_id, "dormant", WORK):

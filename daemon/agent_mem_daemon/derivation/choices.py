@@ -19,7 +19,7 @@ _FRESH_FOR = 3  # Events.
 
 def correct(folding: Folding, text: str, new: Item) -> None:
     """Supersede the choice that this sentence turns down by name."""
-    rejected = rejected_in(text)
+    rejected = rejected_in(text) - words.telling("decision choice")
     if not rejected or new.type not in ("quote", "decision", "constraint"):
         return
     named = [
@@ -28,7 +28,7 @@ def correct(folding: Folding, text: str, new: Item) -> None:
         if item.state.status == "open" and item.span.source_id != folding.ledger.event.id
         if item is not new and (item.type == "decision" or item.rule == "choice")
         if new.author == "user" or (item.author == "agent" and item.basis != "stated")
-        if rejected - words.telling("decision choice") <= _chosen(item.summary)
+        if rejected <= _chosen(item.summary)
     ]
     for item in named if len(named) <= _MOST_NAMED else ():
         folding.ledger.update(item, "corrected", new.span, status="superseded", replaced_by=new.id)

@@ -58,5 +58,6 @@ class Folding:
         return [
             item
             for item in self.ledger.matching(words.telling(clip(text)))
-            if item.type in kinds and self.is_here(item) and identity(clip(item.summary)) == key
+            if item.type in kinds and self.is_here(item)
+            if key in (identity(clip(item.summary)), identity(item.reworded_from) or None)
         ]

@@ -4,7 +4,7 @@ from agent_mem_daemon import words
 from agent_mem_daemon.derivation.folding import Folding
 from agent_mem_daemon.derivation.text import cue_tables
 from agent_mem_daemon.derivation.text.wording import ERASED, folded, identity
-from agent_mem_daemon.model.items import LEFT_BY_SESSION, Span, Status, clip
+from agent_mem_daemon.model.items import LEFT_BY_SESSION, Item, Span, Status, clip
 from agent_mem_daemon.model.turns import Plan, Step, StepStatus, activity_lines
 
 _STATUS: dict[StepStatus, Status] = {
@@ -37,7 +37,7 @@ def track(folding: Folding) -> None:
             _track_step(folding, step, span, is_the_reply)
     for item in ledger.marked(LEFT_BY_SESSION):
         is_own_step = item.basis == "planned" and folding.is_own(item)
-        if is_own_step and item.state.status == "open" and step_key(item.summary) not in current:
+        if is_own_step and item.state.status == "open" and key_of(item) not in current:
             ledger.update(item, "plan_rewritten", status="dropped")
 
 
@@ -45,11 +45,16 @@ def step_key(text: str) -> str:
     return identity(clip(text))
 
 
+def key_of(item: Item) -> str:
+    return step_key(item.reworded_from or item.summary)
+
+
 def _track_step(folding: Folding, step: Step, span: Span, is_the_reply: bool) -> None:
     status = _STATUS[step.status]
     known = [twin for twin in folding.twins(step.step, "pending_item") if twin.basis != "inferred"]
     # "Run the tests" in another session's finished plan was another step.
     known = [twin for twin in known if twin.state.status == "open" or folding.is_own(twin)]
+    known = [twin for twin in known if twin.state.status == "open"] or known
     if not known:
         folding.ledger.add(
             "pending_item",

@@ -53,6 +53,7 @@ class Policy(Body, kw_only=True):
     policy_kind: str
     rule: dict[str, Any]
     enabled: bool = True
+    since: int = 0  # If it is an edit: when its first version was made.
 
 
 class Link(Body, kw_only=True):
@@ -60,6 +61,7 @@ class Link(Body, kw_only=True):
     mode: InheritanceMode
     selector: dict[str, Any] = {}
     enabled: bool = True
+    since: int = 0  # If it is an edit: when its first version was made.
 
 
 class Snapshot(Body, kw_only=True):
@@ -73,6 +75,7 @@ class Snapshot(Body, kw_only=True):
 
 class Restore(Body, kw_only=True):
     snapshot_id: int
+    is_undo: bool = False  # The snapshot is the one that an earlier restore took.
 
 
 AnyBody = Note | Mark | Repair | Undo | Policy | Link | Snapshot | Restore

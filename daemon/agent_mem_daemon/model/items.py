@@ -144,6 +144,7 @@ class Item(Struct, kw_only=True, eq=False, array_like=True):
     importance: int = 3
     quote: str = ""  # Of a lesson or a confirmed rule: the user's words that it rests on.
     cut_off_by: str = ""  # Of a request that was cut off: how its turn ended.
+    reworded_from: str = ""  # Of a plan's step that was reworded: the plan's own words.
     merit: str = ""  # Of a typed sentence: how much it sounds like a wish, as a `Merit`.
     body: str = ""  # Of a policy or a link: its act's body, as JSON.
 

@@ -115,7 +115,9 @@ def policy_of(item: Item) -> Policy:
 class Policies:
     def __init__(self, policy_items: Iterable[Item]) -> None:
         self._rules: dict[str, list[Rule]] = {kind: [] for kind in POLICY_KINDS}
-        for policy in map(policy_of, sorted(policy_items, key=lambda item: item.order)):
+        for policy in map(
+            policy_of, sorted(policy_items, key=lambda item: (item.created_at, item.order))
+        ):
             if policy.enabled:
                 self._rules[policy.policy_kind].append(msgspec.convert(policy.rule, Rule))
         self.exist = any(self._rules.values())

@@ -24,6 +24,7 @@ def record_act(
     session_id: int | None = None,
     at: int | None = None,
     rank: int = 0,
+    branch: str | None = None,
 ) -> Act:
     if not call.may_reach(project, to_write=True):
         raise Refusal("only the user can change the rules that hold everywhere")
@@ -32,7 +33,7 @@ def record_act(
         if isinstance(body, Note):
             raise Refusal(f"nothing was saved: {reason}")
         body = replace(body, reason="") if isinstance(body, Mark) else body
-    branch = checkouts.branch_of(call, project)
+    branch = branch or checkouts.branch_of(call, project)
     typed_at = clock.now() + 1 if call.caller.author == "user" else None
     act = Act(
         id=call.store.new_id(),

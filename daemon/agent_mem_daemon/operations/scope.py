@@ -38,6 +38,10 @@ class Scope(NamedTuple):
         return [] if self.view.session_id else inherited_items(self.sources)
 
     @property
+    def for_onlooker(self) -> "Scope":
+        return self._replace(presence=self.presence._replace(is_onlooker=True))
+
+    @property
     def verdict(self) -> Verdict:
         return judge(self.state, self.presence, self.view.progress.head_seq > 0, self.is_incomplete)
 

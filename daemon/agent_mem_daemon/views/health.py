@@ -14,7 +14,7 @@ REPAIR_STATUS: dict[str, Status] = {
 }
 _ALIKE = 0.8
 _MOST_COMPARED = 40
-_POLARITY = words.telling("always never avoid without siempre nunca sin")
+_NO_SUBJECT = words.telling("always never avoid without please siempre nunca sin")
 _NEGATION = re.compile(r"\b(?:not?|never|avoid|without|nunca|sin)\b|n['’]t\b|ない|禁止|不|别", re.I)
 
 
@@ -25,15 +25,17 @@ class Pair(NamedTuple):
 
 
 def _subject(item: Item) -> frozenset[str]:
-    return item.words - _POLARITY
+    return item.words - _NO_SUBJECT
 
 
 def _is_alike(one: Item, other: Item) -> bool:
     own, its = _subject(one), _subject(other)
     if not own or len(own & its) < _ALIKE * len(own | its):
         return False
-    # "Migrate shard 3" is not "Migrate shard 4".
-    return not any(character.isdigit() for term in own ^ its for character in term)
+    # A word in the place of another, as "client" for "server", or any number, says something else.
+    return (own <= its or its <= own) and not any(
+        character.isdigit() for term in own ^ its for character in term
+    )
 
 
 def _alike_pairs(items: list[Item], others: list[Item]) -> list[tuple[Item, Item]]:
@@ -72,6 +74,12 @@ def _is_reordered(one: Item, other: Item) -> bool:
     return own != its
 
 
+def _says_no_more(item: Item, other: Item) -> bool:
+    """A further word narrows a rule or a decision, so those must have the same words."""
+    own, its = _subject(item), _subject(other)
+    return own == its or (own < its and item.type not in LASTING)
+
+
 def duplicates_and_opposites(open_items: list[Item]) -> tuple[list[Pair], list[Pair]]:
     """In a duplicate pair, `item` is the one to archive."""
     duplicates: dict[int, Pair] = {}
@@ -83,7 +91,7 @@ def duplicates_and_opposites(open_items: list[Item]) -> tuple[list[Pair], list[P
             continue
         if _denies(item) != _denies(other) or _is_reordered(item, other):
             opposites.append(Pair("opposite_statements", item, other))
-        else:
+        elif _says_no_more(item, other):
             duplicates.setdefault(item.id, Pair("duplicate", item, other))
     return list(duplicates.values()), opposites
 

@@ -49,6 +49,26 @@ class Mask:
     def of(cls, view: View) -> "Mask":
         return cls(view.policies, view.withdrawn)
 
+    @classmethod
+    def for_story(cls, view: View, derived: list[Item], excluded: Iterable[Item] = ()) -> "Mask":
+        """`derived` are its turns' items. A quoted "Pending: X" would mislead once X is settled."""
+        labelled = (item for item in derived if item.basis == "labelled")
+        settled = (i for i in labelled if i.state.settled_by and i.state.status != "open")
+        hidden = (item for item in derived if view.policies.hides(item, "pack", view.now))
+        return cls(view.policies, [*view.withdrawn, *settled], [*excluded, *hidden])
+
+    def applied_to(self, text: str, turn_id: int) -> str:
+        """The text with `…` for each hidden sentence."""
+
+        def shown(row: re.Match[str]) -> str:
+            line = row[0]
+            for sentence in reversed([*sentences.split(line)]):
+                if self.hides(sentence.text, turn_id):
+                    line = f"{line[: sentence.start]}…{line[sentence.end :]}"
+            return line
+
+        return "" if self.hides_turn(turn_id) else re.sub(".+", shown, text)
+
     def hide(self, hidden: Iterable[Item]) -> None:
         for item in hidden:
             if item.type == "hidden_turn":

@@ -15,11 +15,16 @@ class Presence(NamedTuple):
     parallel: tuple[StoredTurn, ...] = ()
     silent: tuple[StoredTurn, ...] = ()  # Taken to be cut off, though they may still be running.
     is_certain: bool = False  # Whether the caller named its host.
+    is_onlooker: bool = False  # A person who watches that turn, and has not just been given it.
 
     @property
     def key(self) -> tuple[object, ...]:
         groups = ([self.own] if self.own else [], self.parallel, self.silent)
-        return self.is_certain, *(tuple(stored.id for stored in group) for group in groups)
+        return (
+            self.is_certain,
+            self.is_onlooker,
+            *(tuple(stored.id for stored in group) for group in groups),
+        )
 
     def is_running(self, turn_id: int | None) -> bool:
         return any(stored and stored.id == turn_id for stored in (self.own, *self.parallel))

@@ -24,7 +24,9 @@ def governing(store: Store, project_id: int, kind: str) -> list[Item]:
     items = []
     for act in found:
         if marked.get(act.id, "open") == "open":
-            item = stand_in(Span(act.id, "user", 0, 0), kind, "", act.at)
+            item = stand_in(
+                Span(act.id, "user", 0, 0), kind, "", getattr(act.body, "since", 0) or act.at
+            )
             item.body, item.order = as_json(act.body), act.at
             items.append(item)
     return items

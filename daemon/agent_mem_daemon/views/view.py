@@ -66,9 +66,12 @@ class View:
         return self.revision != revision or self.policies.depend_on_time
 
     def _governing(self, kind: str) -> list[Item]:
+        """Latest first, by when each was first made."""
         if self.is_behind:
-            return unfolded.governing(self.store, self.project.id, kind)
-        return items.with_status(self.store, self.project.id, "open", [kind])
+            found = unfolded.governing(self.store, self.project.id, kind)
+        else:
+            found = items.with_status(self.store, self.project.id, "open", [kind])
+        return sorted(found, key=lambda item: (item.created_at, item.order), reverse=True)
 
     def items(self, status: Status, *types: str, most: int = -1) -> list[Item]:
         """Favoured ones first, then latest first. `most` only saves reading; more may come."""

@@ -5,14 +5,21 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from functools import lru_cache
-from itertools import chain
+from itertools import chain, takewhile
 from typing import NamedTuple
 
+from agent_mem_daemon import words
 from agent_mem_daemon.derivation.text import cue_tables
-from agent_mem_daemon.derivation.text.wording import folded
+from agent_mem_daemon.derivation.text.wording import folded, identity
 from agent_mem_daemon.derivation.wishes import Merit, without_opener
 from agent_mem_daemon.model.items import Item
+from agent_mem_daemon.views.masking import Mask
+from agent_mem_daemon.views.view import View
 
+_SENTENCES_WEIGHED = 1500  # The latest.
+_SENTENCES_RANKED = 160
+_LEAST_WORTH, _LEAST_IN_A_YOUNG_PROJECT = 1.9, 1.2
+_YOUNG_PROJECT = 60  # With fewer sentences there is no repetition to go by, so wording is enough.
 _ALIKE = 0.45  # The cosine from which two sentences say the same.
 _MOST_SESSIONS = 5  # More repetition than this adds nothing.
 _MOST_COMPARED = 24  # Of the sentences that share most words with one.
@@ -24,7 +31,12 @@ _SAME_SUBJECT = 0.85
 class Wish(NamedTuple):
     item: Item
     worth: float
-    sessions: int  # In which the user said something like it.
+    alike: list[Item]  # The other sentences that say the same.
+
+    @property
+    def sessions(self) -> int:
+        """In which the user said it, or something like it."""
+        return len({item.session_id for item in (self.item, *self.alike)})
 
     @property
     def is_likely(self) -> bool:
@@ -42,6 +54,19 @@ _merit = lru_cache(maxsize=1 << 12)(Merit.decode)
 @lru_cache(maxsize=1 << 12)
 def _is_negative(text: str) -> bool:
     return cue_tables.has(folded(text), "negation", "reproach")
+
+
+def likely_wishes(view: View, mask: Mask, known: list[Item], focus: str = "") -> Iterator[Wish]:
+    """Best first. `known` are the rules, lessons and quotes that say some of them already."""
+    said = view.items("open", "said", most=_SENTENCES_WEIGHED)[:_SENTENCES_WEIGHED]
+    covered = "\n".join(identity(f"{item.summary} {item.quote}") for item in known)
+    least = _LEAST_IN_A_YOUNG_PROJECT if len(said) < _YOUNG_PROJECT else _LEAST_WORTH
+    ranked = Wishes(said, words.telling(focus), _SENTENCES_RANKED).ranked()
+    for wish in takewhile(lambda wish: wish.worth >= least, ranked):
+        item = wish.item
+        is_known = identity(item.summary)[-40:] in covered
+        if wish.is_likely and not (is_known or mask.hides(item.summary, item.span.source_id)):
+            yield wish
 
 
 class Wishes:
@@ -62,31 +87,32 @@ class Wishes:
     def ranked(self) -> Iterator[Wish]:
         """Best first. Each one lowers its near twins, so that a list does not repeat itself.
 
-        Likeness is costly, so each waits at the most that it could be worth until its turn comes.
+        Finding twins is costly, so each is queued at its highest possible worth, and is compared
+        with the others only when it reaches the front.
         """
         queue = [(-self._worth(n, _MOST_SESSIONS), n) for n in range(len(self._said))]
         queue = sorted(queue)[: self._most if self._most >= 0 else None]
-        known: dict[int, tuple[dict[int, float], int]] = {}
+        known: dict[int, tuple[dict[int, float], Wish]] = {}
         shares = [1.0] * len(self._said)
         subjects = Counter[frozenset[str]]()
         while queue:
             hoped, number = heapq.heappop(queue)
             if number not in known:
                 alike = self._alike(number)
-                twins = (
-                    other
+                twins = [
+                    self._said[other]
                     for other, cosine in alike.items()
                     if cosine >= _ALIKE and self._forbids(other) == self._forbids(number)
-                )
-                known[number] = alike, len({self._said[n].session_id for n in (number, *twins)})
-            alike, sessions = known[number]
-            worth = self._worth(number, sessions - 1) * shares[number]
+                ]
+                known[number] = alike, Wish(self._said[number], 0, twins)
+            alike, wish = known[number]
+            worth = self._worth(number, wish.sessions - 1) * shares[number]
             if subject := self._subject(number):
                 worth *= _SAME_SUBJECT ** subjects[subject]
             if worth < -hoped:
                 heapq.heappush(queue, (-worth, number))
                 continue
-            yield Wish(self._said[number], worth, sessions)
+            yield wish._replace(worth=worth)
             subjects[self._subject(number)] += 1
             for other, cosine in alike.items():
                 lowered = shares[other] * (_AFTER_A_TWIN if cosine >= _ALIKE else 1)

@@ -9,6 +9,7 @@ const STALE_MS = 30_000; // Relative times, and the checked-out branch, change w
 const NOTICE_MS = 15_000;
 const AIMING_MS = 1500;
 const NO_DAEMON = "The daemon has stopped. Run agent-mem ui to go on.";
+const NO_ANSWER = "The daemon did not answer. Run agent-mem ui.";
 const SIGNED_OUT = "This tab is no longer signed in, as after a restart of the daemon. Run agent-mem ui to go on.";
 
 const main = document.getElementById("main");
@@ -26,6 +27,11 @@ let noticeTimer;
 const parse = (html) => new DOMParser().parseFromString(html, "text/html");
 
 function show(page) {
+  // What joins a list while it is being looked at has not been agreed to.
+  for (const box of page.querySelectorAll(".choice input")) {
+    const shown = main.querySelector(`.choice input[value="${box.value}"]`);
+    box.defaultChecked = shown?.defaultChecked ?? false;
+  }
   morph(main, page.getElementById("main"));
   shownAt = Date.now();
 }
@@ -94,40 +100,81 @@ async function poll() {
   setTimeout(poll, POLL_MS);
 }
 
+// A line is emptied as it is sent, so that what is typed next is safe. Returns how to put it back.
+function takeDraft(form) {
+  if (form.dataset.clears !== "at-once") return () => {};
+  const line = form.querySelector("input[required]");
+  const sent = line.value;
+  line.value = "";
+  return () => (line.value = [sent, line.value].filter(Boolean).join(" "));
+}
+
+// Returns whether the change was made.
 async function send(form, body) {
   const response = await fetch(form.action, { method: "POST", body });
   const html = await response.text();
   const page = parse(html);
-  if (!response.ok) return complain(page.getElementById("problem")?.textContent ?? html);
-  if (new URL(response.url).pathname !== location.pathname) return location.assign(response.url);
-  const heirs = rowsFromCurrent();
-  if ("clears" in form.dataset) form.reset();
-  show(page);
-  announce(...page.getElementById("notice").childNodes);
-  keepUndo(form);
-  if (!currentRow()) focusRow(heirs.find((row) => row.isConnected));
+  if (!response.ok) {
+    complain(page.getElementById("problem")?.textContent ?? html);
+  } else if (new URL(response.url).pathname !== location.pathname) {
+    location.assign(response.url);
+  } else {
+    const nextRows = rowsFromCurrent();
+    if (form.dataset.clears === "") form.reset();
+    show(page);
+    announce(...page.getElementById("notice").childNodes);
+    keepUndo(form);
+    if (!currentRow()) focusRow(nextRows.find((row) => row.isConnected));
+  }
+  return response.ok;
 }
 
-document.addEventListener("submit", (event) => {
-  const form = event.target;
-  if (form.method !== "post") return;
-  event.preventDefault();
-  const body = new URLSearchParams(new FormData(form, event.submitter));
+function submit(form, button) {
+  const body = new URLSearchParams(new FormData(form, button));
+  // The page's query may have changed since the undo was offered.
+  if (undos.includes(form)) body.set("back", location.pathname + location.search);
   const request = `${form.action} ${body}`;
   if (queued.has(request)) return;
   queued.add(request);
   changesSent += 1;
+  const putDraftBack = takeDraft(form);
   inTurn(async () => {
-    await send(form, body).catch(() => complain("The daemon did not answer. Run agent-mem ui."));
+    if (!(await send(form, body).catch(() => complain(NO_ANSWER)))) putDraftBack();
     queued.delete(request);
   });
+}
+
+// The same page with another query. Loading it afresh would lose drafts and the way to undo.
+function showInPlace(url) {
+  changesSent += 1;
+  inTurn(async () => {
+    const response = await fetch(url).catch(() => null);
+    if (!response?.ok) return location.assign(url);
+    history.replaceState(null, "", url);
+    show(parse(await response.text()));
+  });
+}
+
+document.addEventListener("submit", (event) => {
+  const form = event.target;
+  if (form.method === "post") submit(form, event.submitter);
+  else if ("inPlace" in form.dataset) showInPlace(`?${new URLSearchParams(new FormData(form))}`);
+  else return;
+  event.preventDefault();
 });
+
+document.addEventListener("undo", () => undos.length && submit(undos.at(-1)));
 
 document.addEventListener("pointermove", () => (pointedAt = Date.now()));
 
 document.addEventListener("click", async (event) => {
   // The second half of a double click would land on the row that has just moved up.
   if (event.detail > 1 && event.target.closest("main form[method=post] button")) event.preventDefault();
+  const link = event.target.closest("a[data-in-place]");
+  if (link && !(event.ctrlKey || event.metaKey || event.shiftKey)) {
+    event.preventDefault();
+    showInPlace(link.href);
+  }
   const source = document.getElementById(event.target.dataset.copies ?? "");
   if (source) {
     await navigator.clipboard.writeText(source.textContent);

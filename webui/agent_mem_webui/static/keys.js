@@ -1,4 +1,4 @@
-// Keyboard shortcuts. Each presses a link or a button that the page already has.
+// Keyboard shortcuts. Most press a link or a button that the page already has.
 
 import { inTurn, isWorking } from "./queue.js";
 
@@ -27,6 +27,8 @@ const COMMANDS = {
   k: () => step(-1),
   "/": () => document.getElementById("search")?.focus(),
   n: () => document.getElementById("note")?.focus(),
+  b: () => document.getElementById("task")?.focus(),
+  u: () => document.dispatchEvent(new Event("undo")),
   "?": () => document.getElementById("keys").togglePopover(),
 };
 
@@ -36,12 +38,17 @@ function commandFor(event) {
   const { key } = event;
   const wasGoing = isGoing;
   isGoing = key === "g";
-  if (!wasGoing && key in COMMANDS) return COMMANDS[key];
+  if (!wasGoing && key in COMMANDS) return key === "u" && event.repeat ? null : COMMANDS[key];
   const control = wasGoing
     ? named(document, "data-go", key)
     : named(currentRow(), "data-row-press", key) ?? named(document, "data-press", key);
   // A held key must not settle one row after another.
-  return control && !event.repeat ? () => control.click() : null;
+  return control && !event.repeat ? () => press(control) : null;
+}
+
+function press(control) {
+  control.click();
+  if (control.matches("details[open] > summary")) control.parentNode.querySelector("input[required]")?.focus();
 }
 
 document.addEventListener("keydown", (event) => {

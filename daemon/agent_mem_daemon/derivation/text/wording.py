@@ -6,7 +6,8 @@ from functools import lru_cache
 ERASED = "█"
 
 _LINK = re.compile(r"\[([^\[\]]{1,200})\]\([^()\s]{1,500}\)")
-_EMPHASIS = re.compile(r"(`[^`]{1,400}`|/\*\*|\*\*/)|\*\*")  # In code or a glob, it is none.
+# In code, a glob, a power or `**kwargs`, it is none.
+_EMPHASIS = re.compile(r"(`[^`]{1,400}`|/\*\*|\*\*/|(?<=\w)\*\*(?=[0-9])|\*\*kw)|\*\*")
 _QUOTE_MARKS = frozenset('`"“「«')
 _QUOTED = re.compile(
     r'`[^`]{1,400}`|"[^"]{1,400}"|“[^“”]{1,400}”|「[^「」]{1,400}」|«[^«»]{1,400}»'

@@ -9,12 +9,8 @@ from agent_mem_daemon import clock
 from agent_mem_daemon.operations.call import Call, Caller, Json
 from agent_mem_daemon.operations.handoff import doc_refresh
 from agent_mem_daemon.operations.ids import owner_of, shown_item
-from agent_mem_daemon.operations.results import (
-    Result,
-)
-from agent_mem_daemon.operations.scope import (
-    wait_for_fold,
-)
+from agent_mem_daemon.operations.results import Result
+from agent_mem_daemon.operations.scope import wait_for_fold
 from agent_mem_daemon.operations.service import Service
 from agent_mem_daemon.operations.table import operation
 from agent_mem_daemon.store.connection import Store

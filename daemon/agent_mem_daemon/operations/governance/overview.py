@@ -11,16 +11,8 @@ from agent_mem_daemon import clock
 from agent_mem_daemon.derivation.unfinished import CUT_OFF_RULE
 from agent_mem_daemon.model.items import DOD, PENDING, Item, clip
 from agent_mem_daemon.operations.call import Call, Json
-from agent_mem_daemon.operations.results import (
-    Result,
-    ShortItem,
-    session_filter,
-    short_items,
-)
-from agent_mem_daemon.operations.scope import (
-    presence_in,
-    view_of,
-)
+from agent_mem_daemon.operations.results import Result, ShortItem, session_filter, short_items
+from agent_mem_daemon.operations.scope import presence_in, view_of
 from agent_mem_daemon.operations.table import operation
 from agent_mem_daemon.store.connection import Store
 from agent_mem_daemon.store.tables import items, metrics, sessions, timeline, turns

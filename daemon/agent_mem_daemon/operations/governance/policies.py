@@ -1,11 +1,11 @@
 """Policies and inheritance links."""
 
-from msgspec.structs import asdict
+from msgspec.structs import replace
 
 from agent_mem_daemon import clock
 from agent_mem_daemon.capture.cleaning import clean_act
 from agent_mem_daemon.model import policies
-from agent_mem_daemon.model.acts import Link, Mark, Policy
+from agent_mem_daemon.model.acts import Act, Link, Mark, Policy
 from agent_mem_daemon.model.items import Item
 from agent_mem_daemon.operations.acting import record_act
 from agent_mem_daemon.operations.call import Call, Json
@@ -60,7 +60,8 @@ class Validation(Result):
 
 
 def _policy(project: Project, policy_id: int, at: int, policy: Policy) -> ListedPolicy:
-    return ListedPolicy(policy_id, project.key, **asdict(policy), created_at=clock.iso(at))
+    kind, rule = policy.policy_kind, policy.rule
+    return ListedPolicy(policy_id, project.key, kind, rule, policy.enabled, clock.iso(at))
 
 
 def _link(call: Call, project: Project, link_id: int, at: int, link: Link) -> ListedLink:
@@ -69,6 +70,19 @@ def _link(call: Call, project: Project, link_id: int, at: int, link: Link) -> Li
     return ListedLink(
         link_id, project.key, source_key, link.mode, link.selector, link.enabled, clock.iso(at)
     )
+
+
+def _save(
+    call: Call, project: Project, body: Policy | Link, in_force: list[Item], replaces: int | None
+) -> Act:
+    """An edit takes the old one's place in their order, and one `undo` takes it back."""
+    if not replaces:
+        return record_act(call, project, body)
+    if not (old := next((item for item in in_force if item.id == replaces), None)):
+        raise NotFound(f"#{replaces} was removed or changed meanwhile, so nothing was saved")
+    act = record_act(call, project, replace(body, since=old.created_at))
+    record_act(call, project, Mark(ids=[old.id], status="dropped"), at=act.at, rank=1)
+    return act
 
 
 def _remove(
@@ -92,7 +106,7 @@ def mem_policy_add(call: Call, arguments: tool.PolicyAdd) -> ListedPolicy:
     policy = clean_act(
         Policy(policy_kind=arguments.policy_kind, rule=arguments.rule, enabled=arguments.enabled)
     )
-    act = record_act(call, project, policy)
+    act = _save(call, project, policy, view_of(call, project).own_policies, arguments.replaces)
     return _policy(project, act.id, act.at, policy)
 
 
@@ -129,7 +143,17 @@ def mem_inheritance_add(call: Call, arguments: tool.InheritanceAdd) -> ListedLin
     )
     if not source.id:
         raise NotFound(f"nothing is stored for {source.key} yet")
-    act = record_act(call, project, link)
+    links, replaces = view_of(call, project).links, arguments.replaces
+    for item in links:
+        known = link_of(item)
+        if item.id != replaces and replace(known, since=0, enabled=link.enabled) == link:
+            if replaces:
+                raise Refusal(f"link #{item.id} says this already, so nothing was saved")
+            if known.enabled == link.enabled:
+                return _link(call, project, item.id, item.created_at, known)
+            replaces = item.id
+            break
+    act = _save(call, project, link, links, replaces)
     return _link(call, project, act.id, act.at, link)
 
 

@@ -5,15 +5,8 @@ from msgspec import Struct
 from agent_mem_daemon import clock
 from agent_mem_daemon.operations import checkouts
 from agent_mem_daemon.operations.call import Call, Caller
-from agent_mem_daemon.operations.results import (
-    Listing,
-    Result,
-    listing,
-)
-from agent_mem_daemon.operations.scope import (
-    Scope,
-    scope_at,
-)
+from agent_mem_daemon.operations.results import Listing, Result, listing
+from agent_mem_daemon.operations.scope import Scope, scope_at
 from agent_mem_daemon.operations.service import Service
 from agent_mem_daemon.operations.table import operation
 from agent_mem_daemon.store import merging
@@ -70,7 +63,7 @@ def list_projects(call: Call, arguments: tool.Nothing) -> Listing[ProjectSummary
     checkouts.ask_together(call, map(call.place, latest), call.caller.branch)
     for project in known[len(latest) :]:
         checkouts.do_without_git(call, project)
-    return listing(describe(scope_at(call, p, checkouts.of(call, p))) for p in known)
+    return listing(describe(scope_at(call, p, checkouts.of(call, p)).for_onlooker) for p in known)
 
 
 class Merge(Struct):

@@ -9,7 +9,7 @@ from agent_mem_daemon.model.acts import Act, AnyBody, Repair
 from agent_mem_daemon.model.items import DOD, Item
 from agent_mem_daemon.operations.acting import record_act
 from agent_mem_daemon.operations.call import Call, Json
-from agent_mem_daemon.operations.handoff.work import verdict_summary
+from agent_mem_daemon.operations.handoff.work import claimed_too_early
 from agent_mem_daemon.operations.results import (
     Listing,
     Result,
@@ -18,10 +18,7 @@ from agent_mem_daemon.operations.results import (
     short_item,
     short_items,
 )
-from agent_mem_daemon.operations.scope import (
-    scope_of,
-    wait_for_fold,
-)
+from agent_mem_daemon.operations.scope import scope_of, wait_for_fold
 from agent_mem_daemon.operations.table import operation
 from agent_mem_daemon.store.tables import acts, items
 from agent_mem_daemon.views import health
@@ -97,8 +94,8 @@ def _proposals(view: View, found: Findings) -> list[Proposal]:
 
 class Conflict(Result):
     kind: str
-    item: ShortItem | None = None
-    other: ShortItem | None = None
+    item: ShortItem
+    other: ShortItem
 
 
 class HealthFigures(Result, kw_only=True):
@@ -126,12 +123,13 @@ class Health(HealthFigures, kw_only=True):
 def mem_health(call: Call, arguments: tool.InProject) -> Health:
     scope = scope_of(call, arguments)
     view, state = scope.view, scope.state
-    found, mismatch = _findings(view, state), verdict_summary(view, scope.verdict).closure_mismatch
+    found, mismatch = _findings(view, state), claimed_too_early(view, scope.verdict)
 
     def pairs(entries: list[health.Pair]) -> list[Conflict]:
         return [Conflict(p.kind, short_item(p.item), short_item(p.other)) for p in entries]
 
-    contradictions = pairs(found.contradictions) + [Conflict("closure_mismatch")] * mismatch
+    early = [health.Pair("closure_mismatch", *mismatch)] if mismatch else []
+    contradictions = pairs(found.contradictions + early)
     gaps = len(found.dod_gaps)
     criteria = gaps + view.count("done", DOD)
     return Health(
@@ -144,7 +142,7 @@ def mem_health(call: Call, arguments: tool.InProject) -> Health:
         dod_missing_count=gaps,
         dod_coverage_ratio=round(1 - gaps / criteria, 3) if criteria else 1.0,
         open_work_count=len(state.work),
-        closure_mismatch=mismatch,
+        closure_mismatch=bool(mismatch),
         duplicates=pairs(found.duplicates),
         contradictions=contradictions,
         stale_items=short_items(found.stale),
@@ -157,6 +155,7 @@ class ProposedRepair(Struct):
     repair_kind: str
     supported_apply: bool
     observation_ids: list[int]
+    items: list[ShortItem]
     reason: str
     health_report_id: None = None  # Proposals come from the present, not from a stored report.
 
@@ -165,7 +164,9 @@ class ProposedRepair(Struct):
 def mem_repair_propose(call: Call, arguments: tool.InProject) -> Listing[ProposedRepair]:
     view, state, *_ = scope_of(call, arguments)
     return listing(
-        ProposedRepair(kind, kind in health.REPAIR_STATUS, [item.id for item in found], reason)
+        ProposedRepair(
+            kind, kind in health.REPAIR_STATUS, [i.id for i in found], short_items(found), reason
+        )
         for kind, _, reason, found in _proposals(view, _findings(view, state))
     )
 
@@ -203,6 +204,8 @@ def mem_repair_apply(call: Call, arguments: tool.RepairApply) -> AppliedRepair:
     ids = [
         item.id for proposal in proposals if proposal.repair_kind == kind for item in proposal.items
     ]
+    if arguments.observation_ids is not None:
+        ids = [item_id for item_id in ids if item_id in arguments.observation_ids]
     if not ids:
         raise Refusal(f"{kind} has nothing to do; mem_repair_propose lists what does")
     return _applied(

@@ -1,6 +1,7 @@
 """Snapshots: named points in a project's record."""
 
 import hashlib
+import re
 
 import msgspec
 from msgspec import Struct
@@ -9,27 +10,23 @@ from msgspec.structs import asdict
 from agent_mem_daemon import clock
 from agent_mem_daemon.capture.cleaning import clean_text
 from agent_mem_daemon.model.acts import Act, Restore, Snapshot
-from agent_mem_daemon.model.items import TYPES
+from agent_mem_daemon.model.items import TYPES, Item
+from agent_mem_daemon.model.policies import policy_of
 from agent_mem_daemon.operations.acting import record_act
 from agent_mem_daemon.operations.call import Call, Caller, Json
 from agent_mem_daemon.operations.handoff.packs import PackResult
-from agent_mem_daemon.operations.results import (
-    Listing,
-    ShortItem,
-    listing,
-    short_item,
-)
-from agent_mem_daemon.operations.scope import (
-    wait_for_fold,
-)
+from agent_mem_daemon.operations.results import Listing, ShortItem, listing, short_item
+from agent_mem_daemon.operations.scope import wait_for_fold
 from agent_mem_daemon.operations.service import Service
 from agent_mem_daemon.operations.table import operation
-from agent_mem_daemon.store.tables import acts, items, timeline
+from agent_mem_daemon.store.tables import acts, items, projects, timeline
 from agent_mem_daemon.store.tables.projects import Project
+from agent_mem_daemon.views.inheritance import link_of
 from agent_mem_protocol import arguments as tool
 from agent_mem_protocol.errors import NotFound, Refusal
 
 SNAPSHOT_VERSION = 1
+_BEFORE_A_RESTORE = re.compile(r"before restoring \d+")  # The label of one that a restore took.
 
 
 def _hash(*lines: object) -> str:
@@ -130,15 +127,41 @@ def snapshot_diff(call: Call, arguments: tool.SnapshotRestore) -> SnapshotDiff:
     """What restoring would change."""
     project = call.project(arguments.project_key)
     wait_for_fold(call, project)
-    act, _ = _checked(call, project, arguments.snapshot_id)
+    act, snapshot = _checked(call, project, arguments.snapshot_id)
     seq = timeline.last_seq_before(call.store, project.id, act.at, acts.tie(act))
     changes = [
-        RestoredItem(**asdict(short_item(item)), restored_status=status)
-        for item, then in items.states_at(call.store, project.id, seq)
+        RestoredItem(**asdict(_described(call, item)), restored_status=status)
+        for item, then in items.to_restore(call.store, project.id, seq, _is_undo(snapshot))
         if (status := then.status if then else "dropped") != item.state.status
         and item.type in (*TYPES, "policy", "inheritance", "unverified_edit")
     ]
     return SnapshotDiff(changes, len(changes), _listed(project, act))
+
+
+def _is_undo(snapshot: Snapshot) -> bool:
+    return bool(_BEFORE_A_RESTORE.fullmatch(snapshot.label))
+
+
+def _described(call: Call, item: Item) -> ShortItem:
+    """A policy's or a link's own summary is only its kind."""
+    shown = short_item(item)
+    if item.type == "policy":
+        rule = policy_of(item).rule
+        shown.summary += _terms(
+            {**rule["selector"], "days": rule.get("days"), "as": rule.get("tags")}
+        )
+        shown.summary += f' "{rule["note"]}"' if rule.get("note") else ""
+    elif item.type == "inheritance":
+        source = projects.by_uid(call.store, (link := link_of(item)).source_uid)
+        shown.summary += f" from {source.key if source else 'a project that is gone'}"
+        shown.summary += _terms(link.selector)
+    return shown
+
+
+def _terms(fields: Json) -> str:
+    values = {name: v if isinstance(v, list) else [v] for name, v in fields.items() if v}
+    terms = "; ".join(f"{name}: {', '.join(map(str, each))}" for name, each in values.items())
+    return terms and f" ({terms})"
 
 
 class Restored(ListedSnapshot, kw_only=True):
@@ -154,9 +177,9 @@ async def mem_snapshot_restore(
 ) -> Restored:
     def restore(call: Call) -> Json:
         project = call.project(arguments.project_key, to_write=True)
-        act, _ = _checked(call, project, arguments.snapshot_id)
+        act, snapshot = _checked(call, project, arguments.snapshot_id)
         present = _take(call, project, f"before restoring {act.id}")
-        record_act(call, project, Restore(snapshot_id=act.id))
+        record_act(call, project, Restore(snapshot_id=act.id, is_undo=_is_undo(snapshot)))
         return {**asdict(_listed(project, act)), "undo_snapshot_id": present.id}
 
     def is_exact(call: Call) -> bool:

@@ -9,16 +9,8 @@ from agent_mem_daemon.git import identity
 from agent_mem_daemon.git.checkout import Checkout
 from agent_mem_daemon.operations import checkouts
 from agent_mem_daemon.operations.call import Call
-from agent_mem_daemon.operations.results import (
-    Listing,
-    Result,
-    ShortItem,
-    listing,
-    short_items,
-)
-from agent_mem_daemon.operations.scope import (
-    view_of,
-)
+from agent_mem_daemon.operations.results import Listing, Result, ShortItem, listing, short_items
+from agent_mem_daemon.operations.scope import scope_at, view_of
 from agent_mem_daemon.operations.table import operation
 from agent_mem_daemon.store.tables import projects, timeline
 from agent_mem_daemon.store.tables.projects import Project
@@ -43,6 +35,7 @@ class BoardRow(Result):
     state: State
     why: str
     request: str
+    reasons: list[str]  # What the completion check would say there.
     failed_checks: list[ShortItem]
     shared_files: list[str]  # Another line of work has changed these too.
 
@@ -63,7 +56,9 @@ def board(call: Call, arguments: tool.Nothing) -> Listing[BoardRow]:
     checkouts.ask_together(call, map(locate, folders))
     rows = [row for project, lines in found for row in _rows(call, project, lines, folders)]
     rows.sort(key=lambda row: row.at, reverse=True)
-    return listing(sorted(rows, key=lambda row: get_args(State).index(row.state)))
+    return listing(
+        sorted(rows, key=lambda row: (get_args(State).index(row.state), not row.failed_checks))
+    )
 
 
 def lines_here(call: Call, project: Project, since: int) -> list[LineOfWork]:
@@ -95,6 +90,7 @@ def _rows(
                 continue  # Its branch has been merged or deleted.
             checkout = seen if seen.is_own(line.branch) else checkout
         others = (other.files for other in lines if other is not line and _may_clash(line, other))
+        scope = scope_at(call, project, checkout)
         yield BoardRow(
             project_key=project.key,
             branch=line.branch,
@@ -104,9 +100,10 @@ def _rows(
             turn_id=last.id,
             at=clock.iso(last.turn.active_at),
             state=line.state,
-            why=how_it_stopped(last.turn),
+            why=how_it_stopped((line.withdrawn or last).turn),
             request=request_of(line.asking, 120, mask),
-            failed_checks=short_items(view.state(checkout).failed_checks),
+            reasons=[*scope.verdict.obstacles],
+            failed_checks=short_items(scope.state.failed_checks),
             shared_files=sorted(line.files & frozenset().union(*others)),
         )
 

@@ -13,9 +13,7 @@ from agent_mem_daemon.operations.acting import calling_turn, record_act, why_not
 from agent_mem_daemon.operations.call import Call, Caller, Json
 from agent_mem_daemon.operations.handoff.work import CompletionCheck
 from agent_mem_daemon.operations.ids import owner_of, shown_item
-from agent_mem_daemon.operations.scope import (
-    view_of,
-)
+from agent_mem_daemon.operations.scope import view_of
 from agent_mem_daemon.operations.service import Service
 from agent_mem_daemon.operations.table import operation
 from agent_mem_daemon.store.tables import acts, anchors, items

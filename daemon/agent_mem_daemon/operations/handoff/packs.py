@@ -12,15 +12,8 @@ from agent_mem_daemon import clock
 from agent_mem_daemon.derivation.unfinished import CUT_OFF_RULE
 from agent_mem_daemon.operations.call import Call, NotYetWritten
 from agent_mem_daemon.operations.handoff import project_doc
-from agent_mem_daemon.operations.results import (
-    Result,
-    ShortItem,
-    short_item,
-)
-from agent_mem_daemon.operations.scope import (
-    Scope,
-    scope_of,
-)
+from agent_mem_daemon.operations.results import Result, ShortItem, short_item
+from agent_mem_daemon.operations.scope import Scope, scope_of
 from agent_mem_daemon.operations.table import URGENT, operation
 from agent_mem_daemon.store.connection import Store
 from agent_mem_daemon.store.tables import timeline, turns
@@ -191,7 +184,7 @@ class ExplainedPack(PackResult):
 @operation()
 def explain_pack(call: Call, arguments: tool.Pack) -> ExplainedPack:
     """The same pack, with where each part is from, and what was left out. It is not measured."""
-    built, _ = build(call, scope_of(call, arguments), arguments)
+    built, _ = build(call, scope_of(call, arguments).for_onlooker, arguments)
     reasons = (("over_budget", built.pack.left_out), ("policy", built.pack.excluded))
     left_out = [LeftOut(**asdict(short_item(i)), why=why) for why, items in reasons for i in items]
     stretches = list(_stretches(call.store, built.pack))

@@ -16,15 +16,8 @@ from agent_mem_daemon.model.items import clip
 from agent_mem_daemon.operations.call import Call, Caller, Json
 from agent_mem_daemon.operations.handoff import packs
 from agent_mem_daemon.operations.handoff.board import SHOWN_FOR, lines_here
-from agent_mem_daemon.operations.results import (
-    Listing,
-    Result,
-    listing,
-)
-from agent_mem_daemon.operations.scope import (
-    scope_of,
-    view_of,
-)
+from agent_mem_daemon.operations.results import Listing, Result, listing
+from agent_mem_daemon.operations.scope import scope_of, view_of
 from agent_mem_daemon.operations.service import WRITE_DELAY_SECONDS, Service
 from agent_mem_daemon.operations.table import URGENT, operation
 from agent_mem_daemon.store.tables import sessions, turns
@@ -86,7 +79,7 @@ def where_stopped(call: Call, arguments: tool.InSession) -> Stop:
         turn_id=story.last.id if story else None,
         host=last.runtime if last else None,
         at=clock.iso(last.active_at) if last else None,
-        why=how_it_stopped(last) if last else None,
+        why=how_it_stopped(built.pack.headline.turn.turn) if built.pack.headline else None,
         request=clip(prompts.request_in(asking_turn(story)[1]), 160) if story else None,
         failing=[clip(": ".join(filter(None, parts)), 120) for parts in runs],
         open_count=len(state.work) - len(state.failed_checks),

@@ -1,5 +1,7 @@
 """Open work, the completion check and the scope guard."""
 
+from operator import attrgetter
+
 from msgspec.structs import asdict, replace
 
 from agent_mem_daemon import clock
@@ -106,10 +108,18 @@ def _claims(view: View) -> list[Item]:
     return view.items("done", "completion_claim", most=_EXAMPLES)[:_EXAMPLES]
 
 
+def claimed_too_early(view: View, verdict: Verdict) -> tuple[Item, Item] | None:
+    """The oldest item that stands in the way, and a claim of "done" that came after it."""
+    obstacles = [item for items in verdict.obstacles.values() for item in items]
+    if not (obstacles and (claims := _claims(view))):
+        return None
+    age = attrgetter("created_seq")
+    oldest, claim = min(obstacles, key=age), max(claims, key=age)
+    return (oldest, claim) if age(oldest) <= age(claim) else None
+
+
 def verdict_summary(view: View, verdict: Verdict) -> VerdictSummary:
-    claims = _claims(view) if not verdict.done else []
-    opened = [item.created_seq for items in verdict.obstacles.values() for item in items]
-    is_mismatch = bool(claims and opened) and min(opened) <= max(c.created_seq for c in claims)
+    is_mismatch = bool(claimed_too_early(view, verdict))
     return VerdictSummary(verdict.done, verdict.primary_reason, [*verdict.obstacles], is_mismatch)
 
 

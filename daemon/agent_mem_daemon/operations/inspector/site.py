@@ -1,5 +1,7 @@
 """Starting the inspector, and what its search form needs."""
 
+import re
+import unicodedata
 from typing import Any
 
 import anyio
@@ -7,9 +9,7 @@ from msgspec import Struct
 
 from agent_mem_daemon.hosts.registry import HOST_NAMES
 from agent_mem_daemon.operations.call import PERSON, Call, Caller, Json
-from agent_mem_daemon.operations.results import (
-    Result,
-)
+from agent_mem_daemon.operations.results import Result
 from agent_mem_daemon.operations.service import Service
 from agent_mem_daemon.operations.table import operation
 from agent_mem_daemon.store.tables import projects, sessions, timeline
@@ -19,6 +19,7 @@ from agent_mem_protocol import arguments as tool
 from agent_mem_protocol.errors import Refusal
 
 _sites: dict[Service, Any] = {}
+_KATAKANA_OR_PARTICLE = re.compile("[ァ-ヺー]+|[のをがはにでとへも]")
 _starting = anyio.Lock()
 
 
@@ -78,4 +79,8 @@ class Prefixes(Result):
 
 @operation(catches_up=False)
 def query_prefixes(call: Call, arguments: Query) -> Prefixes:
-    return Prefixes([stem_prefix(term) for term in read_query(arguments.query).terms])
+    """A pair of characters that straddles two Japanese words would mark a part of each."""
+    query = unicodedata.normalize("NFKC", arguments.query)
+    terms = read_query(_KATAKANA_OR_PARTICLE.sub(" ", query)).terms
+    whole = [word for word in _KATAKANA_OR_PARTICLE.findall(query) if len(word) > 1]
+    return Prefixes([*map(stem_prefix, terms), *whole])

@@ -8,12 +8,8 @@ from agent_mem_daemon.model import markup
 from agent_mem_daemon.model.items import Item, Status, clip
 from agent_mem_daemon.operations.call import Call
 from agent_mem_daemon.operations.memory.rules import in_force
-from agent_mem_daemon.operations.results import (
-    Result,
-)
-from agent_mem_daemon.operations.scope import (
-    view_of,
-)
+from agent_mem_daemon.operations.results import Result
+from agent_mem_daemon.operations.scope import view_of
 from agent_mem_daemon.operations.table import operation
 from agent_mem_daemon.store.tables import metrics
 from agent_mem_daemon.views.masking import Mask

@@ -7,12 +7,7 @@ from msgspec.structs import replace
 
 from agent_mem_daemon.model.turns import Command, Edit, ToolEvent, Turn
 from agent_mem_daemon.operations.call import Json
-from agent_mem_daemon.operations.results import (
-    Origin,
-    ShortItem,
-    WholeTurn,
-    origin,
-)
+from agent_mem_daemon.operations.results import Origin, ShortItem, WholeTurn, origin
 from agent_mem_daemon.store.tables.turns import StoredTurn
 from agent_mem_protocol.errors import Refusal
 

@@ -9,7 +9,7 @@ from msgspec.structs import asdict
 from agent_mem_daemon import clock
 from agent_mem_daemon.derivation.text import prompts
 from agent_mem_daemon.model.acts import Mark
-from agent_mem_daemon.model.items import HIDDEN, TYPES, Status, clip
+from agent_mem_daemon.model.items import HIDDEN, TYPES, WORK, Item, Status, clip
 from agent_mem_daemon.operations.call import Call, Json
 from agent_mem_daemon.operations.ids import owner_of, shown_item
 from agent_mem_daemon.operations.memory import long_turns
@@ -24,15 +24,11 @@ from agent_mem_daemon.operations.results import (
     listing,
     origin,
     short_item,
-    short_items,
     span_text,
     whole_item,
     whole_turn,
 )
-from agent_mem_daemon.operations.scope import (
-    view_of,
-    wait_for_fold,
-)
+from agent_mem_daemon.operations.scope import scope_of, view_of, wait_for_fold
 from agent_mem_daemon.operations.table import operation
 from agent_mem_daemon.store.connection import Store
 from agent_mem_daemon.store.tables import acts, items, sessions, turns
@@ -223,20 +219,31 @@ class ItemPage(Page, kw_only=True):
     types: tuple[str, ...] = ()
 
 
-class SomeItems(Listing[ShortItem]):
+class ItemSeenHere(ShortItem, kw_only=True):
+    not_counted: str = ""  # Why open work does not count here: `elsewhere` or `doubtful`.
+
+
+class SomeItems(Listing[ItemSeenHere]):
     total: int
 
 
 @operation()
 def list_items(call: Call, arguments: ItemPage) -> SomeItems:
     """Items of one status on all branches, latest change first."""
-    view = view_of(call, call.project(arguments.project_key), arguments.session_id)
-    kinds, end = (
-        [k for k in TYPES if k in (arguments.types or TYPES)],
-        arguments.offset + arguments.limit,
-    )
+    view, state, *_ = scope_of(call, arguments)
+    kinds = [kind for kind in TYPES if kind in (arguments.types or TYPES)]
+    end = arguments.offset + arguments.limit
     page = view.items(arguments.status, *kinds, most=end)[arguments.offset : end]
-    return SomeItems(short_items(page), len(page), total=view.count(arguments.status, kinds))
+    counted = {item.id for item in state.work}
+
+    def seen(item: Item) -> ItemSeenHere:
+        shown = ItemSeenHere(**asdict(short_item(item)))
+        if item.state.status == "open" and item.type in WORK and item.id not in counted:
+            is_here = state.checkout.counts(item.branch, item.created_at)
+            shown.not_counted = "doubtful" if is_here else "elsewhere"
+        return shown
+
+    return SomeItems([*map(seen, page)], len(page), view.count(arguments.status, kinds))
 
 
 @operation()

@@ -9,20 +9,14 @@ from msgspec.structs import replace
 
 from agent_mem_daemon import clock
 from agent_mem_daemon.capture.cleaning import clean_act, clean_text
-from agent_mem_daemon.model.acts import Act, Mark, Note, Repair, Undo
+from agent_mem_daemon.model.acts import Act, Link, Mark, Note, Policy, Repair, Undo
 from agent_mem_daemon.model.items import LASTING, Span, clip
 from agent_mem_daemon.operations import checkouts
 from agent_mem_daemon.operations.acting import record_act
 from agent_mem_daemon.operations.call import Call
 from agent_mem_daemon.operations.ids import owner_of, shown_item
-from agent_mem_daemon.operations.results import (
-    Listing,
-    Result,
-)
-from agent_mem_daemon.operations.scope import (
-    view_of,
-    wait_for_fold,
-)
+from agent_mem_daemon.operations.results import Listing, Result
+from agent_mem_daemon.operations.scope import view_of, wait_for_fold
 from agent_mem_daemon.operations.table import operation
 from agent_mem_daemon.store.tables import acts, anchors, items, projects, turns
 from agent_mem_daemon.store.tables.projects import Project
@@ -49,9 +43,12 @@ class NoteCreated(Result):
 
 @operation()
 def mem_note_create(call: Call, arguments: tool.Note) -> NoteCreated:
-    return _create(
-        call, call.project(arguments.project_key, to_write=True, may_create=True), arguments
-    )
+    if arguments.supersedes and not arguments.project_key:
+        owner = owner_of(call, arguments.supersedes, to_write=True)
+        if owner.uid == projects.EVERYWHERE or not call.own:
+            return _create(call, owner, arguments)
+    project = call.project(arguments.project_key, to_write=True, may_create=True)
+    return _create(call, project, arguments)
 
 
 @operation(writes=True, catches_up=False)
@@ -64,14 +61,22 @@ def _create(call: Call, project: Project, arguments: tool.Note) -> NoteCreated:
     note = clean_act(msgspec.convert(arguments, Note, from_attributes=True))
     if not note.text:
         raise Refusal("`text` is empty; give one self-contained statement")
+    branch = None
     if note.supersedes:
         if owner_of(call, note.supersedes, to_write=True).id != project.id:
             raise Refusal(f"item {note.supersedes} belongs to another project than {project.key}")
-        shown_item(call, note.supersedes)
+        old = shown_item(call, note.supersedes)
+        if not checkouts.of(call, project).counts(old.branch, old.created_at):
+            branch = old.branch  # Another branch's work stays there.
+        earlier = acts.get(call.store, old.id)
+        if earlier and isinstance(earlier.body, Note) and tool.REWORDED in note.tags:
+            note.quote_id = earlier.body.quote_id if note.type == "constraint" else None
     if arguments.quote.strip():
         note.quote_id = _ground(call, project, note, clean_text(arguments.quote))
-    existing = _same_open_note(call, project, note)
-    act = existing or record_act(call, project, note, call.session(project, arguments.session_id))
+    branch = branch or checkouts.branch_of(call, project)
+    existing = _same_open_note(call, project, note, branch)
+    session_id = call.session(project, arguments.session_id)
+    act = existing or record_act(call, project, note, session_id, branch=branch)
     note = cast(Note, act.body)
     return NoteCreated(
         id=act.id,
@@ -109,12 +114,12 @@ def _ground(call: Call, project: Project, note: Note, quote: str) -> int:
     return anchors.ensure(call.store, span, "quote")
 
 
-def _same_open_note(call: Call, project: Project, note: Note) -> Act | None:
+def _same_open_note(call: Call, project: Project, note: Note, branch: str | None) -> Act | None:
     """Saying the same thing again makes no second item."""
     for act in acts.same_notes(call.store, project.id, note):
         wait_for_fold(call, project)
         found = items.get(call.store, act.id)
-        is_here = note.type in LASTING or act.branch == checkouts.branch_of(call, project)
+        is_here = note.type in LASTING or act.branch == branch
         is_same = act.body == note and act.author in ("user", call.caller.author)
         if (
             is_same
@@ -209,13 +214,15 @@ class Undone(Result):
 
 @operation(writes=True)
 def undo(call: Call, arguments: UndoAct) -> Undone:
-    """Take back a status change, a repair, a note or a checkpoint. Both stay in the record."""
+    """Take back a status change, a repair, a note, a checkpoint or an edit. It stays on record."""
     project, act = (
         owner_of(call, arguments.act_id, to_write=True),
         acts.get(call.store, arguments.act_id),
     )
-    if not act or not isinstance(act.body, Mark | Repair | Note):
-        raise Refusal(f"{arguments.act_id} is no status change, repair, note or checkpoint")
+    if not act or not isinstance(act.body, Mark | Repair | Note | Policy | Link):
+        raise Refusal(
+            f"{arguments.act_id} is no status change, repair, note, checkpoint, policy or link"
+        )
     if act.author == "user" and call.caller.author != "user":
         raise Refusal(f"{act.id} was the user's doing, so only the user can undo it")
     # Open work that was kept from pruned turns has their times, and was no one call.
@@ -223,5 +230,5 @@ def undo(call: Call, arguments: UndoAct) -> Undone:
     parts = [act] if is_kept else acts.made_with(call.store, act)
     for part in reversed(parts):
         record_act(call, project, Undo(act_id=part.id))
-    named = ([p.id] if isinstance(p.body, Note) else acts.named_items(p.body) for p in parts)
+    named = (p.body.ids if isinstance(p.body, Mark | Repair) else [p.id] for p in parts)
     return Undone(project_key=project.key, undone=act.id, ids=[n for ids in named for n in ids])

@@ -3,28 +3,25 @@
 from msgspec import Struct
 from msgspec.structs import asdict
 
+from agent_mem_daemon import clock
+from agent_mem_daemon.derivation.wishes import without_opener
 from agent_mem_daemon.model.acts import Mark, Note
 from agent_mem_daemon.model.items import Item
 from agent_mem_daemon.operations.acting import record_act
 from agent_mem_daemon.operations.call import Call
 from agent_mem_daemon.operations.ids import owner_of, shown_item
-from agent_mem_daemon.operations.results import (
-    Listing,
-    Result,
-    ShortItem,
-    listing,
-    short_item,
-)
-from agent_mem_daemon.operations.scope import (
-    sources_of,
-    view_of,
-)
+from agent_mem_daemon.operations.results import Listing, Result, ShortItem, listing, short_item
+from agent_mem_daemon.operations.scope import sources_of, view_of
 from agent_mem_daemon.operations.table import operation
 from agent_mem_daemon.store.tables import acts, anchors, projects
 from agent_mem_daemon.views.inheritance import inherited_items
+from agent_mem_daemon.views.masking import Mask
 from agent_mem_daemon.views.view import View
+from agent_mem_daemon.views.wishes import likely_wishes
 from agent_mem_protocol import arguments as tool
 from agent_mem_protocol.errors import Refusal
+
+_WISHES_LISTED = 30
 
 
 class Rule(ShortItem, kw_only=True):
@@ -77,6 +74,7 @@ class Confirmed(Result):
     summary: str
     project_key: str
     everywhere: bool
+    act_ids: list[int]  # What `undo` takes.
 
 
 @operation(writes=True)
@@ -96,25 +94,47 @@ def confirm_rules(call: Call, arguments: Confirm) -> Listing[Confirmed]:
             raise Refusal(f"#{item.id} is {item.state.status}; `agent-mem rules` has current ids")
         target = projects.everywhere(call.store) if arguments.everywhere else project
         act = acts.get(call.store, item.id)
-        rule_id = item.id
+        quote_id = act.body.quote_id if act and isinstance(act.body, Note) else None
+        text = without_opener(item.summary) if item.type == "said" else item.summary
+        made = []
         if target != project:
-            rule_id = record_act(call, target, Note(text=item.summary, type="constraint")).id
-            record_act(
-                call,
-                project,
-                Mark(ids=[item.id], status="superseded", reason="It holds everywhere"),
-            )
+            moved = Mark(ids=[item.id], status="superseded", reason="It holds everywhere")
+            made.append(record_act(call, target, Note(text=text, type="constraint")).id)
+            made.append(record_act(call, project, moved).id)
         elif not (item.is_rule and item.basis == "stated"):
-            quote_id = act.body.quote_id if act and isinstance(act.body, Note) else None
-            note = Note(text=item.summary, type="constraint", supersedes=item.id, quote_id=quote_id)
-            rule_id = record_act(call, project, note).id
-        confirmed.append(
-            Confirmed(
-                id=rule_id,
-                confirmed_id=item.id,
-                summary=item.summary,
-                project_key=target.key,
-                everywhere=target.uid == projects.EVERYWHERE,
-            )
-        )
+            note = Note(text=text, type="constraint", supersedes=item.id, quote_id=quote_id)
+            made.append(record_act(call, project, note).id)
+        is_everywhere = target.uid == projects.EVERYWHERE
+        rule_id = made[0] if made else item.id
+        confirmed.append(Confirmed(rule_id, item.id, text, target.key, is_everywhere, made))
     return listing(confirmed)
+
+
+class Saying(Result):
+    id: int
+    turn_id: int
+    at: str
+    text: str
+
+
+class ListedWish(Result):
+    id: int
+    summary: str
+    sessions: int  # In which the user said it.
+    sayings: list[Saying]  # It, then the sentences like it.
+
+
+@operation()
+def list_wishes(call: Call, arguments: tool.InProject) -> Listing[ListedWish]:
+    """What the user keeps saying, best first, as a brief would choose it."""
+    view = view_of(call, call.project(arguments.project_key))
+    mask, listed, seen = Mask.of(view), [], set[int]()
+    for wish in likely_wishes(view, mask, [item for item, _ in in_force(call, view)]):
+        said = [i for i in (wish.item, *wish.alike) if not mask.hides(i.summary, i.span.source_id)]
+        if wish.item.id not in seen:
+            sayings = [
+                Saying(i.id, i.span.source_id, clock.iso(i.created_at), i.summary) for i in said
+            ]
+            listed.append(ListedWish(wish.item.id, wish.text, wish.sessions, sayings))
+            seen |= {item.id for item in said}
+    return listing(listed[:_WISHES_LISTED])

@@ -30,10 +30,7 @@ from agent_mem_daemon.operations.results import (
     origin,
     short_item,
 )
-from agent_mem_daemon.operations.scope import (
-    view_of,
-    wait_for_fold,
-)
+from agent_mem_daemon.operations.scope import view_of, wait_for_fold
 from agent_mem_daemon.operations.table import URGENT, operation
 from agent_mem_daemon.store.search import documents
 from agent_mem_daemon.store.search.search_index import any_of
@@ -67,7 +64,7 @@ class SearchHit(SourcedItem, kw_only=True):
     commits: list[str] | None = None
 
 
-def _searched(call: Call, arguments: "tool.Search | Log") -> list[Project]:
+def projects_asked(call: Call, arguments: "tool.Search | Log") -> list[Project]:
     is_unnamed = not (arguments.project_key or call.own)
     if not (arguments.all_projects or (is_unnamed and call.caller.author == "user")):
         return [call.project(arguments.project_key)]
@@ -104,7 +101,7 @@ def mem_search(
     if host := arguments.host.strip():
         known = host_named(host)
         arguments = replace(arguments, runtime=known.name if known else host)
-    searched = {project.id: project for project in _searched(call, arguments)}
+    searched = {project.id: project for project in projects_asked(call, arguments)}
     if not (is_asked or arguments.file) and len(searched) == 1:
         return recent_items(call, arguments, since)
     if arguments.session_id:
@@ -238,6 +235,21 @@ def _commits(stored: turns.StoredTurn) -> list[str]:
     return [clip(commit, 110) for command in stored.turn.commands for commit in command.commits]
 
 
+def latest_turns(
+    call: Call, asked: list[Project], path: str, most: int, since: int = 0, before: int = 2**62
+) -> list[turns.StoredTurn]:
+    """With a path, those that changed it."""
+    for project in asked:
+        wait_for_fold(call, project)  # After an upgrade, the fold also renews the index.
+    found: Iterator[turns.StoredTurn]
+    if path:
+        found = (s for s in _changing(call, asked, path, since) if s.turn.started_at < before)
+    else:
+        each = (turns.latest(call.store, project.id, most, 0, before) for project in asked)
+        found = heapq.merge(*each, key=lambda stored: stored.order, reverse=True)
+    return list(islice(found, most))
+
+
 class Log(tool.InProject, kw_only=True):
     path: Annotated[str, Meta(max_length=4096)] = ""
     since: Annotated[str, Meta(max_length=40)] = ""
@@ -264,18 +276,10 @@ class TurnLog(Listing[LoggedTurn]):
 @operation()
 def log(call: Call, arguments: Log) -> TurnLog:
     """Turns, latest first, each with its request, outcome, files and commits."""
-    searched = {project.id: project for project in _searched(call, arguments)}
+    searched = {project.id: project for project in projects_asked(call, arguments)}
     since = clock.parse_since(arguments.since) if arguments.since else 0
-    for project in searched.values():
-        wait_for_fold(
-            call, project
-        )  # After an upgrade, the index is brought up to date with the items.
-    if arguments.path:
-        found = _changing(call, list(searched.values()), arguments.path, since)
-    else:
-        each = (turns.latest(call.store, key, arguments.limit + 1, 0) for key in searched)
-        found = heapq.merge(*each, key=lambda stored: stored.order, reverse=True)
-    page = [s for s in islice(found, arguments.limit + 1) if s.turn.active_at >= since]
+    found = latest_turns(call, [*searched.values()], arguments.path, arguments.limit + 1, since)
+    page = [stored for stored in found if stored.turn.active_at >= since]
     entries = (
         LoggedTurn(
             id=stored.id,

@@ -14,9 +14,7 @@ from agent_mem_daemon.derivation import fold
 from agent_mem_daemon.hosts.codex.reader import typed_text
 from agent_mem_daemon.model.items import HIDDEN, clip
 from agent_mem_daemon.operations.call import Call, Caller, Json
-from agent_mem_daemon.operations.results import (
-    Result,
-)
+from agent_mem_daemon.operations.results import Result
 from agent_mem_daemon.operations.service import Service
 from agent_mem_daemon.operations.table import operation
 from agent_mem_daemon.store.connection import Store

@@ -13,9 +13,7 @@ from agent_mem_daemon.hosts.reading.host_database import tables_of
 from agent_mem_daemon.hosts.reading.tail import opened, read_line
 from agent_mem_daemon.hosts.registry import HOSTS, detect
 from agent_mem_daemon.operations.call import Call, Caller
-from agent_mem_daemon.operations.results import (
-    Result,
-)
+from agent_mem_daemon.operations.results import Result
 from agent_mem_daemon.operations.service import Service
 from agent_mem_daemon.operations.table import operation
 from agent_mem_daemon.store.tables import projects

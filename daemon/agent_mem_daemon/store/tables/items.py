@@ -9,6 +9,8 @@ from agent_mem_daemon.model.items import HIDDEN, REMARKS, Item, Span, State, Sta
 from agent_mem_daemon.model.ledger import CLOSED_REACH, REMARK_REACH, Change, Event
 from agent_mem_daemon.store.connection import Store, as_json, marks
 
+RESTORE = "restore"  # The rule of a change that a restore made.
+
 
 class Entry(msgspec.Struct, array_like=True):
     """One line of the journal. It points at text, and holds none."""
@@ -165,6 +167,17 @@ def states_at(store: Store, project_id: int, seq: int) -> list[tuple[Item, State
         earlier.setdefault(entry.item_id, entry.before)
     found = ((get(store, item_id), state) for item_id, state in earlier.items())
     return [(located.item, state) for located, state in found if located]
+
+
+def to_restore(
+    store: Store, project_id: int, seq: int, is_undo: bool
+) -> list[tuple[Item, State | None]]:
+    """As `states_at`. Undoing a restore leaves alone whatever was done after it."""
+    changed = states_at(store, project_id, seq)
+    if not is_undo:
+        return changed
+    last_rules = {entry.item_id: entry.rule for entry in journal(store, project_id, seq)}
+    return [(item, state) for item, state in changed if last_rules[item.id] == RESTORE]
 
 
 def undo_after(store: Store, project_id: int, seq: int) -> None:

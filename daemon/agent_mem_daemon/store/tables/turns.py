@@ -149,13 +149,15 @@ def delegated_since(store: Store, session_id: int, at: int, limit: int) -> list[
     return list(select(store, condition, session_id, at, limit))
 
 
-def latest(store: Store, project_id: int, limit: int, offset: int) -> list[StoredTurn]:
+def latest(
+    store: Store, project_id: int, limit: int, offset: int, before: int = 2**62
+) -> list[StoredTurn]:
     """Of all sessions, latest first."""
     condition = (
         "t.id IN (SELECT l.id FROM timeline AS l JOIN turns USING (id) WHERE l.project_id = ?"
-        " ORDER BY l.at DESC, l.tie DESC LIMIT ? OFFSET ?)"
+        " AND l.at < ? ORDER BY l.at DESC, l.tie DESC LIMIT ? OFFSET ?)"
     )
-    found = select(store, condition, project_id, limit, offset)
+    found = select(store, condition, project_id, before, limit, offset)
     return sorted(found, key=lambda stored: stored.order, reverse=True)
 
 
@@ -164,10 +166,22 @@ def ids_in_session(store: Store, session_id: int) -> list[int]:
 
 
 def beside(store: Store, stored: StoredTurn) -> tuple[int | None, int | None]:
-    """The ids of the turns before and after it in its session."""
-    ids = [None, *ids_in_session(store, stored.session_id), None]
-    place = ids.index(stored.id)
-    return ids[place - 1], ids[place + 1]
+    """The ids of the turns before and after it on its branch, in any host's session.
+
+    Its own session counts on any branch, and with its sub-agents.
+    """
+
+    def nearest(sign: str, direction: str) -> int | None:
+        found: int | None = store.value(
+            "SELECT l.id FROM timeline AS l CROSS JOIN turns AS t ON t.id = l.id"
+            f" WHERE l.project_id = ?1 AND l.at {sign}= ?2 AND (l.at, l.tie) {sign} (?2, ?3)"
+            " AND (session_id = ?4 OR (NOT delegated AND coalesce(branch = ?5, 1)))"
+            f" ORDER BY l.at {direction}, l.tie {direction} LIMIT 1",
+            *(stored.project_id, *stored.order, stored.session_id, stored.turn.branch),
+        )
+        return found
+
+    return nearest("<", "DESC"), nearest(">", "ASC")
 
 
 def of_host_session(store: Store, runtime: str, session: str) -> list[StoredTurn]:

@@ -1,7 +1,5 @@
 """Choosing a pack's lines: the story of the last work, or a brief for other work."""
 
-from collections.abc import Iterable
-
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -20,7 +18,7 @@ from agent_mem_daemon.views.handoff.item_lines import SECTIONS, ItemLines
 from agent_mem_daemon.views.handoff.lines_of_work import lines_of_work
 from agent_mem_daemon.views.handoff.memory_lines import MemoryLines
 from agent_mem_daemon.views.handoff.quoting import masked, pieces
-from agent_mem_daemon.views.handoff.story import Story, WorkStatus
+from agent_mem_daemon.views.handoff.story import Story
 from agent_mem_daemon.views.handoff.story_lines import StoryLines, day, request_of
 from agent_mem_daemon.views.handoff.summary import latest_summary
 from agent_mem_daemon.views.masking import Mask
@@ -36,7 +34,7 @@ class Draft(Struct, kw_only=True):
     head: list[Part]  # A line each.
     lines: list[Line]
     counted_apart: dict[str, int]
-    work_status: WorkStatus | None = None
+    headline: Headline | None = None
     has_task: bool = False  # It holds what bears on the caller's own task.
 
     def rows(self) -> list[list[Part]]:
@@ -99,13 +97,12 @@ class Drafting:
             "dormant": view.dormant_count,
             "by policy": len(self._listed.excluded),
         }
-        work_status = opening.work_status if opening else None
         return Draft(
             frame=self._frame(),
             head=head,
             lines=lines,
             counted_apart=apart,
-            work_status=work_status,
+            headline=opening,
             has_task=has_task,
         )
 
@@ -259,8 +256,7 @@ class Drafting:
         return f"FINISHED: {', '.join(filter(None, facts))} (session {last.session_id})."
 
     def _plan(self, story: Story, mask: Mask) -> list[Line]:
-        steps = [item for item in (*self._derived, *self._state.pending) if item.basis == "planned"]
-        lines, step_ids = fact_lines.plan_line(story, steps, mask)
+        lines, step_ids = fact_lines.plan_line(story, [*self._derived, *self._state.pending], mask)
         self._told |= step_ids
         return lines
 
@@ -296,23 +292,15 @@ class Drafting:
         return mended.mended_before(self._view, failures)
 
     def _mask(self) -> Mask:
-        """A quoted "Pending: X" would mislead once X is settled, and repeat the list until then."""
-        labelled = [item for item in self._derived if item.basis == "labelled"]
-        settled = (
-            item for item in labelled if item.state.settled_by and item.state.status != "open"
-        )
-        mask = self._base_mask(settled)
+        """A quoted "Pending: X" would repeat the list of open work."""
+        mask = Mask.for_story(self._view, self._derived, self._listed.excluded)
         shown = {item.id for section in self._listed.sections.values() for item in section}
-        mask.leave_to_list(item for item in labelled if item.id in shown)
+        mask.leave_to_list(i for i in self._derived if i.basis == "labelled" and i.id in shown)
         return mask
-
-    def _base_mask(self, more: Iterable[Item]) -> Mask:
-        view = self._view
-        hidden = (item for item in self._derived if view.policies.hides(item, "pack", view.now))
-        return Mask(view.policies, [*view.withdrawn, *more], [*self._listed.excluded, *hidden])
 
     def _memory(self, known: set[int]) -> MemoryLines:
         """Out of its order in time, a choice that was reversed would read as one that holds."""
-        mask = self._base_mask(self._view.reversed_choices)
+        mask = Mask.for_story(self._view, self._derived, self._listed.excluded)
+        mask.hide(self._view.reversed_choices)
         mask.leave_to_list(self._listed.sections["decisions"])
         return MemoryLines(self._view, self._state.checkout, mask, known)

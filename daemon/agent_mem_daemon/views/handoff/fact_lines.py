@@ -2,15 +2,16 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 from agent_mem_daemon.derivation.checks.output import is_check_or_commit
 from agent_mem_daemon.derivation.checks.paths import edits_code, is_scratch, shown
-from agent_mem_daemon.derivation.plans import step_key
+from agent_mem_daemon.derivation.plans import key_of, step_key
 from agent_mem_daemon.derivation.text import prompts
 from agent_mem_daemon.git.checkout import Checkout
 from agent_mem_daemon.model.items import Item, clip
 from agent_mem_daemon.model.paths import resolve
-from agent_mem_daemon.model.turns import Command, Edit, Plan, Step, StepStatus
+from agent_mem_daemon.model.turns import Command, Edit, Plan, StepStatus
 from agent_mem_daemon.store.tables.turns import StoredTurn
 from agent_mem_daemon.views.checks import Checks
 from agent_mem_daemon.views.handoff.fitting import Line
@@ -24,6 +25,7 @@ _BOXES: dict[StepStatus, str] = {
     "pending": "[ ]",
     "cancelled": "[-]",
 }
+_OPEN = ("pending", "in_progress")
 _ONLY_LOOKS = re.compile(r"(?:cat|find|grep|head|ls|nl|rg|sed -n|tail|wc|git (?:diff|log|show)) ")
 _MOST_FILES = 30
 _MOST_PASSES = 4
@@ -42,32 +44,44 @@ def listed(
     return [Line(title, found, weight, separator=separator)] if found else []
 
 
-def latest_plan(story: Story) -> tuple[StoredTurn, list[Step]] | None:
-    for stored in reversed(story.turns):
-        for event in reversed(stored.turn.events):
-            if isinstance(event, Plan):
-                return stored, event.steps
-    return None
+class PlanStep(NamedTuple):
+    text: str
+    status: StepStatus
+    open_id: int  # Of its item, while that is open.
 
 
-def plan_line(story: Story, steps: list[Item], mask: Mask) -> tuple[list[Line], set[int]]:
-    """`steps` are the items of the story's plans. Returns the ids that the line stands for."""
-    if not (latest := latest_plan(story)):
-        return [], set()
+def latest_plan(
+    story: Story, known: list[Item], mask: Mask
+) -> tuple[StoredTurn, list[PlanStep]] | None:
+    """With what has since been marked or reworded. `known` are the items that may be its steps."""
+    plans = ((s, e) for s in story.turns[::-1] for e in s.turn.events[::-1] if isinstance(e, Plan))
+    if not (latest := next(plans, None)):
+        return None
     stored, plan = latest
-    by_key = {step_key(item.summary): item for item in steps}
-    found, ids, has_open = [], set(), False
-    for number, step in enumerate(plan):
+    by_key = {key_of(item): item for item in known if item.basis == "planned"}
+    steps = []
+    for step in plan.steps:
         item, status = by_key.get(step_key(step.step)), step.status
         if item and item.state.status != "open" and status != "completed":
             status = "completed" if item.state.status == "done" else "cancelled"
-        if not mask.hides(step.step, stored.id):
-            is_open = status in ("pending", "in_progress")
-            item_id = item.id if item and is_open else 0
-            text = f"{_BOXES[status]}{f' #{item_id}' if item_id else ''} {clip(step.step, 160)}"
-            found.append(Piece(text, 1000 - number if is_open else number, id=item_id))
-            ids |= {item_id} - {0}
-            has_open |= is_open
+        text = item.summary if item and item.reworded_from else step.step
+        if not mask.hides(text, stored.id):
+            is_open = status in _OPEN
+            steps.append(PlanStep(text, status, item.id if item and is_open else 0))
+    return stored, steps
+
+
+def plan_line(story: Story, known: list[Item], mask: Mask) -> tuple[list[Line], set[int]]:
+    """Also returns the ids that the line stands for."""
+    if not (latest := latest_plan(story, known, mask)):
+        return [], set()
+    stored, steps = latest
+    found = []
+    for number, (text, status, item_id) in enumerate(steps):
+        entry = f"{_BOXES[status]}{f' #{item_id}' if item_id else ''} {clip(text, 160)}"
+        found.append(Piece(entry, 1000 - number if status in _OPEN else number, id=item_id))
+    ids = {step.open_id for step in steps} - {0}
+    has_open = any(step.status in _OPEN for step in steps)
     if not found or not (has_open or stored in story.turns[-_PLAN_TOLD_FOR:]):
         return [], ids
     since = story.turns[story.turns.index(stored) + 1 :]
@@ -158,10 +172,14 @@ def checks_line(checks: Checks, failing: list[Item], story: Story | None, mask: 
     is_red = bool(failing or checks.waived)
     return [
         *([Line("Checks:", found, 2.5 if is_red else 1, is_red, section="checks")] * bool(found)),
-        *listed("Passing:", map(_with_result, current), 0.7),
-        *listed("Passed before the last edit:", map(_with_result, outdated), 0.45),
-        *listed("No result:", map(_with_result, unread), 0.5),
+        *_runs("Passing:", current, 0.7),
+        *_runs("Passed before the last edit:", outdated, 0.45),
+        *_runs("No result:", unread, 0.5),
     ]
+
+
+def _runs(title: str, runs: list[Item], weight: float) -> list[Line]:
+    return listed(title, map(_with_result, runs), weight, ids=[item.id for item in runs])
 
 
 def elsewhere_line(checks: Checks, mask: Mask) -> list[Line]:

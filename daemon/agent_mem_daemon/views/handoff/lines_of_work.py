@@ -26,6 +26,7 @@ class LineOfWork(NamedTuple):
     state: State
     files: frozenset[str]  # That its session changed.
     folder: str | None
+    withdrawn: StoredTurn | None  # A later turn of its session, whose request was taken back.
 
     @property
     def branch(self) -> str | None:
@@ -62,10 +63,12 @@ def _folder(stored: StoredTurn) -> str | None:
 def _line(view: View, thread: Thread, running: Collection[int]) -> LineOfWork:
     last = thread.last
     own = list(islice(turns.backwards(view.store, last.session_id), TURNS_TOLD))
+    withdrawn = next((s for s in own if s.order > last.order and s.turn.is_cut_off), None)
+    own = [stored for stored in own if stored.order <= last.order]
     asking = next((stored for stored in own if not prompts.is_nudge(stored.turn.user)), last)
     state: State = "waiting" if work_status_of(last.turn) == "waiting" else "finished"
     if thread.is_left_open:
         is_running = last.session_id in running and last.turn.how_it_ended == "silence"
         state = "working" if is_running else "cut_off"
     files = frozenset(path for stored in own for path in edited_files(stored.turn))
-    return LineOfWork(last, asking, state, files, _folder(last))
+    return LineOfWork(last, asking, state, files, _folder(last), withdrawn)

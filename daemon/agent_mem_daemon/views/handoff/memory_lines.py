@@ -4,12 +4,10 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from functools import partial
-from itertools import takewhile
 
 from agent_mem_daemon import clock, words
 from agent_mem_daemon.derivation.checks.coverage import check_of
 from agent_mem_daemon.derivation.text import cue_tables, prompts
-from agent_mem_daemon.derivation.text.wording import identity
 from agent_mem_daemon.git.checkout import Checkout
 from agent_mem_daemon.model.items import Item
 from agent_mem_daemon.model.paths import edited_files
@@ -26,13 +24,9 @@ from agent_mem_daemon.views.search import ranking
 from agent_mem_daemon.views.search.excerpts import Excerpt, Matcher, Passage, Source, sources_of
 from agent_mem_daemon.views.search.query import read_query
 from agent_mem_daemon.views.view import View
-from agent_mem_daemon.views.wishes import Wishes
+from agent_mem_daemon.views.wishes import likely_wishes
 
-_SENTENCES_WEIGHED = 1500  # The latest.
-_LEAST_WISH, _LEAST_IN_A_YOUNG_PROJECT = 1.9, 1.2
-_YOUNG_PROJECT = 60  # With fewer sentences there is no repetition to go by, so wording is enough.
 _WISH_CHARS = 1500
-_WISHES_RANKED = 160
 _MOST_CHECKS = 4
 _PASSES_WEIGHED = 300
 _RELATED_CHARS = (700, 700, 600, 500, 400, 400)  # For each turn's passages, best first.
@@ -55,19 +49,12 @@ class MemoryLines:
 
     def wishes(self, focus: str, known: list[Item], weight: float) -> list[Line]:
         """`known` are the rules, lessons and quotes that the pack has anyway."""
-        said = self._view.items("open", "said", most=_SENTENCES_WEIGHED)[:_SENTENCES_WEIGHED]
-        covered = "\n".join(identity(f"{i.summary} {i.quote}") for i in known)
-        least = _LEAST_IN_A_YOUNG_PROJECT if len(said) < _YOUNG_PROJECT else _LEAST_WISH
         entries, room = {}, _WISH_CHARS
-        ranked = Wishes(said, words.telling(focus), _WISHES_RANKED).ranked()
-        for wish in takewhile(lambda wish: wish.worth >= least, ranked):
-            item, turn_id = wish.item, wish.item.span.source_id
-            is_quoted = turn_id in self._told and wish.sessions == 1
-            is_told = is_quoted or identity(item.summary)[-40:] in covered
-            if wish.is_likely and not (is_told or self._mask.hides(item.summary, turn_id)):
+        for wish in likely_wishes(self._view, self._mask, known, focus):
+            if wish.sessions > 1 or wish.item.span.source_id not in self._told:
                 count = f" ({wish.sessions} sessions)" if wish.sessions > 1 else ""
-                entries[item.id] = f"#{item.id} {wish.text}{count}"
-                if (room := room - len(entries[item.id]) - 3) <= 0:
+                entries[wish.item.id] = entry = f"#{wish.item.id} {wish.text}{count}"
+                if (room := room - len(entry) - 3) <= 0:
                     break
         lines = listed("The user has said:", entries.values(), weight, " | ", [*entries])
         return _without_count(lines)
@@ -75,6 +62,7 @@ class MemoryLines:
     def checks(self, weight: float) -> list[Line]:
         """For each tool, the command that most often passed. One that names a test is no habit."""
         passes: dict[str, Counter[str]] = {}
+        ids: dict[str, int] = {}
         view = self._view
         for item in items.with_status(
             view.store, view.project.id, "open", ["passed_check"], _PASSES_WEIGHED
@@ -83,13 +71,16 @@ class MemoryLines:
                 is_narrow = check.filters or _NO_HABIT.search(item.summary)
                 forms = passes.setdefault(check.tool, Counter())
                 forms[item.summary] += (item.state.repeats + 1) * (not is_narrow)
+                ids.setdefault(item.summary, item.id)
         usual = sorted((forms.most_common(1)[0] for forms in passes.values()), key=lambda e: -e[1])
-        entries = [
-            f"{name} ({count} passes)"
+        entries = {
+            ids[name]: f"{name} ({count} passes)"
             for name, count in usual[:_MOST_CHECKS]
             if count > 1 and 10 * count >= usual[0][1]
-        ]
-        return _without_count(listed("Checked here with:", entries, weight))
+        }
+        return _without_count(
+            listed("Checked here with:", entries.values(), weight, ids=[*entries])
+        )
 
     def related(self, focus: str, share: float, weight: float) -> Iterator[Line]:
         """`share` is the part of the usual room that each may take."""

@@ -12,6 +12,7 @@ from agent_mem_daemon.model.items import Item
 from agent_mem_daemon.store.tables.projects import EVERYWHERE
 from agent_mem_daemon.views.handoff.drafting import Draft, Drafting
 from agent_mem_daemon.views.handoff.fitting import Part, fit
+from agent_mem_daemon.views.handoff.headline import Headline
 from agent_mem_daemon.views.handoff.item_lines import ItemLines
 from agent_mem_daemon.views.handoff.story import Story, StoryFinder, WorkStatus
 from agent_mem_daemon.views.inheritance import Inherited
@@ -34,8 +35,8 @@ class Request(NamedTuple):
 class Pack(Struct, kw_only=True):
     text: str
     rows: list[list[Part]]  # The lines of `text` between its tags.
-    work_status: WorkStatus | None
     story: Story | None
+    headline: Headline | None
     budget: str
     budget_reason: str
     max_chars: int
@@ -43,6 +44,10 @@ class Pack(Struct, kw_only=True):
     omitted: dict[str, int]
     left_out: list[Item]
     excluded: list[Item]  # By a policy.
+
+    @property
+    def work_status(self) -> WorkStatus | None:
+        return self.headline.work_status if self.headline else None
 
     @property
     def session_id(self) -> int | None:
@@ -71,7 +76,8 @@ def build_pack(
     draft.head[:0] = [Part(f"! {notice}", "warning") for notice in request.notices]
 
     is_auto = request.budget == "auto"
-    most = "handoff" if draft.has_task or draft.work_status in ("unfinished", "waiting") else "full"
+    is_open = draft.headline and draft.headline.work_status != "finished"
+    most = "handoff" if draft.has_task or is_open else "full"
     budget = most if is_auto else request.budget
     limit = request.max_chars or BUDGETS[budget]
     text = _fitted(draft, limit)
@@ -87,8 +93,8 @@ def build_pack(
     return Pack(
         text=text,
         rows=draft.rows(),
-        work_status=draft.work_status,
         story=story,
+        headline=draft.headline,
         budget=budget,
         budget_reason=reason,
         max_chars=limit,

@@ -35,7 +35,8 @@ class Thread(NamedTuple):
 
     @property
     def is_left_open(self) -> bool:
-        is_settled = self.request is not None and self.request.state.status != "open"
+        state = self.request.state if self.request else None
+        is_settled = state and state.status != "open" and not state.replaced_by  # Not reworded.
         return self.last.turn.is_cut_off and not is_settled
 
 
@@ -45,6 +46,7 @@ class Story(NamedTuple):
     delegated: list[StoredTurn]  # What sub-agents did in the last turn, latest first.
     later: list[Thread]  # Side questions since, and sessions beside it.
     earlier: list[Thread]
+    withdrawn: Thread | None  # A later turn whose request was dismissed or dropped.
 
     @property
     def last(self) -> StoredTurn:
@@ -70,6 +72,7 @@ class StoryFinder:
     def __init__(self, store: Store, project_id: int, checkout: Checkout, presence: Presence):
         self._store, self._project_id = store, project_id
         self._checkout, self._presence = checkout, presence
+        self._withdrawn: list[Thread] = []
 
     def story(self, session_id: int | None) -> Story | None:
         if session_id:
@@ -101,7 +104,13 @@ class StoryFinder:
     def _is_only_arriving(self, stored: StoredTurn) -> bool:
         """The caller knows what it has just been asked."""
         own, turn = self._presence.own, stored.turn
-        if not own or own.id != stored.id or turn.has_work or turn.summary:
+        if (
+            not own
+            or own.id != stored.id
+            or turn.has_work
+            or turn.summary
+            or self._presence.is_onlooker
+        ):
             return False
         has_just_begun = not (turn.events or turn.remarks)
         return self._presence.is_certain or has_just_begun or prompts.is_nudge(turn.user)
@@ -111,7 +120,7 @@ class StoryFinder:
         while latest and (request := self._request(latest[0])):
             if request.state.status not in ("dismissed", "dropped"):
                 return Thread(latest[::-1], request)
-            del latest[0]
+            self._withdrawn.append(Thread([latest.pop(0)], request))
         return Thread(latest[::-1], None) if latest else None
 
     def _request(self, stored: StoredTurn) -> Item | None:
@@ -161,7 +170,9 @@ class StoryFinder:
             first = None
         last = lead.last
         delegated = turns.delegated_since(self._store, last.session_id, last.turn.started_at, 8)
-        return Story(told[::-1], first, delegated, later, earlier)
+        since = (thread for thread in self._withdrawn if thread.last.order > last.order)
+        withdrawn = max(since, key=lambda thread: thread.last.order, default=None)
+        return Story(told[::-1], first, delegated, later, earlier, withdrawn)
 
     def _counts(self, stored: StoredTurn) -> bool:
         return self._checkout.counts(stored.turn.branch, stored.turn.started_at)
