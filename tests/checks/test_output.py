@@ -3,6 +3,8 @@ import tomllib
 from pathlib import Path
 
 import pytest
+
+from agent_mem_daemon.derivation.checks.errors import error_lines
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -197,3 +199,16 @@ def test_a_failure_keeps_its_name_when_lines_move_and_times_change():
     before = names("a.ts(3,1): error TS2322: no\n--- FAIL: TestTotal (0.01s)")
     assert before == names("a.ts(9,4): error TS2322: no\n--- FAIL: TestTotal (2.50s)")
     assert before != names("a.ts(3,1): error TS2322: no\n--- FAIL: TestTax (0.01s)")
+
+
+@pytest.mark.parametrize(
+    "noise",
+    [
+        "/bin/bash: line 1: alias: --: not found",
+        "/home/dev/.zshrc:source:12: no such file or directory: /opt/env.sh",
+        "bash: cannot set terminal process group (-1): Inappropriate ioctl for device",
+    ],
+)
+def test_what_a_shell_prints_as_it_starts_is_no_cause(noise):
+    cause = "cp: cannot stat 'a.txt': No such file or directory"
+    assert error_lines(f"{noise}\n{cause}", may_guess=True) == [cause]

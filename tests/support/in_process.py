@@ -72,8 +72,8 @@ class Memory:
     def call(self, method, /, **arguments):
         return self.call_as(PERSON, method, **arguments)
 
-    def call_as(self, caller, method, /, **arguments):
-        return self._portal.call(self._service.call, method, arguments, caller)
+    def call_as(self, caller, method, request_key=None, /, **arguments):
+        return self._portal.call(self._service.call, method, arguments, caller, request_key)
 
     def with_store(self, job):
         return self._portal.call(self._service.database.run, job)

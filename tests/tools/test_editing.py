@@ -2,6 +2,8 @@
 
 import pytest
 
+from agent_mem_daemon.operations.call import PERSON
+from agent_mem_daemon.views.text_forms import text_form
 from support.in_process import Memory
 from support.project import Project
 
@@ -127,3 +129,17 @@ def test_a_restores_preview_says_which_policy_and_link_would_go(shop):
         'exclude_from_pack (text_contains: scratch) "Noise"',
         "rules_only from platform",
     ]
+
+
+@pytest.mark.parametrize(
+    ("method", "arguments"),
+    [("mem_checkpoint", {"open": ["Oil the gate"]}), ("mem_note_create", {"text": "In cents"})],
+)
+def test_a_write_sent_again_after_a_forget_is_answered_and_not_applied_twice(shop, method, arguments):
+    def send():
+        return shop.memory.call_as(PERSON, method, "request-1", project_key="shop", **arguments)
+
+    send()
+    shop.call("mem_forget", ids=[state(shop, "The launch is called Falcon")])
+    assert text_form(method, send()) == "already_applied: yes"
+    assert shop.call("mem_recent")["count"] == 1

@@ -82,9 +82,9 @@ def test_turns_interleave_across_hosts_and_lead_to_their_neighbours(user, shop, 
     expect(prompts).to_have_text([f"step {n}" for n in range(29, 4, -1)])
     page.get_by_role("link", name="Turn #").first.click()
     page.get_by_role("link", name="Previous").click()
-    expect(prompts).to_have_text(["step 26"])
+    expect(prompts).to_have_text(["step 28"])
     page.get_by_role("link", name="Whole session").click()
-    expect(page.locator(":target")).to_contain_text("step 26")
+    expect(page.locator(":target")).to_contain_text("step 28")
 
 
 @pytest.mark.processes

@@ -126,6 +126,7 @@ class Gate:
         private_scope = erased_words.private_in(turn.runtime, turn.session)
         for phrase in screened.private:
             erased_words.record(self._store, private_scope, project_id, phrase, turn.started_at)
+        if screened.private:
             self._erased.cache_clear()
         if not (present := _repeated(turn, self._in_force(turn))):
             return turn

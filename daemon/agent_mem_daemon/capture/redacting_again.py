@@ -47,8 +47,5 @@ def _redact(store: Store, any_id: int) -> bool:
     ) != stored.turn:
         turns.rewrite(store, stored, stored._replace(turn=turn))
         return True
-    if (act := acts.get(store, any_id)) and (body := clean_act(act.body)) != act.body:
-        acts.delete(store, act)
-        acts.insert(store, replace(act, body=body))
-        return True
-    return False
+    act = acts.get(store, any_id)
+    return act is not None and acts.rewrite(store, act, clean_act(act.body))

@@ -60,6 +60,10 @@ WRITE_DELAY_SECONDS = 0.3
 log = logging.getLogger(__name__)
 
 
+class _ResultErased(Exception):
+    """The request was applied before, and a later `forget` erased its stored result."""
+
+
 class Service:
     def __init__(self, home: Path, activity: Activity, serve_web: ServeWeb | None = None) -> None:
         self.serve_web = serve_web
@@ -103,13 +107,14 @@ class Service:
         )
         caller = caller._replace(tool=name, is_about_here=is_about_here)
         job = partial(operation.function, arguments=arguments)
-        if inspect.iscoroutinefunction(operation.function):
-            result = await operation.function(self, caller, arguments, request_key)
-        elif operation.writes:
-            return await self.transact_once(caller, job, request_key, operation.catches_up)
-        else:
-            result = await self.read(caller, job, operation.catches_up, operation.patience)
-        return _as_json(result)
+        try:
+            if inspect.iscoroutinefunction(operation.function):
+                return _as_json(await operation.function(self, caller, arguments, request_key))
+            if operation.writes:
+                return await self.transact_once(caller, job, request_key, operation.catches_up)
+        except _ResultErased:
+            return dict(requests.ERASED)
+        return _as_json(await self.read(caller, job, operation.catches_up, operation.patience))
 
     async def read(
         self, caller: Caller, job: Job[T], catches_up: bool = True, patience: float = math.inf
@@ -154,6 +159,8 @@ class Service:
 
         def once(call: Call) -> Json:
             if request_key and (earlier := requests.result_of(call.store, request_key)):
+                if earlier == requests.ERASED:
+                    raise _ResultErased
                 return earlier
             result = _as_json(job(call))
             if request_key:

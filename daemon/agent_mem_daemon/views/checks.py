@@ -23,9 +23,7 @@ class Checks(NamedTuple):
     """Each list has the latest first."""
 
     failing: list[Item]
-    outrun: list[
-        Item
-    ]  # Those of `failing` that are stale, and whose kind of check has passed since.
+    outrun: list[Item]  # Stale failures, where a check of the same kind has passed since.
     waived: list[Item]  # An agent settled these failures, and no pass has.
     elsewhere: list[Item]  # Failures of code that is not here.
     passing: list[Item]  # Since the last edit.

@@ -43,7 +43,8 @@ _RECORDED = {
 
 def text_form(method: str, result: Json) -> str:
     shown = {key: value for key, value in result.items() if key != "omitted"}
-    lines = list(_FORMS.get(method, _outline)(shown))
+    form = _outline if "already_applied" in result else _FORMS.get(method, _outline)
+    lines = list(form(shown))
     if omitted := result.get("omitted"):
         lines.append(
             "Left out for size: " + ", ".join(f"{n} of {key}" for key, n in omitted.items())

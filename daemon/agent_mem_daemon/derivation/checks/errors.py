@@ -2,11 +2,12 @@
 
 import re
 
+from agent_mem_daemon.derivation.checks.signs import COLOUR
+
 from agent_mem_protocol.redaction import without_blocks
 
 MOST_LINES = 3
 _CHARS_AT_EACH_END = 8000
-_COLOUR = re.compile(r"\x1b(?:\[[0-9;?]{0,30}[A-Za-z]|\(B)")
 _NAMED_ERROR = re.compile(
     r"(?:Error|Exception|\b(?:error|ERROR|fatal|FATAL|panic|ERR!?))(?:\[\w+\]| ?[A-Z]+\d+)?\]?:"
     r" +\S|^E {2,}\S|\bE[A-Z]{4,12}:"
@@ -21,6 +22,9 @@ _NO_CAUSE = re.compile(
     r"exit(?:ed)? (?:with )?(?:code|status)|ELIFECYCLE|[Cc]ommand failed|task failed|complete log"
     r"|^make(?:\[\d+\])?: \*\*\* \[|^(?:at |File \"|>? ?\d+ *[|│:]? |[✓✔+>|$]|\(pass\)|ok |raise )"
     r"|^(?:hint|help|warning|except|throw|return|if|//|#)\b|[;{]$|Shell cwd was reset"
+    # What a shell's start-up files print before every command.
+    r"|\balias: .*not found|^\S*/\.(?:bash|z|profile)\w*:(?: line |\w+:)?\d+: |setlocale|tput: "
+    r"|no job control in this shell|cannot set terminal process group"
 )
 
 
@@ -30,7 +34,7 @@ def error_lines(output: str, may_guess: bool) -> list[str]:
     if len(output) > 2 * _CHARS_AT_EACH_END:
         head, tail = output[:_CHARS_AT_EACH_END], output[-_CHARS_AT_EACH_END:]
         output = "\n".join([head.rpartition("\n")[0], tail.partition("\n")[2]])
-    lines = [line for row in _COLOUR.sub("", output).splitlines() if (line := row.strip())]
+    lines = [line for row in COLOUR.sub("", output).splitlines() if (line := row.strip())]
     for pattern in (_NAMED_ERROR, _COMPLAINT):
         found = (line for line in lines if pattern.search(line[:400]))
         if causes := [line for line in dict.fromkeys(found) if not _NO_CAUSE.search(line[:400])]:

@@ -19,7 +19,7 @@ _LAST_LINES = 12
 
 Role = Literal["failed", "failure", "passed", "part_passed"]
 
-_COLOUR = re.compile(r"\x1b(?:\[[0-9;?]{0,30}[A-Za-z]|\(B)")
+COLOUR = re.compile(r"\x1b(?:\[[0-9;?]{0,30}[A-Za-z]|\(B)")
 # As turbo, a workspace's package manager, mise and docker compose put it before a task's lines.
 _PREFIX = r"(?:[@\w./-]{1,80}[: ][a-z][\w:-]{0,40}: +|\[[a-z][\w:-]{0,40}\] +|[\w-]{1,40} +\| +)??"
 # Lines that mean something only with the one before.
@@ -57,7 +57,7 @@ class Sign(NamedTuple):
 
 
 def lines_of(output: str) -> list[str]:
-    text = _COLOUR.sub("", output).strip()
+    text = COLOUR.sub("", output).strip()
     return [line.strip()[:MAX_LINE_CHARS] for line in text.splitlines()]
 
 

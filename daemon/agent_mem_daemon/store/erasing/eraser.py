@@ -104,7 +104,7 @@ class Eraser:
         for act in self._acts("instr(lower(body), ?)", clue):
             for passage in pattern.findall("\0".join(body_texts(act.body))):
                 erasures.record(self._store, act.key, act.project_id, passage)
-            rewrite_act(self._store, act, map_body_text(act.body, partial(_blanked, pattern)))
+            acts.rewrite(self._store, act, map_body_text(act.body, partial(_blanked, pattern)))
         is_everywhere = len(self._project_ids) == self._store.value("SELECT count(*) FROM projects")
         for project_id in [0] if is_everywhere else self._project_ids:
             erased_words.record_echo(self._store, project_id, text, clock.now())
@@ -149,7 +149,7 @@ class Eraser:
                 self.erased_prose.append(act.body.text)
                 self.act(act)
             elif isinstance(act.body, Mark):
-                rewrite_act(self._store, act, replace(act.body, reason=""))
+                acts.rewrite(self._store, act, replace(act.body, reason=""))
 
     def _settled_by(self, stored: StoredTurn, going: set[int]) -> Iterator[Act]:
         seq = timeline.seq_of(self._store, stored.position)
@@ -248,12 +248,6 @@ def _as_note(project_id: int, item: Item) -> Act:
 
 def _blanked(pattern: re.Pattern[str], text: str) -> str:
     return pattern.sub(lambda match: BLANK * len(match[0]), text)
-
-
-def rewrite_act(store: Store, act: Act, body: AnyBody) -> None:
-    if body != act.body:
-        acts.delete(store, act)
-        acts.insert(store, replace(act, body=body))
 
 
 def _made_in(store: Store, stored: StoredTurn) -> list[Act]:

@@ -3,6 +3,7 @@
 import shutil
 from collections.abc import Iterable
 
+from agent_mem_daemon.store.tables import requests
 from agent_mem_daemon.store.connection import Store
 from agent_mem_daemon.store.schema import BACKUPS
 from agent_mem_protocol.errors import Unavailable
@@ -15,7 +16,7 @@ def schedule(store: Store, project_ids: Iterable[int] = ()) -> None:
     store.put_setting("scrub_due", 1)
     for project_id in project_ids:
         store.put_setting(f"{_LOST_TEXT}{project_id}", project_id)
-    store.execute("""UPDATE requests SET result = '{"already_applied": true}'""")
+    requests.erase_results(store)
 
 
 def is_due(store: Store) -> bool:

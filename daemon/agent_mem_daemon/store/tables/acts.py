@@ -117,6 +117,14 @@ def delete(store: Store, act: Act) -> None:
     store.execute("DELETE FROM acts WHERE id = ?", (act.id,))
 
 
+def rewrite(store: Store, act: Act, body: AnyBody) -> bool:
+    """Only to take text out of it. Returns whether that changed it."""
+    if body != act.body:
+        delete(store, act)
+        insert(store, msgspec.structs.replace(act, body=body))
+    return body != act.body
+
+
 def named_items(body: AnyBody) -> list[int]:
     if isinstance(body, Mark | Repair):
         return body.ids
