@@ -3,13 +3,12 @@ import tomllib
 from pathlib import Path
 
 import pytest
-
-from agent_mem_daemon.derivation.checks.errors import error_lines
 from hypothesis import given
 from hypothesis import strategies as st
 
 from agent_mem_daemon.derivation.checks import output as outputs
 from agent_mem_daemon.derivation.checks.commands import check_runs
+from agent_mem_daemon.derivation.checks.errors import error_lines
 from agent_mem_daemon.derivation.checks.output import bounded, failure_names, with_output
 from agent_mem_daemon.model.turns import Command
 

@@ -135,7 +135,9 @@ def test_a_restores_preview_says_which_policy_and_link_would_go(shop):
     ("method", "arguments"),
     [("mem_checkpoint", {"open": ["Oil the gate"]}), ("mem_note_create", {"text": "In cents"})],
 )
-def test_a_write_sent_again_after_a_forget_is_answered_and_not_applied_twice(shop, method, arguments):
+def test_a_write_sent_again_after_a_forget_is_answered_and_not_applied_twice(
+    shop, method, arguments
+):
     def send():
         return shop.memory.call_as(PERSON, method, "request-1", project_key="shop", **arguments)
 

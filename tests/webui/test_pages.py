@@ -243,3 +243,18 @@ def test_a_claim_of_done_is_shown_with_what_was_open(user, shop, site):
     page = site.send("GET", f"{SHOP}/health").text
     assert conflict["item"]["summary"].startswith("Rotate") and "dismiss the claim" in page
     assert all(f'/ui/observations/{conflict[side]["id"]}"' in page for side in ("item", "other"))
+
+
+def test_the_runtime_page_shows_syncs_machines_and_damaged_files(user, shop, site):
+    assert "sync setup FOLDER" in site.send("GET", "/ui/runtime").text
+    user.say(shop)
+    (shared := user.home / "shared").mkdir()
+    user.run("agent-mem", "sync", "setup", shared, "--yes")
+    page = site.send("GET", "/ui/runtime").text
+    assert "(this machine)" in page and "verdict is-done" in page
+    segment = next(shared.glob("*/*.seg"))
+    damaged = segment.with_name(f"{'0' * 32}.seg")
+    damaged.write_bytes(segment.read_bytes()[:-8] + bytes(8))
+    user.run("agent-mem", "sync", "now", check=False)
+    page = site.send("GET", "/ui/runtime").text
+    assert f"{damaged.name}</code> is damaged" in page and "verdict is-open" in page

@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 
 from rig.play import play
 from rig.running import why_unavailable
-from rig.script import Say
+from rig.script import Call, Say
 from support.site import Site
 
 SHOP = "/ui/projects/shop"
@@ -121,3 +121,23 @@ def test_a_real_hosts_turn_reaches_an_open_page(user, shop, page):
     page.goto(SHOP)
     play("claude-code", user, shop, "Price the walnut desk", Say("It costs **90**."))
     expect(page.get_by_label("Where work stopped")).to_contain_text("It costs 90.")
+
+
+@pytest.mark.processes
+def test_forgetting_a_real_hosts_session_takes_its_checkpoint_too(user, shop, page):
+    if reason := why_unavailable():
+        pytest.skip(reason)
+    user.run("agent-mem", "setup", "--yes", "--no-service", "--host=codex")
+    user.say(shop, "Paint the fence", "Painted.", ago=timedelta(days=1))
+    saved = {"summary": "The Zanzibar deal closes in May", "open": ["Email Okonomi about it"]}
+    play("codex", user, shop, "Draft the terms.", Call("mem_checkpoint", saved), Say("Drafted."))
+    page.goto(SHOP)
+    expect(page.locator("#pack")).to_contain_text("Zanzibar")
+    page.get_by_label("Where work stopped").get_by_role("link", name="turn #").first.click()
+    page.get_by_role("link", name="Whole session").click()
+    page.get_by_role("link", name="Forget…").click()
+    page.get_by_role("button", name="Forget for good").click()
+    expect(page.locator("#notice")).to_contain_text("Forgot 1 turn")
+    expect(page.locator("#pack")).to_contain_text("Paint the fence")
+    stored = user.stored_bytes().lower()
+    assert not [word for word in (b"zanzibar", b"okonomi", b"draft the terms") if word in stored]

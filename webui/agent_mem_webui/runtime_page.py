@@ -58,6 +58,7 @@ async def runtime(request: Request) -> Json:
     }
     try:
         keys = (await read(request, "project_keys"))["project_keys"]
+        context["sync"] = await read(request, "sync_status")
     except Refusal as error:
         return {**context, "problem": str(error)}
     context["stored"] = (await read(request, "stored_hosts"))["hosts"]

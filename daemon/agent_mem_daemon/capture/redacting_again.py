@@ -2,8 +2,6 @@
 
 import time
 
-from msgspec.structs import replace
-
 from agent_mem_daemon.capture.cleaning import clean_act
 from agent_mem_daemon.derivation.fold import SLICE_SECONDS
 from agent_mem_daemon.model.turns import map_text

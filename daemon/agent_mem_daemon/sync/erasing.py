@@ -21,7 +21,7 @@ from agent_mem_daemon.model.turns import Turn, texts
 from agent_mem_daemon.store.connection import Store
 from agent_mem_daemon.store.erasing import cuts, erased_words, scrubbing
 from agent_mem_daemon.store.erasing.erased_words import ErasedWords
-from agent_mem_daemon.store.erasing.eraser import Eraser, rewrite_act
+from agent_mem_daemon.store.erasing.eraser import Eraser
 from agent_mem_daemon.store.tables import acts, erasures, projects, sync_log, timeline, turns
 from agent_mem_daemon.store.tables.erasures import Erasure
 from agent_mem_daemon.store.tables.projects import Project
@@ -103,7 +103,7 @@ def review(store: Store, record_id: int) -> None:
         if body == act.body:
             return
         if body:
-            rewrite_act(store, act, body)
+            acts.rewrite(store, act, body)
         else:
             eraser.act(act)
     scrubbing.schedule(store, [project.id])

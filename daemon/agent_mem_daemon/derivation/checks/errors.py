@@ -3,7 +3,6 @@
 import re
 
 from agent_mem_daemon.derivation.checks.signs import COLOUR
-
 from agent_mem_protocol.redaction import without_blocks
 
 MOST_LINES = 3

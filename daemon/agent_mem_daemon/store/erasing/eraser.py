@@ -7,7 +7,7 @@ from functools import partial
 from msgspec.structs import replace
 
 from agent_mem_daemon import clock, words
-from agent_mem_daemon.model.acts import Act, AnyBody, Link, Mark, Note, body_texts, map_body_text
+from agent_mem_daemon.model.acts import Act, Link, Mark, Note, body_texts, map_body_text
 from agent_mem_daemon.model.items import ORDERS_PER_EVENT, WORK, Item, Status
 from agent_mem_daemon.model.turns import map_text, texts
 from agent_mem_daemon.store.connection import Store, as_json, digest

@@ -3,9 +3,9 @@
 import shutil
 from collections.abc import Iterable
 
-from agent_mem_daemon.store.tables import requests
 from agent_mem_daemon.store.connection import Store
 from agent_mem_daemon.store.schema import BACKUPS
+from agent_mem_daemon.store.tables import requests
 from agent_mem_protocol.errors import Unavailable
 
 _LOST_TEXT = "lost_text "
