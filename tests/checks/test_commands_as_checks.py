@@ -131,6 +131,8 @@ def test_what_an_exit_code_proves(line, exit_code, expected):
         ("make test", "make test TEST=cart"),
         ("mvn verify", "mvn test -Dtest=Cart"),
         ("gradle build", "gradle build -x test"),
+        ("bun run test:unit", "bun test tests/unit/urls.test.ts"),
+        ("npm run test:integration", "npx vitest run test/integration"),
     ],
 )
 def test_only_the_wider_run_answers_for_the_other(wider, narrower):
@@ -143,6 +145,8 @@ def test_only_the_wider_run_answers_for_the_other(wider, narrower):
     [
         ("pytest", "mypy"),
         ("npm test", "pytest"),
+        ("bun run test:unit", "bun test tests/integration/urls.test.ts"),
+        ("bun run test:unit", "bun test tests/unit tests/e2e"),
         ("npm test", "npm run test:e2e"),
         ("npm test", "npx playwright test"),
         ("npm run build:docs", "npm run build"),

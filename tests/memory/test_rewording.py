@@ -1,5 +1,6 @@
 """Rewording, reopening and dismissing leave one true version of each thing."""
 
+import re
 from datetime import timedelta
 
 import pytest
@@ -137,3 +138,14 @@ def test_the_next_turn_follows_the_work_across_hosts_but_not_branches(user, shop
 def test_a_pack_quotes_code_as_it_was_typed(user, shop, typed):
     user.say(shop, f"Why is {typed} wrong here?")
     assert typed in pack(user, shop)
+
+
+@pytest.mark.parametrize("settle", [("rules", "confirm"), ("mark", "dropped")])
+def test_a_settled_wish_is_still_quoted_when_it_is_the_last_request(user, shop, settle):
+    wish = "again, reply to each review comment"
+    for days in (3, 2, 1):
+        user.say(shop, wish, session_id=f"s{days}", ago=timedelta(days=days))
+    user.json(*settle, re.search(r"The user has said: #(\d+)", pack(user, shop))[1])
+    user.say(shop, wish, "Replied to all.", session_id="today")
+    text = pack(user, shop)
+    assert re.search(rf"Last request, user #\d+: {wish}", text) and "has said" not in text

@@ -307,3 +307,9 @@ def test_a_key_in_another_letter_case_is_the_same_project(memory):
     Project(memory, "Shop").say("Add refunds")
     Project(memory, "shop").say("Add coupons", session="b")
     assert [p["turn_count"] for p in memory.call("list_projects")["items"]] == [2]
+
+
+def test_work_on_an_unknown_branch_gives_way_on_the_board_to_later_work_in_its_folder(user, shop):
+    user.say(shop, "Paint the fence", ago=timedelta(days=3), session_id="a")
+    user.say(shop, "Oil the gate", session_id="b")
+    assert [line["request"] for line in user.json("board")["items"]] == ["Oil the gate"]

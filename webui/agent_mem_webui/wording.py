@@ -58,6 +58,7 @@ _LABELS = {
     "user_request": "request",
     "said": "your sentence",
     "elsewhere": "on a branch that is not merged here",
+    "run_since": "a later run answers for it",
     "doubtful": "a guess, or long left: it does not block",
     "evidence_behind": "history is still being read",
     "completed_item": "finished work",

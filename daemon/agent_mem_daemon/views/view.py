@@ -129,9 +129,7 @@ class View:
 
         kinds = [kind for kind in (*TYPES, *QUOTED) if kind != "failed_check"]
         statuses: tuple[Status, ...] = ("dropped", "superseded", "done")
-        ended = [
-            item for status in statuses for item in read(status, "constraint", "quote", "said")
-        ]
+        ended = [item for status in statuses for item in read(status, "constraint", "quote")]
         taken_back = [
             i for i in ended if i.state.settled_by and (i.author == "user" or i.is_lesson)
         ]

@@ -12,7 +12,7 @@ from agent_mem_daemon import words
 from agent_mem_daemon.derivation.text import cue_tables
 from agent_mem_daemon.derivation.text.wording import folded, identity
 from agent_mem_daemon.derivation.wishes import Merit, without_opener
-from agent_mem_daemon.model.items import Item
+from agent_mem_daemon.model.items import Item, Status
 from agent_mem_daemon.views.masking import Mask
 from agent_mem_daemon.views.view import View
 
@@ -20,6 +20,7 @@ _SENTENCES_WEIGHED = 1500  # The latest.
 _SENTENCES_RANKED = 160
 _LEAST_WORTH, _LEAST_IN_A_YOUNG_PROJECT = 1.9, 1.2
 _YOUNG_PROJECT = 60  # With fewer sentences there is no repetition to go by, so wording is enough.
+_SETTLED: tuple[Status, ...] = ("dropped", "superseded", "done")
 _ALIKE = 0.45  # The cosine from which two sentences say the same.
 _MOST_SESSIONS = 5  # More repetition than this adds nothing.
 _MOST_COMPARED = 24  # Of the sentences that share most words with one.
@@ -59,12 +60,17 @@ def _is_negative(text: str) -> bool:
 def likely_wishes(view: View, mask: Mask, known: list[Item], focus: str = "") -> Iterator[Wish]:
     """Best first. `known` are the rules, lessons and quotes that say some of them already."""
     said = view.items("open", "said", most=_SENTENCES_WEIGHED)[:_SENTENCES_WEIGHED]
+    # A sentence that is no wish, or has become a rule, is still quoted where it is a request.
+    settled = [
+        i for status in _SETTLED for i in view.items(status, "said", most=_SENTENCES_WEIGHED)
+    ]
     covered = "\n".join(identity(f"{item.summary} {item.quote}") for item in known)
+    ended = {identity(item.summary) for item in settled}
     least = _LEAST_IN_A_YOUNG_PROJECT if len(said) < _YOUNG_PROJECT else _LEAST_WORTH
     ranked = Wishes(said, words.telling(focus), _SENTENCES_RANKED).ranked()
     for wish in takewhile(lambda wish: wish.worth >= least, ranked):
         item = wish.item
-        is_known = identity(item.summary)[-40:] in covered
+        is_known = identity(item.summary)[-40:] in covered or identity(item.summary) in ended
         if wish.is_likely and not (is_known or mask.hides(item.summary, item.span.source_id)):
             yield wish
 

@@ -40,6 +40,11 @@ class Check(Struct, frozen=True, array_like=True):
         if self.is_script and self.tool in _PLAIN_SCRIPTS and self.kind == other.kind:
             # `make test` runs the project's test tool, but perhaps not `test:slow`.
             return not other.is_script or self.kind in ("lint", "types")
+        if self.is_script and not other.is_script and self.kind == other.kind == "test":
+            # `test:unit` runs what is in `tests/unit`.
+            part = self.tool.partition(":")[2]
+            folders = tuple(f"/{tests}/{part}/" for tests in ("test", "tests", "spec"))
+            return all(any(folder in f"{its}/" for folder in folders) for its in other.targets)
         if self.is_script and self.kind == "mixed" and ":" not in self.tool:
             return other.kind in ("lint", "types")
         # A package's `test` script is nearly always one tool; its `lint` is often several.

@@ -193,6 +193,7 @@ def explain_pack(call: Call, arguments: tool.Pack) -> ExplainedPack:
 
 def _stretches(store: Store, pack: Pack) -> Iterator[Stretch]:
     start = pack.text.index("\n") + 1
+    yield Stretch(0, start - 1, "frame", 0, None)
     turn = cache(partial(turns.get, store))
     for row in pack.rows:
         for text, role, any_id, sentence in row:

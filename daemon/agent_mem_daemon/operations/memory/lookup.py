@@ -220,7 +220,7 @@ class ItemPage(Page, kw_only=True):
 
 
 class ItemSeenHere(ShortItem, kw_only=True):
-    not_counted: str = ""  # Why open work does not count here: `elsewhere` or `doubtful`.
+    not_counted: str = ""  # Why it does not block: `elsewhere`, `run_since`, `doubtful`.
 
 
 class SomeItems(Listing[ItemSeenHere]):
@@ -240,7 +240,10 @@ def list_items(call: Call, arguments: ItemPage) -> SomeItems:
         shown = ItemSeenHere(**asdict(short_item(item)))
         if item.state.status == "open" and item.type in WORK and item.id not in counted:
             is_here = state.checkout.counts(item.branch, item.created_at)
-            shown.not_counted = "doubtful" if is_here else "elsewhere"
+            if item.type == "failed_check":
+                is_here = state.checkout.holds_code_of(item.branch, item.created_at)
+            why = "run_since" if item.type == "failed_check" else "doubtful"
+            shown.not_counted = why if is_here else "elsewhere"
         return shown
 
     return SomeItems([*map(seen, page)], len(page), view.count(arguments.status, kinds))
