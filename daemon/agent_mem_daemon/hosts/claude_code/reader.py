@@ -59,16 +59,21 @@ class ClaudeCodeReader(ConversationReader):
         self._started_in: str | None = None
         self._latest: deque[str] = deque(maxlen=4)  # The ids of the open turn's last records.
         self._turn_ending_at: dict[str, str] = {}
+        self._seen: set[int] = set()  # Hashes of ids: a compaction may append records again.
         self._queue: list[str] = []  # Typed mid-turn, and not yet given to the model.
 
     def read(self, line: bytes) -> None:
         record: Record = decode(line, RECORD)
-        if record.type not in ("user", "assistant", "attachment", "system"):
-            if record.type == "queue-operation":
-                self._read_queue(record)
-            elif not _BOOKKEEPING.fullmatch(record.type):
-                raise ValueError("unknown record")
-            return
+        if record.type in ("user", "assistant", "attachment", "system"):
+            if not (record.uuid and hash(record.uuid) in self._seen):
+                self._read_node(record)
+                self._seen.add(hash(record.uuid))
+        elif record.type == "queue-operation":
+            self._read_queue(record)
+        elif not _BOOKKEEPING.fullmatch(record.type):
+            raise ValueError("unknown record")
+
+    def _read_node(self, record: Record) -> None:
         if self._is_sidechain is None:
             self._is_sidechain = self.conversation.delegated = bool(record.is_sidechain)
         if record.is_sidechain and not self._is_sidechain:
@@ -185,10 +190,9 @@ class ClaudeCodeReader(ConversationReader):
         self._latest.clear()
         self._slash_command = None
         self._tools.new_turn()
-        if not self.conversation.began(record.uuid):  # A record written twice undoes nothing.
-            for anchor in sorted(anchors):
-                self.conversation.restore(self._turn_ending_at.get(anchor, ""))
-                self.conversation.rewind(anchor)
+        for anchor in sorted(anchors):
+            self.conversation.restore(self._turn_ending_at.get(anchor, ""))
+            self.conversation.rewind(anchor)
         self._locate(record)
         if record.plan_content:
             # The host wrote this prompt, around a plan that the agent wrote in another session.

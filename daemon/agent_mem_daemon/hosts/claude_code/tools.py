@@ -13,7 +13,7 @@ from agent_mem_daemon.hosts.claude_code.records import (
 )
 from agent_mem_daemon.hosts.reading.calls import plan_of, questions_of, step_status, text_of
 from agent_mem_daemon.hosts.reading.conversation import Conversation
-from agent_mem_daemon.hosts.reading.markup import inside
+from agent_mem_daemon.hosts.reading.markup import inside, shell_streams
 from agent_mem_daemon.model.turns import Edit, Plan, Step, ToolEvent
 
 _SHELLS = ("Bash", "PowerShell")
@@ -23,6 +23,8 @@ _CREATED_TASK = re.compile(r"Task #(\w+)")
 _IN_BACKGROUND = re.compile(rb'"Command [^"]{0,80}background[^"]{0,20}ID: (\w+)')
 _OUTPUT_FILE = re.compile(r"tasks[/\\](\w+)\.output\b")
 _LINE_NUMBER = re.compile(r"^ *\d+[→\t]", re.MULTILINE)
+_PLAN_FILE = re.compile(r"\.claude[^/\\]*[/\\]plans[/\\][^/\\]+\.md$")
+_UNFINISHED = re.compile(r"Command [^\n]{0,80}(?:background|timed out|interrupted|aborted)")
 _BACKGROUND_KEPT = 64
 _WANTS_TO_TALK = "The user wants to clarify these questions."  # The host's words, not theirs.
 
@@ -33,6 +35,7 @@ class ClaudeTools:
         self._uses: dict[str, tuple[str, Input]] = {}
         self._tasks: dict[str, Step] = {}
         self._background: dict[str, str] = {}  # The call that started each background shell.
+        self._users_command = ""
 
     def new_turn(self) -> None:
         self._uses.clear()
@@ -49,7 +52,7 @@ class ClaudeTools:
             events = conversation.command(given.command, conversation.cwd)
         elif block.name in ("Edit", "MultiEdit", "Write", "NotebookEdit"):
             path = text_of(given.file_path) or text_of(given.notebook_path)
-            events = [Edit(path)] if path else []
+            events = [Edit(path)] if path and not _PLAN_FILE.search(path) else []
         elif block.name == "TodoWrite":
             events = plan_of(given.todos, "content")
         elif block.name == "ExitPlanMode":
@@ -82,8 +85,16 @@ class ClaudeTools:
         conversation.result(call_id, True)
 
     def notified(self, text: str) -> None:
-        """A backgrounded command's exit code arrives this way."""
-        if ended := _NOTIFIED_EXIT_CODE.search(inside("summary", text)):
+        """A backgrounded command's exit code arrives this way, and the person's own commands."""
+        if text.startswith("<bash-input>"):
+            self._users_command = inside("bash-input", text)
+        elif text.startswith(("<bash-stdout>", "<bash-stderr>")):
+            # It has no exit code. What a failed command printed is given as stderr.
+            stdout, stderr = shell_streams(text)
+            command, self._users_command = self._users_command, ""
+            has_ended = not (stderr or _UNFINISHED.search(stdout))
+            self._conversation.users_command(command, None, f"{stdout}\n{stderr}", has_ended)
+        elif ended := _NOTIFIED_EXIT_CODE.search(inside("summary", text)):
             self._conversation.result(inside("tool-use-id", text), True, int(ended[1]))
 
     def _error(self, name: str, call_id: str, text: str) -> None:

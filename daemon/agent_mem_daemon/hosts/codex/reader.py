@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from agent_mem_daemon.hosts.codex.records import OUTPUT, RECORD, Payload, Record
-from agent_mem_daemon.hosts.codex.tools import CodexTools
+from agent_mem_daemon.hosts.codex.tools import CodexTools, shell_text
 from agent_mem_daemon.hosts.reading.base import Batch
 from agent_mem_daemon.hosts.reading.calls import text_of
 from agent_mem_daemon.hosts.reading.conversation import ATTACHMENT, REWIND_REACH, ConversationReader
@@ -140,6 +140,8 @@ class CodexReader(ConversationReader):
             conversation.model = text_of(payload.model) or conversation.model
             if (task := text_of(payload.turn_id)) and not self._task:
                 self._start_task(task)
+        elif kind == "retained_context":
+            self._tools.answered_in_script(payload.questions)
         elif kind != "compacted":
             raise ValueError("unknown record")
         else:
@@ -328,9 +330,13 @@ class CodexReader(ConversationReader):
             self._read_plan(text_of(item.text))
         elif item.type == "FileChange":
             self._tools.changed(item_id, [*(item.changes or ())], item.status == "completed")
+        elif item.type == "CommandExecution" and item.source == "user_shell":
+            output = text_of(decode(bytes(item.aggregated_output)))
+            exit_code = None if item.exit_code == -1 else item.exit_code
+            self.conversation.users_command(shell_text(item.command), exit_code, output)
         elif item.type == "CommandExecution":
             if not self.conversation.knows_call(item_id):
-                self._tools.run(item_id, item.command, item.cwd, since)
+                item_id = self._tools.reported(item_id, item.command, item.cwd, since)
             exit_code = None if item.status == "declined" else item.exit_code
             self._tools.ended(item_id, exit_code, item.aggregated_output)
 

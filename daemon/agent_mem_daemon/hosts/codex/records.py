@@ -51,6 +51,7 @@ class Payload(Struct):
     error: Any = None
     codex_error_info: Any = None
     goal: Any = None
+    questions: Any = None
     images: Raw = Raw(b"[]")
     local_images: Raw = Raw(b"[]")
     item: "Payload | None" = None

@@ -11,7 +11,7 @@ from urllib.parse import unquote
 from msgspec import Raw
 
 from agent_mem_daemon.hosts.codex.javascript import tool_calls
-from agent_mem_daemon.hosts.reading.calls import Output, plan_of, questions_of, text_of
+from agent_mem_daemon.hosts.reading.calls import Output, field_of, plan_of, questions_of, text_of
 from agent_mem_daemon.hosts.reading.conversation import Conversation
 from agent_mem_daemon.model.turns import Edit, ToolEvent
 from agent_mem_protocol.jsontext import decode
@@ -23,6 +23,7 @@ _EXITED = re.compile(r"^(?:Exit code:|Process exited with code) (-?\d{1,10})$", 
 _RUNNING = re.compile(r"^Process running with session ID (\d+)", re.MULTILINE)
 _JSON_EXIT_CODE = re.compile(r'(?<!\\)"exit_code": ?(-?\d{1,10})')
 _JSON_OUTPUT = re.compile(r'(?<!\\)"output": ?("(?:[^"\\]++|\\.)*+")')
+_LEFT_RUNNING = re.compile(r'\Aaborted|\AScript running|(?<!\\)"session_id": ?\d')
 _NEW_BRANCH = re.compile(
     r"(?:^|&& )git (?:checkout -[bB]|switch(?: -[cC])?|checkout(?= (?:main|master)\s*(?:&&|$)))"
     r" (\w[\w./-]*)"
@@ -85,11 +86,16 @@ class CodexTools:
         self._processes: dict[str, str] = {}  # The call that started each running process.
         self._polls: dict[str, str] = {}  # The call whose process each write_stdin call polls.
         self._scripts: dict[str, list[str]] = {}  # The commands in each script.
+        # With `has_items`, a script's command is reported only once it has ended.
+        self._unreported: dict[str, list[tuple[str, object]]] = {}  # Each with its folder.
+        self._left_running: dict[str, str] = {}  # The id that each of those was listed under.
+        self._has_script_asked = False
         self._branches: dict[str, str] = {}  # Where each call would move HEAD.
 
     def new_turn(self) -> None:
         for calls in (self._polls, self._scripts, self._branches, self._questions, self._ended):
             calls.clear()
+        self._unreported.clear()
 
     def call(self, call_id: str, name: str, text: str) -> None:
         conversation = self._conversation
@@ -131,11 +137,41 @@ class CodexTools:
         if moved and _folder(folder) in ("", conversation.cwd) and not text.startswith("cd "):
             self._branches[call_id] = moved[-1]
 
+    def reported(self, item_id: str, command: object, folder: object, since: int | None) -> str:
+        """A script's command has ended. Returns the id that it is listed under."""
+        text = shell_text(command)
+        listed = self._left_running.pop(text, "")
+        if self._conversation.knows_call(listed):
+            return listed
+        for commands in self._unreported.values():
+            commands[:] = [each for each in commands if each[0] != text]
+        self.run(item_id, command, folder, since)
+        return item_id
+
+    def answered_in_script(self, answers: object) -> None:
+        """Each question is followed by lines that describe the chosen options."""
+        if self._has_script_asked and isinstance(answers, list):
+            self._has_script_asked = False
+            self._conversation.answer(
+                (
+                    text_of(field_of(a, "question")).partition("\n")[0],
+                    text_of(field_of(a, "answer")),
+                )
+                for a in answers
+            )
+
     def wants_output(self, call_id: str) -> bool:
-        known = self._conversation.knows_call(call_id)
-        return known or any(call_id in c for c in (self._polls, self._scripts, self._questions))
+        awaited = (self._polls, self._scripts, self._questions)
+        known = self._conversation.knows_call(call_id) or bool(self._unreported.get(call_id))
+        return known or any(call_id in calls for calls in awaited)
 
     def output(self, call_id: str, text: str) -> None:
+        if unreported := self._unreported.pop(call_id, None):
+            if _LEFT_RUNNING.search(text):  # Otherwise the script never came to the command.
+                command, folder = unreported[0]
+                self._left_running[command] = call_id
+                self.run(call_id, command, folder)
+            return
         if questions := self._questions.pop(call_id, None):
             self._conversation.answer(_answers(questions, text))
             return
@@ -185,12 +221,18 @@ class CodexTools:
             self._scripts[call_id] = commands
 
     def _start_calls(self, call_id: str, source: str) -> Iterator[str]:
-        names = ("update_plan",) if self.has_items else ("update_plan", "exec_command")
+        names = ("update_plan", "message_user__request_user_input", "exec_command")
         for number, (name, given) in enumerate(tool_calls(source, names)):
             inner_id = f"{call_id}/{number}"
             if name == "update_plan":
                 self._conversation.call(inner_id, plan_of(given.get("plan"), "step"))
                 self._conversation.result(inner_id, True)
+            elif name.endswith("request_user_input"):
+                self._conversation.ask(questions_of(given.get("questions")))
+                self._has_script_asked = True
+            elif self.has_items:
+                command = text_of(given.get("cmd")), given.get("workdir")
+                self._unreported.setdefault(call_id, []).append(command)
             else:
                 self.run(inner_id, given.get("cmd"), given.get("workdir"))
                 yield inner_id

@@ -45,7 +45,7 @@ class CopilotCli(Host):
     name = "copilot-cli"
     default_folder, folder_variable = ".copilot", "COPILOT_HOME"
     transcripts = "session-state"
-    transcript_names = r"/events\.jsonl$"
+    transcript_names = r"/(events|session-state/[^/]+)\.jsonl$"  # Older sessions have no folder.
     reader_class = "copilot_cli.reader:CopilotCliReader"
     reader_version = 2
     shell_variable = "COPILOT_CLI"

@@ -7,9 +7,10 @@ from typing import Any
 from msgspec import Struct, field
 from msgspec.json import Decoder
 
+from agent_mem_daemon.hosts.copilot_cli import forms
 from agent_mem_daemon.hosts.copilot_cli.todos import Todos
 from agent_mem_daemon.hosts.reading.base import Batch, WholeSession
-from agent_mem_daemon.hosts.reading.calls import text_of
+from agent_mem_daemon.hosts.reading.calls import field_of, text_of
 from agent_mem_daemon.hosts.reading.conversation import ATTACHMENT, ConversationReader
 from agent_mem_daemon.model.turns import Edit, ToolEvent
 from agent_mem_protocol.jsontext import decode
@@ -17,6 +18,7 @@ from agent_mem_protocol.jsontext import decode
 _SHELLS = ("bash", "powershell")
 _TRAILER = re.compile(r"<(?:shellId: \S+ completed|exited) with exit code (-?\d{1,10})>\s*\Z")
 _STILL_RUNNING = re.compile(r"<[^<>]*shellId: (\w+)[^<>]*>\s*\Z")
+_TRUSTED_FOLDER = re.compile(r"Folder (.+) has been added to trusted folders")
 
 
 class _Context(Struct):
@@ -53,6 +55,9 @@ class _Data(_Context, rename="camel"):
     shell_execution: _Shell | None = None
     file_edits: list[_FileEdit] = []
     summary_content: Any = None
+    summary: Any = None
+    error: Any = None
+    response: Any = None
     message: Any = None
     error_type: Any = None
     info_type: Any = None
@@ -73,8 +78,9 @@ class _Record(_Head, rename="camel"):
 _HEAD, _RECORD = Decoder(_Head), Decoder(_Record)
 # It has ever more kinds of event. The rest are ignored.
 _READ = re.compile(
-    r"session\.(start|resume|context_changed|compaction_complete|error|info)"
-    r"|(user|assistant)\.message|tool\.execution_(start|complete)|abort"
+    r"session\.(start|resume|context_changed|compaction_complete|task_complete|error|info)|abort"
+    r"|(user|assistant)\.message|tool\.(execution_(start|complete)|user_requested)"
+    r"|human_response\.recorded"
 )
 
 
@@ -100,8 +106,10 @@ class CopilotCliReader(ConversationReader):
         record: _Record = decode(line, _RECORD)
         conversation, data = self.conversation, record.data
         conversation.set_time(record.timestamp)
-        if record.type == "tool.execution_start":
+        if record.type in ("tool.execution_start", "tool.user_requested"):
             self._read_call(data)
+        elif record.type == "human_response.recorded":
+            self._read_form(data)
         elif record.type == "tool.execution_complete":
             self._read_result(data)
         elif record.agent_id or data.parent_tool_call_id:
@@ -112,15 +120,25 @@ class CopilotCliReader(ConversationReader):
             conversation.model = text_of(data.model) or conversation.model
             conversation.confirm()
             (conversation.remark if data.tool_requests else conversation.say)(text_of(data.content))
-        elif record.type == "session.compaction_complete":
+        else:
+            self._read_session(record.type, data)
+
+    def _read_session(self, kind: str, data: _Data) -> None:
+        conversation = self.conversation
+        if kind == "session.task_complete":  # In autopilot, this ends the turn.
+            conversation.say(text_of(data.summary))
+            conversation.end("reply")
+        elif kind == "session.compaction_complete":
             conversation.summarise(text_of(data.summary_content))
-        elif record.type == "session.error":
+        elif kind == "session.error":
             is_limit = data.status_code == 429 or data.error_type in ("quota", "rate_limit")
             conversation.fail(text_of(data.message), is_limit)
-        elif record.type == "session.info":
+        elif kind == "session.info":
             if data.info_type == "rewind":  # The file was written anew, without what was undone.
                 self._rewound = WholeSession(conversation.session, self._begun, conversation.now)
-        elif record.type == "abort":
+            elif trusted := _TRUSTED_FOLDER.match(text_of(data.message)):
+                conversation.cwd = conversation.cwd or trusted[1]  # Older files name no other.
+        elif kind == "abort":
             conversation.interrupt()
         else:
             context = data.context or data
@@ -145,10 +163,16 @@ class CopilotCliReader(ConversationReader):
         if call.tool_name in _SHELLS:
             conversation.call(call.tool_call_id, conversation.command(given.get("command")))
         elif call.tool_name == "ask_user":
-            choices = given["choices"] if isinstance(given.get("choices"), list) else []
-            conversation.ask([(text_of(given.get("question")), [*map(text_of, choices)])])
+            conversation.ask([forms.question_of(given)])
         elif call.tool_name == "exit_plan_mode":
             conversation.propose(text_of(given.get("summary")), awaits_answer=True)
+
+    def _read_form(self, data: _Data) -> None:
+        """It has each field's value, which the call's result only sums up."""
+        name, given = self._calls.get(data.tool_call_id, ("", {}))
+        if name == "ask_user" and isinstance(filled := field_of(data.response, "content"), dict):
+            del self._calls[data.tool_call_id]
+            self.conversation.answer(forms.answers_in_form(given, filled))
 
     def _read_result(self, done: _Data) -> None:
         conversation, call_id = self.conversation, done.tool_call_id
@@ -156,10 +180,14 @@ class CopilotCliReader(ConversationReader):
         text = done.result.content if done.result else ""
         if name in _SHELLS:
             self._read_output(call_id, done, text)
+        elif name == "local_shell":
+            exit_code = done.shell_execution.exit_code if done.shell_execution else None
+            output = text or text_of(field_of(done.error, "message"))
+            conversation.users_command(text_of(given.get("command")), exit_code, output)
         elif started := self._running.pop(str(given.get("shellId")), None):
             self._read_output(started, done, text)
         elif name == "ask_user":
-            conversation.answer([(text_of(given.get("question")), text.partition(": ")[2] or text)])
+            conversation.answer(forms.answers_in_result(given, text))
         elif done.success:
             conversation.call(call_id, self._changes(name, given, done))
             conversation.result(call_id, True)

@@ -23,11 +23,17 @@ _MACHINE_TEXT = (
     "This is the Gemini CLI. We are setting up the context",
     "Here is the user's editor context",
     "Here is a summary of changes in the user's editor",
-    "I ran the following shell command:",
     "A previously backgrounded execution has completed",
     "Background execution update:",
 )
 _PLAN_FILE = re.compile(r"(^|[/\\])plans[/\\][^/\\]+\.md$")
+# In plan mode the host puts a file among its own, whatever path the model gave.
+_WROTE_OWN_PLAN = re.compile(r"\A[^\n]*\.gemini[/\\]tmp[/\\][^\n]*[/\\]plans[/\\]")
+_USERS_COMMAND = re.compile(
+    r"I ran the following shell command:\n```sh\n(.*?)\n```\s+This produced the following result:"
+    r"\n```\n(?:Command (?:exited with code (-?\d{1,10})\.|(was |terminated |moved )))?(.*)",
+    re.DOTALL,
+)
 
 
 class _ToolCall(Struct):
@@ -87,6 +93,7 @@ class GeminiCliReader(ConversationReader):
         self._sent: set[int] = set()  # Hashes of what each prompt sent to the model.
         self._last_prompt = ("", "")  # As shown, and as sent.
         self._maybe_copy: _Record | None = None
+        self._is_compacting = False  # From its summary to its patch, messages are copies.
         self._plan = ""
 
     def read(self, line: bytes) -> None:
@@ -103,7 +110,7 @@ class GeminiCliReader(ConversationReader):
         elif record.session_id or record.update:
             self._read_list(record.update.messages if record.update else record.messages)
         elif record.patch:  # It edits what the model remembers, not what happened.
-            self._maybe_copy = None
+            self._maybe_copy, self._is_compacting = None, False
         else:
             raise ValueError("unknown record")
 
@@ -123,7 +130,7 @@ class GeminiCliReader(ConversationReader):
             self.feed(bytes(message))
         self._in_list = False
         if messages:
-            self._maybe_copy = None
+            self._maybe_copy, self._is_compacting = None, False
 
     def _read_header(self, header: _Record) -> None:
         conversation = self.conversation
@@ -150,6 +157,7 @@ class GeminiCliReader(ConversationReader):
             raise ValueError("unknown message")
         elif genai.said_text(parts).startswith("Request cancelled"):
             conversation.interrupt()
+            self._latest = ""  # It is written again with its cancelled calls, which is no new work.
         elif message.type == "error" and (text := genai.said_text(parts)).startswith("[API Error"):
             conversation.fail(text)
         self._seen.add(message.id)
@@ -157,11 +165,15 @@ class GeminiCliReader(ConversationReader):
     def _read_user(self, message: _Record, parts: list[genai.Part]) -> None:
         if any(part.function_response for part in parts) or self.conversation.began(message.id):
             return
-        self.conversation.summarise(inside("state_snapshot", genai.said_text(parts)))
+        if summary := inside("state_snapshot", genai.said_text(parts)):
+            self.conversation.summarise(summary)
+            self._is_compacting = True
         sent = genai.typed_text(parts)
         shown = genai.typed_text(genai.parts_of(message.display_content))
         if sent.startswith("User steering update:"):
             self.conversation.add_prompt(inside("user_input", sent))
+        elif sent.startswith("I ran the following shell command:"):
+            self._read_users_command(sent)
         elif not (shown or sent) or sent.startswith(_MACHINE_TEXT):
             self.conversation.confirm()
         elif shown and shown == self._last_prompt[0] and sent != self._last_prompt[1]:
@@ -173,12 +185,21 @@ class GeminiCliReader(ConversationReader):
         else:
             self._begin(message)
 
+    def _read_users_command(self, text: str) -> None:
+        self.conversation.confirm()
+        ran = _USERS_COMMAND.match(text.removesuffix("\n```"))
+        if ran and not self._is_compacting:
+            command, code, is_unfinished, output = ran.groups()
+            exit_code = None if is_unfinished else int(code or 0)
+            self.conversation.users_command(re.sub(r"\\(.)", r"\1", command), exit_code, output)
+
     def _begin(self, prompt: _Record) -> None:
         sent = genai.typed_text(genai.parts_of(prompt.content))
         shown = genai.typed_text(genai.parts_of(prompt.display_content)) or sent
         self.conversation.set_time(prompt.timestamp)
         self.conversation.begin(prompt.id, shown, [prompt.id])
         self._sent.add(hash(sent))
+        self._is_compacting = False
         self._last_prompt, self._maybe_copy, self._seen = (shown, sent), None, {prompt.id}
 
     def _read_agent(self, message: _Record, parts: list[genai.Part]) -> None:
@@ -213,6 +234,8 @@ class GeminiCliReader(ConversationReader):
         if call.status not in ("success", "error", "cancelled"):
             if call.name == "ask_user":
                 conversation.ask(questions_of(given.questions))
+            elif call.name == "exit_plan_mode":
+                conversation.propose(self._plan, awaits_answer=True)
             return
         answers = (part.function_response for part in genai.parts_of(call.result))
         answer, ok = next(filter(None, answers), None), call.status == "success"
@@ -220,16 +243,19 @@ class GeminiCliReader(ConversationReader):
         if answer and has_run and not given.is_background:
             output = partial(genai.shell_output, answer)
             conversation.result(call.id, ok, genai.exit_code(answer), output)
-        else:
-            conversation.result(call.id, ok)
-        if ok and answer and call.name == "ask_user":
-            conversation.answer(_answers(given, genai.response_text(answer)[0]))
-        elif ok:
-            self._read_words(call.name, given)
+            return
+        is_read = answer and call.name in ("ask_user", "write_file", "replace")
+        text = genai.response_text(answer)[0] if answer and is_read else ""
+        conversation.result(call.id, ok and not _WROTE_OWN_PLAN.match(text))
+        if ok:
+            self._read_words(call.name, given, text)
 
-    def _read_words(self, tool: str, given: genai.Arguments) -> None:
-        """A plan and a sub-agent's answer travel in tool calls."""
-        if tool == "write_file" and _PLAN_FILE.search(text_of(given.file_path)):
+    def _read_words(self, tool: str, given: genai.Arguments, result: str) -> None:
+        """Answers, a plan and a sub-agent's report travel in tool calls."""
+        is_plan = _PLAN_FILE.search(text_of(given.file_path)) or _WROTE_OWN_PLAN.match(result)
+        if tool == "ask_user":
+            self.conversation.answer(_answers(given, result))
+        elif tool == "write_file" and is_plan:
             self._plan = text_of(decode(bytes(given.content)))
         elif tool == "exit_plan_mode":
             self.conversation.propose(self._plan)

@@ -9,8 +9,9 @@ from typing import Any
 
 from agent_mem_daemon.hosts.hooks import Hooks
 from agent_mem_daemon.hosts.host import Host, Program
+from agent_mem_daemon.hosts.qwen_code.folders import moved_folder
 from agent_mem_daemon.hosts.settings.settings_file import SettingsFile
-from agent_mem_daemon.hosts.wiring import SERVER, Obstacle, Wiring, folder_from
+from agent_mem_daemon.hosts.wiring import SERVER, Obstacle, Wiring
 from agent_mem_protocol.errors import Refusal
 
 
@@ -40,8 +41,10 @@ class _Wiring(Wiring):
         if is_on("excluded"):
             detail = f"mcp.excluded in {file.path} shuts the bridge out"
             yield Obstacle(detail, f'take "{SERVER}" off it')
-        if (folder := _configured_folder(self.folder())) and not folder.is_absolute():
-            detail = f"advanced.runtimeOutputDir in {file.path} is relative, so no session is read"
+        moved = moved_folder("QWEN_RUNTIME_DIR")
+        if (folder := moved or _configured_folder(self.folder())) and not folder.is_absolute():
+            setting = "QWEN_RUNTIME_DIR" if moved else f"advanced.runtimeOutputDir in {file.path}"
+            detail = f"{setting} is relative, so no session is read"
             yield Obstacle(detail, "make it absolute, and run `agent-mem setup` again")
         yield from self.denied_tools()
         yield from self.left_out_tools("includeTools", "excludeTools")
@@ -59,8 +62,11 @@ class QwenCode(Host):
     program = Program("qwen", prompt_option=("-i",))
     wiring_class, client_names = _Wiring, "qwen"
 
+    def folder(self) -> Path:
+        return (moved_folder(self.folder_variable) or super().folder()).absolute()
+
     def transcript_roots(self) -> list[Path]:
-        folder = folder_from("QWEN_RUNTIME_DIR") or _configured_folder(self.folder())
+        folder = moved_folder("QWEN_RUNTIME_DIR") or _configured_folder(self.folder())
         return [(folder if folder and folder.is_absolute() else self.folder()) / self.transcripts]
 
     def recognises(self, record: dict[str, Any]) -> bool:

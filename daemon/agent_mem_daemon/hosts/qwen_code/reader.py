@@ -1,5 +1,6 @@
 """Qwen Code's transcripts: a chain of records that hold Gemini-style parts."""
 
+import html
 import re
 from functools import partial
 from pathlib import Path
@@ -9,13 +10,16 @@ from msgspec import Struct, field
 from msgspec.json import Decoder
 
 from agent_mem_daemon.hosts.reading import genai
-from agent_mem_daemon.hosts.reading.calls import questions_of, text_of
+from agent_mem_daemon.hosts.reading.calls import field_of, questions_of, text_of
 from agent_mem_daemon.hosts.reading.conversation import ConversationReader
 from agent_mem_daemon.hosts.reading.markup import inside
 from agent_mem_protocol.jsontext import decode
 
 _AFTER_SUMMARY = "\n\nResume the prior task"
 _ANSWER = re.compile(r"^\*\*(.+?)\*\*: (.+)", re.MULTILINE)
+_BACKGROUND_ID = re.compile(r"\bbg_\w+")
+_NOTIFIED_EXIT_CODE = re.compile(r"<(?:exit-code>|result>exited with code )(-?\d{1,10})<")
+_NOTIFIED_OUTPUT = re.compile(r"<output-tail[^>]*>([^<]*)")
 
 
 class _Message(Struct):
@@ -67,7 +71,9 @@ class QwenCodeReader(ConversationReader):
         super().__init__(path)
         self.conversation.turn_is_unique = True  # /branch copies records with their ids.
         self._slash_command = ""  # As typed. The next prompt is its expanded template.
-        self._in_background: set[str] = set()
+        self._in_background: set[str] = set()  # Calls whose result will only say so.
+        self._shells: dict[str, str] = {}  # The call that started each background shell.
+        self._questions: dict[str, str] = {}  # The latest, by the headers that answers name.
 
     def read(self, line: bytes) -> None:
         record: _Record = decode(line, _RECORD)
@@ -114,11 +120,19 @@ class QwenCodeReader(ConversationReader):
         mid_turn = record.subtype == "mid_turn_user_message"
         if record.provenance not in (None, "real_user") or (record.subtype and not mid_turn):
             conversation.confirm()
+            for notice in genai.said_text(parts).split("<task-notification>")[1:]:
+                self._read_notice(notice)
         elif mid_turn and conversation.started_at is not None:
             conversation.add_prompt(text)
         else:
             conversation.begin(record.uuid, self._slash_command or text, [record.parent_uuid or ""])
             self._slash_command = ""
+
+    def _read_notice(self, notice: str) -> None:
+        call_id = self._shells.pop(inside("task-id", notice), None)
+        if call_id and (ended := _NOTIFIED_EXIT_CODE.search(notice)):
+            output = html.unescape("".join(_NOTIFIED_OUTPUT.findall(notice)))
+            self.conversation.result(call_id, True, int(ended[1]), lambda: output)
 
     def _read_assistant(self, record: _Record, parts: list[genai.Part]) -> None:
         conversation = self.conversation
@@ -139,18 +153,32 @@ class QwenCodeReader(ConversationReader):
                 conversation.propose(text_of(given.plan), awaits_answer=True)
             elif call.name == "ask_user_question":
                 conversation.ask(questions_of(given.questions))
+                self._questions = {
+                    text_of(field_of(asked, "header")): text_of(field_of(asked, "question"))
+                    for asked in (given.questions if isinstance(given.questions, list) else ())
+                }
 
     def _read_results(self, record: _Record, parts: list[genai.Part]) -> None:
         status = record.tool_call_result.status if record.tool_call_result else None
         for answer in (part.function_response for part in parts if part.function_response):
-            call_id = answer.id or answer.name
-            if call_id in self._in_background:
-                self._in_background.remove(call_id)
-            elif answer.name == "ask_user_question":
-                self.conversation.answer(_ANSWER.findall(genai.response_text(answer)[0]))
-            elif self.conversation.knows_call(call_id):
-                ok = status == "success" if status else genai.response_text(answer)[1]
-                ran = answer.name == genai.SHELL and status != "cancelled"
-                exit_code = genai.exit_code(answer) if ran else None
-                output = partial(genai.shell_output, answer) if ran else None
-                self.conversation.result(call_id, ok, exit_code, output)
+            if answer.name == "ask_user_question":
+                given = _ANSWER.findall(genai.response_text(answer)[0])
+                self.conversation.answer((self._questions.get(h) or h, text) for h, text in given)
+            elif self.conversation.knows_call(answer.id or answer.name):
+                self._read_result(answer, status)
+        if status == "cancelled":  # Nothing else records that the person stopped the turn.
+            self.conversation.interrupt()
+
+    def _read_result(self, answer: genai.FunctionResponse, status: str | None) -> None:
+        call_id = answer.id or answer.name
+        text, ok = genai.response_text(answer)
+        ok = status == "success" if status else ok
+        if answer.name != genai.SHELL or status == "cancelled":
+            self.conversation.result(call_id, ok)
+            return
+        exit_code = None if call_id in self._in_background else genai.exit_code(answer)
+        self._in_background.discard(call_id)
+        if exit_code is None and (shell := _BACKGROUND_ID.search(text)):
+            self._shells[shell[0]] = call_id
+        else:
+            self.conversation.result(call_id, ok, exit_code, partial(genai.shell_output, answer))

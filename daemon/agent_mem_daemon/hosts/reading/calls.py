@@ -38,11 +38,16 @@ def text_of(value: object) -> str:
     return value.strip() if isinstance(value, str) else ""
 
 
+def field_of(value: object, key: str) -> Any:
+    return value.get(key) if isinstance(value, dict) else None
+
+
 @dataclass(slots=True, eq=False)
 class _Call:
     events: list[ToolEvent]
     index: int | None = None  # Its place in the list, once it has one.
     output: str = ""  # So far, of a command that is still running.
+    has_ended: bool = False  # By itself, though its host gives no exit code.
 
     @property
     def is_command(self) -> bool:
@@ -58,9 +63,11 @@ class Calls:
     def __contains__(self, call_id: str) -> bool:
         return call_id in self._by_id
 
-    def start(self, call_id: str, events: list[ToolEvent], at: int) -> None:
+    def start(
+        self, call_id: str, events: list[ToolEvent], at: int, has_ended: bool = False
+    ) -> None:
         if events:
-            self._by_id[call_id] = call = _Call(events)
+            self._by_id[call_id] = call = _Call(events, has_ended=has_ended)
             self._waiting.append(call)
             self._list_ready(at)
 
@@ -96,6 +103,10 @@ class Calls:
                 text = bounded(call.output + (output() if output else ""))
                 call.output = text if command.exit_code is None else ""
                 command = with_output(command, text, at)
+                if command.exit_code is None and not call.has_ended:
+                    # It timed out, was stopped or still runs, whatever it has printed so far.
+                    seen = [result for result in command.results if result.outcome != "passed"]
+                    command = replace(command, results=seen)
             self.events[call.index] = command
         self._list_ready(at)
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from agent_mem_daemon import clock
 from agent_mem_daemon.hosts.reading.base import Batch, Reader
-from agent_mem_daemon.hosts.reading.calls import Output, text_of
+from agent_mem_daemon.hosts.reading.calls import Calls, Output, text_of
 from agent_mem_daemon.hosts.reading.open_turn import OpenTurn
 from agent_mem_daemon.model.markup import is_from_hook
 from agent_mem_daemon.model.turns import Command, Ending, Remark, ToolEvent, Turn, Voice
@@ -56,6 +56,7 @@ class Conversation:
         self._running: dict[str, Command] = {}  # Checks that earlier turns left running.
         self._options: set[str] = set()  # Of the latest questions.
         self._summary = ""  # One that came before any turn.
+        self._early_commands = Calls()  # The person's, from before any turn.
         self._latest: deque[Turn] = deque(maxlen=_RESTORABLE)
         self._undone: deque[list[tuple[Collection[str], Turn]]] = deque(maxlen=_RESTORABLE)
         self._history: deque[tuple[Collection[str], Turn]] = deque(maxlen=REWIND_REACH)
@@ -119,6 +120,7 @@ class Conversation:
         text = "" if plan else text
         self._open = OpenTurn(head, active_at, [text], proposal=plan, summary=self._summary)
         self._open.has_spoken = bool(plan)
+        self._open.calls, self._early_commands = self._early_commands, Calls()
         self._summary = ""
         self._history.append((anchors, head))
         if earlier and earlier.is_resent_as(text):
@@ -242,6 +244,19 @@ class Conversation:
             if call_id not in turn.calls and (late := self._running.pop(call_id, None)):
                 turn.calls.start(call_id, [late], late.at or turn.active_at)
             turn.calls.finish(call_id, ok, exit_code, turn.active_at, output)
+
+    def users_command(
+        self, text: str, exit_code: int | None, output: str, has_ended: bool = False
+    ) -> None:
+        """A command that the person ran with `!`. It joins the turn, whose ending stays.
+
+        With `has_ended` and no exit code, the output alone says whether a check passed.
+        """
+        turn = self._touch()
+        calls, at = (turn.calls, turn.active_at) if turn else (self._early_commands, self.now)
+        call_id = f"!{len(calls.events)}"
+        calls.start(call_id, self.command(text, self.cwd if turn else None), at, has_ended)
+        calls.finish(call_id, True, exit_code, at, lambda: output)
 
     def began(self, turn_id: str) -> bool:
         return any(head.turn == turn_id for _, head in self._history)

@@ -1,5 +1,6 @@
 """The tags that hosts put around text which the person did not type."""
 
+import html
 import re
 
 _OPENING = re.compile(r"\s*<([A-Za-z][\w:-]{0,60})(?:\s[^<>]{0,1000})?>")
@@ -8,6 +9,11 @@ _OPENING = re.compile(r"\s*<([A-Za-z][\w:-]{0,60})(?:\s[^<>]{0,1000})?>")
 def inside(tag: str, text: str) -> str:
     """The content of the first such element, or nothing."""
     return text.partition(f"<{tag}>")[2].partition(f"</{tag}>")[0].strip()
+
+
+def shell_streams(text: str) -> tuple[str, str]:
+    """The output of the person's own command, as Claude Code and Kimi Code write it."""
+    return html.unescape(inside("bash-stdout", text)), html.unescape(inside("bash-stderr", text))
 
 
 def leading_tag(text: str) -> str:
