@@ -13,16 +13,19 @@ SIDE_ANSWER = Say("<state_snapshot>The tax is half done.</state_snapshot>")
 
 
 class Model(ThreadingHTTPServer):
-    """Serves `steps` for the length of a `with` block. A step may be a function of the request."""
+    """Serves `steps` for the length of a `with` block. A step may be a function of the request.
 
-    def __init__(self, host, steps=()):
+    A request that matches the pattern `aside` is a side job, though it offers tools.
+    """
+
+    def __init__(self, host, steps, aside=None):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.steps = deque(steps)
         self.requests = []  # The bodies of the agent loop's requests.
         self.results = []  # The tool results in the latest of them.
         self.problems = []
-        self._shell = host.shell
+        self._shell, self._aside = host.shell, aside
         self._step = self._searched_for = None
         self._lock = threading.Lock()
 
@@ -37,7 +40,7 @@ class Model(ThreadingHTTPServer):
     def answer(self, wire, body):
         """The status and the content of the response."""
         # Side jobs, such as titles, offer no tool, or just one that carries their answer.
-        if len(wire.tools(body)) <= 1:
+        if len(wire.tools(body)) <= 1 or (self._aside and re.search(self._aside, json.dumps(body))):
             return 200, wire.answer(SIDE_ANSWER, body)
         with self._lock:
             self.requests.append(body)

@@ -36,16 +36,18 @@ def _play(name, project, prompt, steps, resume):
     with Model(host, steps) as model:
         launch = Launch(host, model, project, prompt=prompt, session=resume)
         unattended = host.unattended if any(isinstance(step, Shell) for step in steps) else ""
-        words = launch.words(host.headless, host.flags, unattended, host.resume if resume else "")
-        stdin = "" if "$prompt" in host.headless else prompt
-        code, stdout, stderr = _run([launch.program, *words], project, launch.env, stdin)
+        code, stdout, stderr = run(launch, unattended, host.resume if resume else "")
     assert not model.problems and not model.steps, (model.problems, model.steps, stdout, stderr)
     assert bool(code) == isinstance(steps[-1], UsageLimit), (code, stderr)
     session = next(iter(_SESSION.findall(stdout)), None)
     return Played(json.dumps(model.requests[0]), model.results, session, stderr)
 
 
-def _run(argv, folder, env, stdin):
+def run(launch, *flags):
+    """The exit code, stdout and stderr of one headless run."""
+    argv = [launch.program, *launch.words(launch.host.headless, launch.host.flags, *flags)]
+    stdin = "" if "$prompt" in launch.host.headless else launch.fill("$prompt")
+    folder, env = launch.project, launch.env
     # Files, not pipes: a daemon that outlives the host must not hold up the turn.
     with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as err:
         streams = {"stdin": subprocess.PIPE, "stdout": out, "stderr": err}

@@ -30,11 +30,11 @@ def why_unavailable():
     return None
 
 
-def isolated(user, function, *args):
+def isolated(user, function, *args, within=()):
     """Calls `function` as `user` in a process of its own that has only loopback."""
     path = os.pathsep.join([hosts_path(), user.env["PATH"]])
     done = subprocess.run(
-        [ISOLATE, sys.executable, "-c", _CHILD],
+        [ISOLATE, *within, sys.executable, "-c", _CHILD],
         input=pickle.dumps((function, *args)),
         cwd=Path(__file__).parents[1],
         env=user.env | {"PATH": path, "AGENT_MEM_TEST_HOSTS": hosts_path()},
@@ -49,6 +49,7 @@ class Launch:
 
     def __init__(self, host, model, project, **more):
         assert [name for _, name in socket.if_nameindex()] == ["lo"], "the network is in reach"
+        self.host, self.project = host, project
         self.program = shutil.which(host.program, path=hosts_path())
         assert self.program, f"{host.program} is not in {hosts_path()}"
         self._values = {"url": model.url, "home": Path.home(), "project": project, **more}

@@ -1,22 +1,26 @@
 """A real host in a terminal, by way of tmux."""
 
 import json
+import re
 import shlex
 import subprocess
 import time
 from pathlib import Path
 
-from rig.hosts import HOSTS, KEY
+from rig.hosts import HOSTS
 from rig.model import Model
 from rig.running import Launch, isolated
+from rig.scenes import claude_code
 from rig.script import Call, Say
+
+_PAUSE_SECONDS, _DEADLINE_SECONDS = 0.6, 120
 
 
 class Terminal:
     """Runs `argv` for the length of a `with` block."""
 
     def __init__(self, argv, folder, env):
-        self._env = env | {"TERM": "xterm"}
+        self._env, self._socket = env | {"TERM": "xterm"}, Path.home() / f"tmux-{id(self)}"
         self._tmux("new-session", "-d", "-x", "160", "-y", "50", "-c", folder, shlex.join(argv))
 
     def __enter__(self):
@@ -26,16 +30,34 @@ class Terminal:
         self._tmux("kill-server")
 
     def press(self, *keys):
-        self._tmux("send-keys", *keys)
+        """With a person's pauses: hosts take keys that come at once for pasted text."""
+        for key in keys:
+            time.sleep(_PAUSE_SECONDS)
+            self._tmux("send-keys", key)
 
-    def wait_for(self, text):
-        deadline = time.monotonic() + 120
-        while text not in (screen := self._tmux("capture-pane", "-p")):
-            assert time.monotonic() < deadline, screen
+    def type(self, line):
+        if line.startswith("!"):  # It counts only as a key of its own.
+            self.press("!")
+        text = line.removeprefix("!")
+        time.sleep(_PAUSE_SECONDS)
+        self._tmux("send-keys", "-l", text)
+        self.wait_for(re.escape(text))
+        self.press("Enter")
+
+    def screen(self):
+        return self._tmux("capture-pane", "-p")
+
+    def wait_for(self, pattern):
+        self.wait_until(lambda: re.search(pattern, self.screen()))
+
+    def wait_until(self, condition):
+        deadline = time.monotonic() + _DEADLINE_SECONDS
+        while not condition():
+            assert time.monotonic() < deadline, self.screen()
             time.sleep(0.2)
 
     def _tmux(self, *argv):
-        command = ["tmux", "-S", Path.home() / "tmux", *argv]
+        command = ["tmux", "-S", self._socket, *argv]
         return subprocess.run(command, env=self._env, capture_output=True, text=True).stdout
 
 
@@ -61,13 +83,8 @@ def _skip_first_run(name, launch, project):
     if name == "codex":
         with (Path.home() / ".codex/config.toml").open("a") as config:
             config.write(f'\n[projects."{project}"]\ntrust_level = "trusted"\n')
-        return
-    state = {
-        "hasCompletedOnboarding": True,
-        "customApiKeyResponses": {"approved": [KEY[-20:]]},
-        "projects": {"$project": {"hasTrustDialogAccepted": True}},
-    }
-    launch.merge_settings({".claude.json": state})
+    else:
+        launch.merge_settings(claude_code.SETTINGS)
 
 
 def _fetch_the_pack(request):

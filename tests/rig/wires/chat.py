@@ -6,8 +6,8 @@ from rig.script import Call, require_tool
 from rig.wires import new_id, text_of
 
 PATH = "/chat/completions$"
-_SPENT = "insufficient_quota"
-LIMIT = {"error": {"type": _SPENT, "code": _SPENT, "message": "You exceeded your current quota."}}
+_SPENT, _WHY = "insufficient_quota", "You exceeded your current quota. It will reset at midnight."
+LIMIT = {"error": {"type": _SPENT, "code": _SPENT, "message": _WHY}}
 
 
 def tools(body):
@@ -26,7 +26,7 @@ def answer(step, body):
             {"index": 0, "id": new_id("call"), "type": "function", "function": call}
         ]
     head = {"id": new_id("chatcmpl"), "created": 0, "model": body["model"]}
-    usage = {"usage": {"prompt_tokens": 1000, "completion_tokens": 10, "total_tokens": 1010}}
+    usage = {"usage": {"prompt_tokens": 5000, "completion_tokens": 10, "total_tokens": 5010}}
     end = {"index": 0, "finish_reason": "tool_calls" if isinstance(step, Call) else "stop"}
     if not body.get("stream"):
         return head | usage | {"object": "chat.completion", "choices": [end | {"message": message}]}

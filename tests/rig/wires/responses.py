@@ -45,7 +45,7 @@ def answer(step, body):
 
 def _call(call, offered):
     if not find_tool(offered, call.tool):  # In code mode, tools are called from JavaScript.
-        call = Call("exec", _script(call, offered[require_tool(offered, "exec")]["description"]))
+        call = Call("exec", _script(call))
     tool = offered[require_tool(offered, call.tool)]
     item = {key: tool[key] for key in ("name", "namespace") if key in tool}
     item["call_id"] = new_id("call")
@@ -54,9 +54,8 @@ def _call(call, offered):
     return item | {"type": "function_call", "id": new_id("fc"), "arguments": json.dumps(call.args)}
 
 
-def _script(call, description):
-    if f"tools: {{ {call.tool}(" in description:
-        function = f"tools.{call.tool}"
-    else:
+def _script(call):
+    function = f"tools.{call.tool}"
+    if call.tool.startswith("mem_"):  # The host puts the server's name in front.
         function = f"tools[ALL_TOOLS.find(t => t.name.endsWith({json.dumps(call.tool)})).name]"
     return f"text(await {function}({json.dumps(call.args)}));"
