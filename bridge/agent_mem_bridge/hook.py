@@ -36,7 +36,7 @@ class _Asking(Link):
 
 
 def hook(home: str, moment: str, host: str) -> int:
-    """The daemon works out what to say. On a thread, because even connecting can block."""
+    """Prints the daemon's answer and returns its exit code. A thread asks: connecting can block."""
     asking = _Asking(home)
     _thread.start_new_thread(asking.ask, (moment, host))
     asking.waiting.acquire(timeout=_PATIENCE)

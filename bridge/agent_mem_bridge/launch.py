@@ -42,11 +42,11 @@ def connect_or_start(home: str) -> Connection:
 
 
 def start(home: str, python: str = sys.executable) -> None:
-    """Return once the daemon listens, has died, or has outlasted our patience."""
+    """Starts the daemon, and returns once it listens, has died, or `PATIENCE` has run out."""
     said: list[bytes] = []
 
     def hear_out(starter: "subprocess.Popen[bytes]") -> None:
-        # Not to the end: on Windows a virtual environment's launcher keeps the pipe open.
+        # Stop at READY, not EOF: on Windows a virtual environment's launcher keeps the pipe open.
         with starter:
             for line in starter.stderr or ():
                 if line == READY:
@@ -66,7 +66,7 @@ def start(home: str, python: str = sys.executable) -> None:
 def spawn(
     home: str, python: str = sys.executable, stderr: int = subprocess.DEVNULL
 ) -> "subprocess.Popen[bytes]":
-    """The process forks again at once, so the daemon is nobody's descendant."""
+    """The process forks again at once, so that the daemon is not a child of the host."""
     flags = 0
     if sys.platform == "win32":
         # Not DETACHED_PROCESS: a virtual environment's launcher would then open a console.

@@ -118,7 +118,7 @@ class Link:
 
 
 def _cwd() -> str:
-    """Cursor's editor starts its servers in the home folder, and names the open one apart."""
+    """The project's folder. Cursor starts its servers in the home folder, and sets a variable."""
     try:
         here = os.getcwd()
     except OSError:
@@ -132,7 +132,7 @@ def _send(connection: Connection, data: bytes) -> None:
     try:
         connection.send(data)
     except OSError:
-        pass  # The listening thread sees the same break, and replays.
+        pass  # The listening thread also sees the broken connection, and sends the request again.
 
 
 def _receive(connection: Connection) -> bytes:

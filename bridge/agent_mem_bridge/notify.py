@@ -30,7 +30,7 @@ def notify(home: str, argument: str | None, sync_project_doc: bool) -> None:
 
 
 def _delivered(home: str, arguments: dict[str, Any]) -> bool:
-    """On a thread, because even connecting to a hung daemon can block."""
+    """Whether the daemon answered in time. A thread asks, since connecting can block."""
     settled = threading.Event()
 
     def deliver() -> None:

@@ -15,7 +15,7 @@ _LAST_REPLIES_SECONDS = 1.5
 
 class Relay(Link):
     def run(self) -> None:
-        if sys.platform != "win32":  # There the parent is only our own launcher.
+        if sys.platform != "win32":  # On Windows the parent is our own launcher, not the host.
             _thread.start_new_thread(_exit_with_parent, (os.getppid(),))
         lines = LineBuffer(MAX_MESSAGE_BYTES)
         while True:
@@ -60,7 +60,7 @@ def _read_stdin() -> bytes:
 
 
 def _write(descriptor: int, data: bytes) -> bool:
-    """False once nobody reads it. A host may hand us a descriptor that does not block."""
+    """Returns False if the reader is gone. A host may hand us a non-blocking descriptor."""
     rest = memoryview(data)
     while rest:
         try:
@@ -84,7 +84,7 @@ def _exit_with_parent(parent: int) -> None:
             return
     except ProcessLookupError:
         if os.getppid() == parent:
-            return  # It lives where we cannot see it.
+            return  # The parent is alive, but its pid is not visible to us.
     except (OSError, AttributeError):
         return  # An old kernel or a sandbox. EOF still ends us.
     os._exit(0)

@@ -19,7 +19,7 @@ class Connection:
         self._reading: _winapi.Overlapped | None = None
         self._is_interrupted = False
         self._handle = _open(endpoint(home))
-        # Any user may create a pipe of this name, but only ours can hold the lock.
+        # Any user can create a pipe of this name, so check that its server holds our lock.
         if not locks.daemon_is_alive(home) or locks.recorded_pid(home) not in (0, self._server()):
             self.close()
             raise ConnectionRefusedError("the pipe is not the daemon's")
