@@ -28,7 +28,7 @@ NoteType = Literal[
 SettableStatus = Literal["done", "dropped", "dismissed", "open", "superseded", "dormant"]
 InheritanceMode = Literal["rules_only", "stable_decisions", "marked_inheritable", "combined"]
 RepairKind = Literal["archive_duplicate_observations", "archive_stale_open_items"]
-REWORDED = "reworded"  # The tag of a note that says what it supersedes in other words.
+REWORDED = "reworded"  # Tags a note that only rewords the item that it supersedes.
 POLICY_KINDS = (
     "exclude_from_pack",
     "auto_archive_after",

@@ -12,14 +12,14 @@ ResponseMode = Literal["compact", "text", "verbose"]
 
 
 class Handshake(Struct):
-    """What must outlive the daemon, since a host shakes hands only once."""
+    """The result of MCP's `initialize`. The bridge resends it after a restart, as no host does."""
 
     protocol_version: str | None = None
     client: str | None = None
 
 
 class Build(Struct):
-    """The part of a hello that no release may change: enough to make way for a newer one."""
+    """The fields of a hello that never change, so that any daemon can give way to a newer build."""
 
     version: str
     python_hex: str  # Hex carries any path, and spares the bridge a JSON library.
@@ -30,7 +30,7 @@ class Build(Struct):
 
 
 class Hello(Build):
-    """Unknown fields are ignored, and new ones need a default: builds of any age meet here."""
+    """Unknown fields are ignored and new ones need a default, so that any two builds can talk."""
 
     wire: int
     id: str
@@ -44,7 +44,7 @@ class Hello(Build):
     resume: Handshake | None = None
 
     def __post_init__(self) -> None:
-        _ = self.cwd  # Raises if it is no path.
+        _ = self.cwd  # Raises if `cwd_hex` is not valid hex.
 
     @property
     def cwd(self) -> str | None:
@@ -53,7 +53,7 @@ class Hello(Build):
 
 
 def read_hello(line: bytes) -> Build | None:
-    """A `Hello` if all of it is understood."""
+    """A `Hello` if the line parses as one, else only its `Build` fields, else None."""
     for shape in (Hello, Build):
         with suppress(msgspec.DecodeError, ValueError, RecursionError):
             return msgspec.json.decode(line, type=shape)

@@ -40,7 +40,7 @@ def _check_depth(data: bytes) -> None:
     if data.count(b"[") + data.count(b"{") <= MAX_DEPTH:
         return
     unescaped = data.replace(b"\\\\", b"").replace(b'\\"', b"")
-    # Dropping adjacent quotes leaves every bracket on its side, and few pieces to split into.
+    # Dropping `""` moves no bracket into or out of a string, and makes the split cheaper.
     structure = unescaped.translate(None, _NOT_STRUCTURE).replace(b'""', b"")
     brackets = b"".join(structure.split(b'"')[::2])
     if max(accumulate(map(_DEPTH_STEP.__getitem__, brackets)), default=0) > MAX_DEPTH:

@@ -1,4 +1,4 @@
-"""Locks that the OS drops when their holder dies. They alone decide who the daemon is."""
+"""File locks, which the OS drops when their holder dies. The daemon is whoever holds its lock."""
 
 import os
 import sys
@@ -53,7 +53,7 @@ def acquire(home: str, name: str, wait: float = 0) -> int | None:
 
 
 def daemon_is_alive(home: str) -> bool:
-    """Writes nothing. The lock is tried shared, so that two who ask do not see each other."""
+    """Writes nothing. It tries a shared lock, so that two probes do not block each other."""
     try:
         descriptor = os.open(os.path.join(home, DAEMON_LOCK), os.O_RDONLY)
     except (FileNotFoundError, NotADirectoryError):
@@ -68,11 +68,11 @@ def record_pid(descriptor: int) -> None:
     try:
         os.write(descriptor, f"{os.getpid():<{_PID_WIDTH}}".encode())
     except OSError:
-        os.ftruncate(descriptor, 0)  # The disk is full. No pid is better than a predecessor's.
+        os.ftruncate(descriptor, 0)  # The disk is full. An empty file is safer than a stale pid.
 
 
 def recorded_pid(home: str) -> int:
-    """0 if there is none. It names the daemon only while the lock is held."""
+    """The pid in the lock file, or 0. It is the daemon's only while the lock is held."""
     try:
         with open(os.path.join(home, DAEMON_LOCK), "rb", buffering=0) as file:
             return max(0, int(file.read(_PID_WIDTH)))

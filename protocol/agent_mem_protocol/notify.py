@@ -14,7 +14,7 @@ _TITLE_PROMPT = "Generate a concise, single-line task title"
 
 
 def notify_event(payload: dict[str, Any]) -> dict[str, Any] | None:
-    """The redacted event, or None if the payload is no turn of the person's."""
+    """The redacted event, or None for another kind of notice or Codex's own title request."""
     fields = {name.replace("-", "_"): value for name, value in payload.items()}
     # The list is cumulative over the thread: only the last message is this turn's.
     messages = fields.get("input_messages") or [""]
@@ -22,7 +22,7 @@ def notify_event(payload: dict[str, Any]) -> dict[str, Any] | None:
     if fields.get("type") != "agent-turn-complete" or prompt.startswith(_TITLE_PROMPT):
         return None
     reply = message_text(fields.get("last_assistant_message"))
-    for phrase in private_phrases(prompt):  # The daemon never sees them, and so cannot do this.
+    for phrase in private_phrases(prompt):  # Done here, since the daemon gets the prompt redacted.
         reply = re.sub(r"\s+".join(map(re.escape, phrase.split())), REDACTED, reply, flags=re.I)
     now = datetime.now(UTC).isoformat()
     return {
@@ -35,7 +35,7 @@ def notify_event(payload: dict[str, Any]) -> dict[str, Any] | None:
         "model": fields.get("model") or fields.get("model_name"),
         "input_messages": [redact(prompt)],
         "assistant_message": redact(reply),
-        # Sub-agents send none, but neither do older versions of Codex.
+        # Sub-agents name no client, but neither do older versions of Codex.
         "metadata": {"client": fields.get("client")},
     }
 

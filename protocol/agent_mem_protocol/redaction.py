@@ -5,7 +5,7 @@ import re
 from agent_mem_protocol.secret_names import named_secrets
 from agent_mem_protocol.secret_values import is_generated, is_reference
 
-# Raised whenever it finds more. What is stored is then redacted again.
+# Raise this when the patterns catch more, so that stored text is redacted again.
 REDACTION_VERSION = 2
 REDACTED = "[redacted]"
 _MOST_PASSES = 8
@@ -66,7 +66,7 @@ _IN_CONTEXT = [
 ]
 _LONG_RUN = "0" * 32
 _AS_ZEROS = bytes(48 if chr(byte).isalnum() else 32 for byte in range(256))
-# Here only a generated value is one.
+# Places where a value counts as a secret only if it looks randomly generated.
 _IF_GENERATED = [
     (("://",), r"://(?P<secret>[\w-]{16,200}+)@"),
     (("bearer",), r"(?i:bearer) +(?P<secret>[\w.~+/=-]{12,})"),
@@ -94,7 +94,7 @@ def redact(text: str) -> str:
 
 
 def without_blocks(text: str) -> str:
-    """Without the secrets that span lines, which no line alone shows to be one."""
+    """Redacts key blocks and <private> spans, which a line-by-line pass would miss."""
     return _KEY_BLOCK.sub(REDACTED, _without(text, private_spans(text)))
 
 
@@ -131,7 +131,7 @@ def _without(text: str, spans: list[tuple[int, int]]) -> str:
 
 
 def private_spans(text: str) -> list[tuple[int, int]]:
-    """With their tags. An unclosed span runs to the end."""
+    """The range of each <private> span, tags included. An unclosed span runs to the end."""
     spans: list[tuple[int, int]] = []
     depth = 0
     for tag in _PRIVATE_TAG.finditer(text):
@@ -150,7 +150,7 @@ def private_phrases(prompt: str) -> list[str]:
     for start, end in private_spans(prompt):
         text = _PRIVATE_TAG.sub(" ", prompt[start:end])
         for part in filter(_NAME.search, _SENTENCE_END.split(text)):
-            is_short = len(part.split()) <= 3  # Its first word is then a name too.
+            is_short = len(part.split()) <= 3  # If so, a capitalised first word counts as a name.
             names = (
                 name
                 for place, name in enumerate(_NAME.findall(part))

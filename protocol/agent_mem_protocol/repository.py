@@ -14,7 +14,7 @@ class Place(NamedTuple):
     def branch(self) -> str | None:
         head = read_line(os.path.join(self.git_dir, "HEAD")) if self.git_dir else ""
         name = head.partition("ref: refs/heads/")[2]
-        return name if name not in ("", ".invalid") else None  # Reftable leaves a placeholder.
+        return name if name not in ("", ".invalid") else None  # `.invalid` is reftable's stub.
 
 
 def canonical(path: str) -> str:
@@ -57,7 +57,7 @@ def locate(cwd: str) -> Place:
 
 def is_excluded(cwd: str, folders: list[str]) -> bool:
     """Whether `cwd`, or the repository that it is a worktree of, lies in one of the folders."""
-    spelled = str.casefold if sys.platform == "darwin" else str  # There, case seldom matters.
+    spelled = str.casefold if sys.platform == "darwin" else str  # macOS usually ignores case.
     places = [canonical(cwd), locate(cwd).root] if folders else []
     excluded = [spelled(canonical(os.path.expanduser(folder))) for folder in folders]
     return any(is_within(spelled(place), folder) for place in places for folder in excluded)

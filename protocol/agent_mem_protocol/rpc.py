@@ -57,7 +57,7 @@ def parse(line: bytes) -> Any:
 
 
 def _id_at_either_end(line: bytes) -> RequestId | None:
-    """Without its id, a refusal would leave the caller waiting."""
+    """The id of an unparsable request, without which the caller would never see the refusal."""
     found = _LEADING_ID.match(line[:256]) or _TRAILING_ID.search(line[-256:])
     if not found:
         return None
@@ -89,5 +89,5 @@ def reply(request_id: RequestId, result: Json) -> Json:
 def encode(message: Json | list[Json]) -> bytes:
     try:
         return msgspec.json.encode(message)
-    except UnicodeEncodeError:  # It quotes a path that is not UTF-8.
+    except UnicodeEncodeError:  # The message holds a path that is not UTF-8.
         return json.dumps(message, ensure_ascii=False, default=str).encode(errors="replace")

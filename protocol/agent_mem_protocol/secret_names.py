@@ -1,4 +1,4 @@
-"""Secrets that a name gives away. The name, what links it to a value, and the value all count."""
+"""Finding secrets by the name before them, as in `api_key = …` or `the password is …`."""
 
 import re
 import string
@@ -51,7 +51,7 @@ _BARE_END = re.compile(r"[&;,](?=[A-Za-z_ ]+=)|</|\\n|[.,;:)}\]]*\Z")
 
 
 def named_secrets(text: str) -> Iterator[tuple[int, int]]:
-    """Where each starts and ends. The work for one name is bounded."""
+    """Yields the range of each secret value. The work for each name is bounded."""
     end = 0
     for stem in _STEM.finditer(text.encode("ascii", "replace").lower()):
         if stem.start() < end:

@@ -48,7 +48,7 @@ _STAND_INS = frozenset(
 
 
 def is_generated(value: str) -> bool:
-    """Whether too little of it reads as words."""
+    """Whether the value looks random: too little of it reads as words."""
     chunks = _CHUNK.findall(value)
     size = sum(map(len, chunks))
     if size < 8 or not value.isascii() or " " in value or all(map(str.isdigit, chunks)):
@@ -67,7 +67,7 @@ def is_reference(value: str) -> bool:
 
 
 def is_made_up(value: str) -> bool:
-    """As people make passwords: a word with digits or marks, like no name in code."""
+    """Whether it looks like a password that a person chose: a word with digits or symbols."""
     return bool(
         re.fullmatch(r"(?=.{6})[A-Za-z@$!]+\d+[!-/:-@]*|\d{4,}|[A-Za-z\d]+[!@#*]+\w*", value)
     )

@@ -33,7 +33,7 @@ Effect = Literal["reads", "writes", "destroys"]
 class Tool(NamedTuple):
     name: str
     arguments: type[msgspec.Struct]
-    smallest_profile: Profile  # Of minimal, standard and full, which nest.
+    smallest_profile: Profile  # Each of minimal, standard and full includes the one before.
     effect: Effect
     description: str
 
@@ -103,7 +103,7 @@ TOOLS = {tool.name: tool for tool in [
 ]}
 # fmt: on
 
-_CORE_SIZE = 8  # The first tools above.
+_CORE_SIZE = 8  # The `core` profile offers the first this many tools above.
 _NESTING = ("minimal", "standard", "full")
 
 
