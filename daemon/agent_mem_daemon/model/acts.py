@@ -25,7 +25,7 @@ class Note(Body, kw_only=True):
     importance: int = 3
     supersedes: int | None = None
     quote_id: int | None = None  # The anchor of the user's words that a lesson rests on.
-    # Open work whose turn is pruned becomes a note, and keeps these.
+    # Set when open work from a pruned turn is kept as a note, to preserve the item's own values.
     basis: Basis = "stated"
     check: str = msgspec.field(default="", name="memo")
 
@@ -34,7 +34,7 @@ class Mark(Body, kw_only=True):
     ids: list[int]
     status: Status
     reason: str = ""
-    is_quote: bool = False  # An agent has pointed these words of the user's out as a rule.
+    is_quote: bool = False  # An agent quoted these words of the user's as a rule.
 
 
 class Repair(Body, kw_only=True):
@@ -48,7 +48,7 @@ class Undo(Body, kw_only=True):
 
 
 class Policy(Body, kw_only=True):
-    """Like a link, it becomes a hidden item, so that a `Mark` ends it and a restore rewinds it."""
+    """Stored as a hidden item, like a `Link`, so that a `Mark` ends it and a restore rewinds it."""
 
     policy_kind: str
     rule: dict[str, Any]
@@ -65,7 +65,7 @@ class Link(Body, kw_only=True):
 
 
 class Snapshot(Body, kw_only=True):
-    """Its place in the timeline is all that it keeps."""
+    """A named point in the timeline. It holds no copy of the state."""
 
     version: int
     label: str
@@ -86,15 +86,15 @@ class Act(Struct, kw_only=True):
     project_id: int
     key: bytes  # The same on every machine that it is exported to.
     at: int
-    rank: int = 0  # Among acts of the same time.
+    rank: int = 0  # Orders acts that have the same time.
     author: Author
     session_id: int | None = None
-    turn_key: bytes | None = None  # The turn in which an agent made it. It goes with that turn.
+    turn_key: bytes | None = None  # The turn in which an agent made it. They are erased together.
     branch: str | None = None
     body: AnyBody
 
 
-_NO_ITEM = 2**53  # An empty list of ids would select everything.
+_NO_ITEM = 2**53  # Stands for an unknown id in a selector, since an empty list selects everything.
 B = TypeVar("B", bound=AnyBody)
 _WRITTEN_FIELDS = ("text", "title", "tags", "reason", "label", "memo", "note", "text_contains")
 

@@ -1,4 +1,4 @@
-"""What stays the same when a failure recurs."""
+"""Signatures of failures: the words of an error that stay the same when it recurs."""
 
 import re
 from collections.abc import Iterable
@@ -22,7 +22,7 @@ _FEWEST_TERMS = 3
 
 
 def signatures(lines: Iterable[str]) -> list[str]:
-    """Each line without paths, numbers and hashes. One that any failure could print has none."""
+    """Each line's terms, without paths, numbers and hashes. Generic lines are left out."""
     found = []
     for line in lines:
         terms = [t for t in words.terms(_CHANGEABLE.sub(" ", line)) if t not in _SAYS_NOTHING]
@@ -32,6 +32,6 @@ def signatures(lines: Iterable[str]) -> list[str]:
 
 
 def failure_signatures(command: Command) -> list[str]:
-    """Of its errors. Where those say too little, of the tests that failed."""
+    """The signatures of the command's error lines, or else of its failing tests."""
     failures = (line for result in command.results for line in result.failures)
     return signatures(command.errors) or signatures(failures)

@@ -17,14 +17,14 @@ RULE_CHARS = 8000  # More than any pack holds: a cut can reverse a rule's meanin
 ORDERS_PER_EVENT = 1 << 20
 MOST_HINTS = 5
 STALE_AFTER_EDITS = 15
-LEFT_BY_SESSION = "left:"  # The marker of a cut-off request and of a plan's step.
+LEFT_BY_SESSION = "left:"  # Prefix of the term on cut-off requests and plan steps.
 
 
 class Kind(NamedTuple):
     blocks: str = ""  # The verdict's reason while an item of this kind is open.
     lasting: bool = False  # It holds on every branch and never goes dormant.
     hidden: bool = False  # It is derived and rewound like any item, but never listed as one.
-    remark: bool = False  # There can be thousands, so a fold holds only the later ones.
+    remark: bool = False  # These can run to thousands, so the ledger holds only recent ones.
 
 
 KINDS = {
@@ -42,7 +42,7 @@ KINDS = {
     "completed_item": Kind(),
     "completion_claim": Kind(),
     "session_summary": Kind(lasting=True, remark=True),
-    "quote": Kind(lasting=True, hidden=True, remark=True),  # A limit or a choice, as it was said.
+    "quote": Kind(lasting=True, hidden=True, remark=True),  # A sentence stating a limit or choice.
     "said": Kind(lasting=True, hidden=True, remark=True),  # Any sentence that the user typed.
     "hidden_turn": Kind(lasting=True, hidden=True),  # Once dismissed, packs do not quote the turn.
     "passed_check": Kind(hidden=True),
@@ -58,7 +58,7 @@ def _kinds(is_wanted: Callable[[Kind], object]) -> tuple[str, ...]:
     return tuple(name for name, kind in KINDS.items() if is_wanted(kind))
 
 
-QUOTED = ("quote", "said", "hidden_turn")  # What a pack quotes can be dismissed as one of these.
+QUOTED = ("quote", "said", "hidden_turn")  # Hidden kinds by which quoted text can be dismissed.
 TYPES = _kinds(lambda kind: not kind.hidden)
 HIDDEN = _kinds(lambda kind: kind.hidden)
 LASTING = _kinds(lambda kind: kind.lasting)
@@ -86,12 +86,12 @@ class LatestRun(Struct, frozen=True, array_like=True):
 
     summary: str = ""
     failures: tuple[str, ...] = ()
-    names: frozenset[str] = frozenset()  # Of what failed, in words that stay the same.
-    predates_edits: bool = False  # It failed alike before its session's first edit.
+    names: frozenset[str] = frozenset()  # Names of what failed, to compare between runs.
+    predates_edits: bool = False  # It failed the same way before its session's first edit.
     finished_at: int = 0
     errors: tuple[str, ...] = ()
     runners: tuple[str, ...] = ()
-    edits_since: int = 0  # Counted only as far as matters.
+    edits_since: int = 0  # Edits since the run. Counting stops once it is stale.
     command: str = ""  # How to run it again.
 
     @property
@@ -100,7 +100,7 @@ class LatestRun(Struct, frozen=True, array_like=True):
 
     @property
     def told(self) -> list[str]:
-        """What failed, and after the first of those, the first error that they do not give."""
+        """The lines to show: the first failure, one error that adds to it, the other failures."""
         said = " ".join([self.summary, *self.failures])
         cause = [line for line in self.errors if line.removeprefix("E ")[:40] not in said][:1]
         return [*self.failures[:1], *cause, *self.failures[1:]]
@@ -115,8 +115,8 @@ class State(Struct, frozen=True, array_like=True):
     at: int
     asked_in: int | None = None  # The latest turn in which the user asked for it.
     replaced_by: int | None = None
-    settled_by: Author | None = None  # Who gave it its status, if that was an explicit act.
-    # For work that a session left: the next session that worked on its branch, then the one after.
+    settled_by: Author | None = None  # Who set the status, if an explicit act did.
+    # For work that a session left open: the next two sessions that worked on its branch.
     later_sessions: tuple[int, ...] = ()
     later_sessions_anywhere: tuple[int, ...] = ()  # The same, on any branch.
     run: LatestRun | None = None
@@ -137,7 +137,7 @@ class Item(Struct, kw_only=True, eq=False, array_like=True):
     branch: str | None
     created_at: int
     order: int  # Creation order. Ids are not in order once history has arrived late.
-    terms: frozenset[str]  # Its words, and markers by which rules find it. Those hold a colon.
+    terms: frozenset[str]  # Its words, and `name:value` markers by which rules look it up.
     check: str = ""  # Of a check: the `Check` that ran, as JSON.
     state: State
     tags: tuple[str, ...] = ()
@@ -150,7 +150,7 @@ class Item(Struct, kw_only=True, eq=False, array_like=True):
 
     @property
     def created_seq(self) -> int:
-        """The event that made it."""
+        """The `seq` of the event that created it."""
         return self.order // ORDERS_PER_EVENT
 
     @property
@@ -175,7 +175,7 @@ class Item(Struct, kw_only=True, eq=False, array_like=True):
 
 
 def stand_in(span: Span, kind: str, text: str, at: int) -> Item:
-    """Lets policies and filters treat a turn, or an act not yet folded in, like any item."""
+    """A temporary `Item` for a turn or unfolded act, so that policies and filters apply to it."""
     return Item(
         id=span.source_id,
         type=kind,

@@ -119,7 +119,7 @@ class Ledger:
         return _in_order(self._by_term.get(marker, ()))
 
     def matching(self, terms: Iterable[str]) -> list[Item]:
-        """Items of any status that share an uncommon term, or else all known ones; oldest first."""
+        """Items that share a rare term, or if all are common, that hold them all. Oldest first."""
         holders = sorted((self._by_term[term] for term in terms if term in self._by_term), key=len)
         if holders and len(holders[0]) > COMMON_TERM:
             return _in_order(set.intersection(*holders))[-COMMON_TERM:]
@@ -185,7 +185,7 @@ class Ledger:
         self.changes.append(Change(item, event.seq, before, item.state, rule, evidence))
 
     def annotate(self, item: Item, rule: str, **fields: Any) -> None:
-        """An update that is no sign that anyone still works on the item."""
+        """Like `update`, but it keeps the item's time, so it does not put off dormancy."""
         self.update(item, rule, at=item.state.at, day=item.state.day, **fields)
 
     def hold(self, item: Item) -> None:

@@ -49,7 +49,7 @@ def is_built_in_command(prompt: str) -> bool:
 
 
 def without_built_in_commands(prompt: str) -> str:
-    """One that was typed while the agent worked stands as a paragraph of its own."""
+    """Removes host commands such as /model. Typed mid-turn, each is a paragraph of its own."""
     return _BUILT_IN.sub("", prompt) if "/" in prompt else prompt
 
 
@@ -59,7 +59,7 @@ def label(item_id: int, author: str, basis: str, *remarks: str) -> str:
 
 
 def one_line(text: str) -> str:
-    """A file name or a commit's subject must not start a line, drive a terminal or hide words."""
+    """Replaces control and invisible characters, which could fake a line or drive a terminal."""
     return (
         text
         if text.isprintable()
@@ -68,7 +68,7 @@ def one_line(text: str) -> str:
 
 
 def defuse(text: str) -> str:
-    """Recalled text must not be able to close the pack around it."""
+    """Escapes our own tag, so that recalled text cannot close the pack around it."""
     return _OWN_TAG.sub("‹", text)
 
 
@@ -77,7 +77,7 @@ def pack_line(text: str) -> str:
 
 
 def from_hook(project_key: str, text: str) -> str:
-    """Some hosts record a hook's text as a prompt."""
+    """Tags a hook's text, so that it is recognised when a host records it as a prompt."""
     return f"<{TAG} project={project_key} hook=stop>\n{defuse(text)}\n</{TAG}>"
 
 
@@ -86,7 +86,7 @@ def is_from_hook(prompt: str) -> bool:
 
 
 def without_echoes(text: str) -> str:
-    """What we or the host told the agent is nobody's new statement."""
+    """Removes repeated packs and host notices, so that they are not read as new statements."""
     for pattern, hint in (
         (_PACK, TAG),
         (_RECALLED_LINE, "[#"),

@@ -13,7 +13,7 @@ def is_within(path: str, folder: str) -> bool:
 
 
 def resolve(folder: str, path: str) -> str:
-    """A path in one spelling, whatever system it came from."""
+    """The absolute path, with forward slashes, whatever system it came from."""
     path = path.replace("\\", "/")
     if re.match(r"[A-Za-z]:/", path):
         path = f"/{path[0].lower()}{path[2:]}"
@@ -24,12 +24,12 @@ def resolve(folder: str, path: str) -> str:
 
 
 def within_tree(path: str) -> str:
-    """A relative path in one spelling. Hosts keep worktrees inside the repository."""
+    """Normalises a relative path, dropping a prefix such as `.claude/worktrees/NAME/`."""
     return _NESTED_WORKTREE.sub("", posixpath.normpath(path))
 
 
 def working_tree(turn: Turn) -> str:
-    """The top of the one that it ran in."""
+    """The top folder of the working tree that the turn ran in."""
     folder = resolve("/", turn.cwd or "/")
     trees = (resolve("/", tree) for tree in turn.trees)
     return max((tree for tree in trees if is_within(folder, tree)), key=len, default=folder)

@@ -52,7 +52,7 @@ class Rule(Struct, forbid_unknown_fields=True, omit_defaults=True):
 
 
 def tidy(fields: dict[str, Any]) -> dict[str, Any]:
-    """Accept one value for a list, `tag` for `tags`, and the reference's status `active`."""
+    """Accept one value for a list, `tag` for `tags`, and codex-agent-mem's status `active`."""
     tidied = {"tags" if name == "tag" else name: v for name, v in fields.items() if v is not None}
     for name, value in tidied.items():
         if name == "selector" and isinstance(value, dict):
@@ -142,7 +142,7 @@ class Policies:
         return self.exist and bool(self._matching("exclude_from_pack", item, surface))
 
     def silences(self, text: str, turn_id: int) -> bool:
-        """Whether a pack may not quote these words of this turn. A quotation has no type."""
+        """Whether a policy forbids a pack to quote this text. Item types do not apply to quotes."""
         for rule in self._rules["exclude_from_pack"]:
             wanted = rule.selector
             names_turn = turn_id in wanted.ids if wanted.ids else "turn" in wanted.types

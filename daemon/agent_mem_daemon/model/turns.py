@@ -33,7 +33,7 @@ class CheckResult(Struct, omit_defaults=True):
     outcome: Literal["passed", "failed", "not_started"]
     summary: str = ""  # The tool's own summary line.
     failures: list[str] = []  # The failing tests, or the first errors.
-    runners: list[str] = []  # Those whose lines the output has.
+    runners: list[str] = []  # The test runners or tools recognised in the output.
 
 
 class Command(Struct, tag="command", omit_defaults=True):
@@ -79,11 +79,11 @@ class Turn(Struct, kw_only=True, omit_defaults=True):
     session: str  # The host's own ids.
     turn: str
     started_at: int
-    active_at: int  # Its latest record.
+    active_at: int  # The time of its latest record.
     cwd: str | None = None
     trees: list[str] = []  # The working trees of its repository that it ran or edited in.
     branch: str | None = None
-    commit: str = ""  # The one that it began on, if its working tree could tell.
+    commit: str = ""  # The commit checked out when it began, if the reflog says.
     machine: str = ""  # The id of the data folder that first stored it.
     elsewhere: str = ""  # The name of the machine that it ran on, if it came by sync.
     model: str | None = None
@@ -95,13 +95,13 @@ class Turn(Struct, kw_only=True, omit_defaults=True):
     reply: str = ""  # The final reply, or the question that awaits an answer.
     proposal: str = ""  # A plan put to the person, or one that they sent this turn to carry out.
     remarks: list[Remark] = []
-    summary: str = ""  # The host's own, from the latest compaction within or just after the turn.
+    summary: str = ""  # The host's summary from the latest compaction in or just after the turn.
     events: list[ToolEvent] = []
     ending: Ending | None = None  # None if its source does not say; see `how_it_ended`.
     ending_detail: str = ""  # The host's words for a limit or an error.
     ended: bool = False  # It has a final reply, was cut off, or a later turn followed it.
     delegated: bool = False  # A sub-agent's run, filed under its parent's session.
-    turn_is_unique: bool = False  # The host's forks copy `turn` into other sessions.
+    turn_is_unique: bool = False  # `turn` identifies it in any session, since forks copy it.
 
     @property
     def how_it_ended(self) -> Ending:
@@ -109,7 +109,7 @@ class Turn(Struct, kw_only=True, omit_defaults=True):
 
     @property
     def is_cut_off(self) -> bool:
-        """A turn in progress is too, as far as it has got."""
+        """Also true of a turn that is still in progress."""
         return self.how_it_ended in CUT_OFF
 
     @property
@@ -122,13 +122,13 @@ class Turn(Struct, kw_only=True, omit_defaults=True):
         return [event for event in self.events if isinstance(event, Command)]
 
     def as_agents_run(self) -> "Turn":
-        """Its prompt was another agent's brief, which is kept as a plan to carry out."""
+        """A copy whose prompt, written by another agent, is moved from `user` to `proposal`."""
         brief = self.user or self.proposal
         return replace(self, user="", proposal=brief, voice="agent", delegated=True)
 
     @property
     def tie(self) -> str:
-        """Orders turns of the same time alike on every machine, with t9 before t10."""
+        """The sort key among turns of the same time: the same on every machine, t9 before t10."""
         return f"a{self.runtime} {self.session} {len(self.turn):04}{self.turn}"
 
     def text(self, part: Part) -> str:
@@ -196,7 +196,7 @@ def map_text(turn: Turn, change: Callable[[str], str]) -> Turn:
 
 
 def texts(turn: Turn) -> list[str]:
-    """All in the turn that a person, an agent or a tool wrote."""
+    """Every text in the turn that a person, an agent or a tool wrote."""
     found: list[str] = []
 
     def note(text: str) -> str:
@@ -223,7 +223,7 @@ def reported(turn: Turn) -> str:
 
 
 def shifted(turn: Turn, by: int) -> Turn:
-    """The turn at another time."""
+    """A copy of the turn with all its times moved by `by` milliseconds."""
 
     def move(event: ToolEvent) -> ToolEvent:
         if isinstance(event, Command) and event.finished_at:
