@@ -14,7 +14,7 @@ from agent_mem_protocol.redaction import redact
 from agent_mem_protocol.repository import Place, locate, read_line
 
 STATUS_SECONDS = 2
-_MOST_FILES = 1000  # Whose times are looked at.
+_MOST_FILES = 1000  # The most files whose modification times are read.
 _RECENT_COMMITS = 20
 _FIELDS_BEFORE_PATH = {"1": 8, "u": 10, "?": 1}
 _OPERATIONS = {
@@ -29,14 +29,14 @@ _beside = ThreadPoolExecutor(2, "git")
 
 
 class Checkout(NamedTuple):
-    """Outside a repository, all of it is empty."""
+    """A working tree's git state. Outside a repository, every field is empty."""
 
     branch: str | None = None
     head: str = ""  # The commit's short hash and subject. Empty before the first commit.
-    operation: str = ""  # One that stopped half-way.
+    operation: str = ""  # A rebase, merge or the like that is in progress.
     uncommitted: tuple[str, ...] = ()
     unpushed: int | None = None  # None without an upstream.
-    changed_at: tuple[tuple[str, int], ...] = ()  # Of uncommitted and lately committed files.
+    changed_at: tuple[tuple[str, int], ...] = ()  # When each uncommitted or recent file changed.
     lineage: Lineage = Lineage()
     problem: str = ""  # Why git could not tell.
     folder: str = ""  # Empty for a branch that is not checked out.
@@ -44,14 +44,14 @@ class Checkout(NamedTuple):
     clones: frozenset[str] = frozenset()  # The project's working trees of other repositories.
     commit: str = ""
     sightings: tuple[Sighting, ...] = ()  # The project's working trees on other machines.
-    lacks: frozenset[str] = frozenset()  # Those of their commits that this one does not include.
+    lacks: frozenset[str] = frozenset()  # The commits of `sightings` that are not in HEAD.
 
     def is_own(self, branch: str | None) -> bool:
-        """An unknown branch may be any."""
+        """Whether this is the checked-out branch. True if either is unknown."""
         return not (branch and self.branch) or branch == self.branch
 
     def holds_code_of(self, branch: str | None, at: int) -> bool:
-        """Whether what stood on that branch at that time has come here."""
+        """Whether this checkout includes the code that the branch had at that time."""
         if self.is_own(branch):
             return branch not in self.lineage.apart
         if not self.head and not self.problem:  # Without a commit, there is only one tree.
@@ -59,7 +59,7 @@ class Checkout(NamedTuple):
         return any(name == branch and at <= until for name, until in self.lineage.taken_at)
 
     def counts(self, branch: str | None, at: int) -> bool:
-        """Work from a merged or deleted branch counts here too."""
+        """Whether work done on that branch applies here, as it does once merged or deleted."""
         return branch not in self.lineage.apart or self.holds_code_of(branch, at)
 
 
@@ -102,7 +102,7 @@ def look(place: Place) -> Checkout:
 
 
 def look_from(place: Place, branch: str | None) -> Checkout:
-    """As seen from a branch, wherever it is checked out. One that is gone gives the folder's."""
+    """The checkout of a branch, in whichever worktree. If the branch is gone, that of `place`."""
     listing = list_branches(place.top) if branch else ""
     for name, commit, tree in (row.split("\0") for row in listing.splitlines()):
         if name == branch and tree and os.path.isdir(tree):
@@ -115,7 +115,7 @@ def look_from(place: Place, branch: str | None) -> Checkout:
 
 @lru_cache(maxsize=64)
 def lacking(folder: str, head: str, commits: frozenset[str]) -> frozenset[str]:
-    """Those that are not in `head`'s history."""
+    """The commits that are not in `head`'s history."""
     return frozenset(
         commit
         for commit in commits - {head}
@@ -124,7 +124,7 @@ def lacking(folder: str, head: str, commits: frozenset[str]) -> frozenset[str]:
 
 
 def branch_of(place: Place) -> str | None:
-    """Git is asked only when HEAD may have moved."""
+    """The checked-out branch. Git is run only when HEAD may have moved."""
     if not place.git_dir:
         return None
     stamps = []
@@ -132,7 +132,7 @@ def branch_of(place: Place) -> str | None:
         with suppress(OSError):
             found = os.stat(os.path.join(place.git_dir, name))
             stamps += [found.st_ino, found.st_mtime_ns]
-    # The file is plain wherever git may refuse to answer, but for a reftable repository.
+    # Read HEAD first, which works even where git refuses to run. Only reftable needs git.
     return place.branch() or _asked_branch(place.top, tuple(stamps)) or _being_rebased(place)
 
 
@@ -142,7 +142,7 @@ def _asked_branch(folder: str, _valid_while: object) -> str:
 
 
 def _being_rebased(place: Place) -> str | None:
-    """No command of git's prints it."""
+    """The branch being rebased, read from git's files because no command prints it."""
     names = (
         read_line(f"{place.git_dir}/{at}/head-name") for at in ("rebase-merge", "rebase-apply")
     )
@@ -151,7 +151,7 @@ def _being_rebased(place: Place) -> str | None:
 
 @lru_cache(maxsize=64)
 def _recent(folder: str, commit: str) -> tuple[str, tuple[tuple[str, int], ...]]:
-    """The commit in a line, and when it and those before it changed each file."""
+    """The commit's hash and subject, and when it or a recent ancestor last changed each file."""
     subject = answer(folder, "log", "-1", "--format=%h %s", commit, "--")
     options = (f"-n{_RECENT_COMMITS}", "--first-parent", "--format=/%ct", "--name-only", "-z")
     # The first commit, like the edge of a shallow clone, lists every file there is.
@@ -168,7 +168,7 @@ def _recent(folder: str, commit: str) -> tuple[str, tuple[tuple[str, int], ...]]
 def _times(
     folder: str, uncommitted: tuple[str, ...], committed: tuple[tuple[str, int], ...]
 ) -> tuple[tuple[str, int], ...]:
-    """A deletion changes the nearest folder that is left, and came no later than its commit."""
+    """When each file changed. A deleted one takes its folder's time, or its commit's if earlier."""
     times: dict[str, int] = {}
     for path, latest in (*((path, ALWAYS) for path in uncommitted), *committed)[:_MOST_FILES]:
         whole = own = os.path.join(folder, path)

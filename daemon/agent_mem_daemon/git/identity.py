@@ -27,7 +27,7 @@ def remote(place: Place) -> str | None:
 
 @lru_cache(maxsize=256)
 def _asked(place: Place, _valid_while: object, *arguments: str) -> str:
-    """Kept, so that it can be asked before a transaction that needs it."""
+    """Git's answer, cached so that it can be fetched before the transaction that needs it."""
     return answer(place.top, *arguments)
 
 
@@ -68,7 +68,7 @@ def address(url: str) -> str:
 
 
 def git_folder_id(place: Place) -> str | None:
-    """Survives a move, and tells apart even repositories that have no commit yet."""
+    """An id for the .git folder that survives a move, and exists before the first commit."""
     with suppress(OSError):
         made_once = os.stat(os.path.join(place.common_dir or place.root, "description"))
         return f"{made_once.st_ino}:{made_once.st_mtime_ns}"
@@ -76,7 +76,7 @@ def git_folder_id(place: Place) -> str | None:
 
 
 def worktrees(root: str | None) -> list[str]:
-    """The linked ones."""
+    """The paths of the linked worktrees, without the main one."""
     if not (root and os.path.isdir(os.path.join(root, ".git", "worktrees"))):
         return []
     return re.findall(r"^worktree (.+)", answer(root, "worktree", "list", "--porcelain"), re.M)[1:]

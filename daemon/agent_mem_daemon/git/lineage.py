@@ -1,4 +1,4 @@
-"""How the other branches stand to the one that is checked out."""
+"""Which other branches are merged into the checked-out one, and when."""
 
 import os
 import re
@@ -19,7 +19,7 @@ _CREATED = "branch: Created from "
 
 
 class Lineage(NamedTuple):
-    apart: frozenset[str] = frozenset()  # Alive, and unmerged or checked out elsewhere.
+    apart: frozenset[str] = frozenset()  # Branches that are unmerged or checked out elsewhere.
     # Each branch whose code is in this one, and when it came: by a fork, a rename or a merge.
     taken_at: tuple[tuple[str, int], ...] = ()
     others: frozenset[str] = frozenset()
@@ -27,12 +27,12 @@ class Lineage(NamedTuple):
 
 class _Entry(NamedTuple):
     commit: str
-    at: int  # The end of its second.
+    at: int  # Rounded up to the end of the second, since git keeps no milliseconds.
     subject: str
 
 
 def list_branches(folder: str) -> str:
-    """Changes whenever a branch moves, or is checked out somewhere."""
+    """Each branch with its commit and worktree. The text also serves as a cache key."""
     fields = "%(refname:lstrip=2)%00%(objectname)%00%(worktreepath)"
     return answer(folder, "for-each-ref", f"--format={fields}", "refs/heads")
 
@@ -49,7 +49,7 @@ def _lineage(
     folder: str, branch: str | None, elsewhere: frozenset[str], head: str, listing: str
 ) -> Lineage:
     others = {row.partition("\0")[0] for row in listing.splitlines()} - {branch}
-    tip = f"refs/heads/{branch}" if branch else head  # In a rebase, HEAD is behind it.
+    tip = f"refs/heads/{branch}" if branch else head  # In a rebase, HEAD is behind the branch.
     listed = ("--format=%(refname:lstrip=2)", "--sort=-committerdate", "refs/heads")
     ancestors = answer(folder, "for-each-ref", f"--merged={tip}", *listed).split() if others else []
     moves = _reflogs(folder, ["HEAD"])["HEAD"]
@@ -74,7 +74,7 @@ def _lineage(
 
 
 def _reflogs(folder: str, references: list[str]) -> dict[str, list[_Entry]]:
-    """Latest first."""
+    """Each reference's reflog entries, latest first."""
     logs: dict[str, list[_Entry]] = defaultdict(list)
     options = ("-g", f"-n{_MOST_ENTRIES}", "--date=unix", "--format=%H %gD %gs")
     text = answer(folder, "log", *options, *references, "--") if references else ""
@@ -89,9 +89,9 @@ def _merged_by_name(own: list[_Entry]) -> dict[str, int]:
 
 
 def _is_empty(name: str, log: list[_Entry]) -> bool:
-    """A branch that never got a commit is an ancestor of everything, yet nothing was merged.
+    """Whether the branch never got a commit, and so only looks merged.
 
-    One that was made from its namesake on a remote came with its commits.
+    A branch made from the remote's branch of the same name is not empty: it came with commits.
     """
     sources = [entry.subject.removeprefix(_CREATED) for entry in log]
     is_only_created = bool(log) and all(entry.subject.startswith(_CREATED) for entry in log)
@@ -101,7 +101,7 @@ def _is_empty(name: str, log: list[_Entry]) -> bool:
 def _merged_and_deleted(
     folder: str, tip: str, moves: list[_Entry], alive: set[str | None]
 ) -> set[str]:
-    """HEAD's log still tells where such a branch stood when it was left."""
+    """Deleted branches whose last commit, as HEAD's reflog has it, is in `tip`."""
     tips: dict[str, str] = {}
     for entry, before in pairwise(moves):
         left = _MOVED.match(entry.subject)
