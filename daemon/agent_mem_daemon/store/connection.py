@@ -1,4 +1,4 @@
-"""An open connection and what is cached beside it. Each is used by one thread at a time."""
+"""Opening the database, and `Store`: a connection with its caches, for one thread at a time."""
 
 import hashlib
 import sqlite3
@@ -87,7 +87,7 @@ class Store:
                 self.execute(
                     "UPDATE progress SET revision = revision + 1 WHERE project_id = ?", [project_id]
                 )
-            # A failed write has used up ids too, but on a full disk a read must save nothing.
+            # Save the last id only along with other writes, so that reads work on a full disk.
             has_written = self._connection.total_changes != writes_before
             if has_written and self.last_id != self._saved_last_id:
                 self.put_setting("last_id", self.last_id)
@@ -131,13 +131,13 @@ class Store:
         return self.last_id
 
     def changed(self, project_id: int) -> None:
-        """The commit raises the project's revision, by which the reader knows."""
+        """Notes a change. The commit then raises the project's revision, which expires caches."""
         self._changed.add(project_id)
         self.views.clear()
 
     @property
     def changed_projects(self) -> set[int]:
-        """In this transaction."""
+        """The ids of the projects that this transaction has changed."""
         return set(self._changed)
 
     def integrity_problems(self) -> list[str]:

@@ -93,14 +93,14 @@ class _Thread:
 class Database:
     def __init__(self, home: Path, on_open: Callable[[Store], None]) -> None:
         self.path = home / FILE_NAME
-        self.last_error: str | None = None  # Stands until the database is written again.
-        self.openings = 0  # A file that was opened afresh may be another.
+        self.last_error: str | None = None  # Cleared by the next successful write.
+        self.openings = 0  # Counts openings, since the file may have been replaced between two.
         self.used = Signal()
         self._on_open = on_open
         self._writer, self._reader = _Thread(), _Thread()
         self._open: tuple[sqlite3.Connection, Store] | None = None
         self._open_to_read: tuple[sqlite3.Connection, Store] | None = None
-        self._reading = threading.Lock()  # The writer closes both connections.
+        self._reading = threading.Lock()  # Held during a read, so the writer cannot close it.
         self._identity: tuple[int, ...] = ()
 
     @property
@@ -157,7 +157,7 @@ class Database:
         await self._writer.stop()
 
     def give_way(self) -> None:
-        """Threads share one interpreter, and a read that must win it back for each row crawls."""
+        """Waits briefly for a read in progress, which is very slow if it competes for the GIL."""
         if self._reading.acquire(timeout=_GIVES_WAY_SECONDS):
             self._reading.release()
 
@@ -207,7 +207,7 @@ class Database:
                 raise
             self.openings += 1
             self._open, self._identity = (connection, store), self._file_identity()
-        self._identity = self._identity[:1]  # The job may write, so only the inode stays known.
+        self._identity = self._identity[:1]  # The job may change the size and time.
         return self._open
 
     def _is_replaced(self) -> bool:
@@ -226,7 +226,7 @@ class Database:
                 self._open_to_read[0].close()
             if self._open:
                 if self._is_replaced():
-                    # Our log belongs to the old file, and would be applied to the new one.
+                    # Empty our WAL, or SQLite would apply it to the file that replaced ours.
                     with suppress(sqlite3.Error):
                         self._open[0].execute("PRAGMA wal_checkpoint(TRUNCATE)")
                 self._open[0].close()

@@ -28,7 +28,7 @@ class Translation:
         store.insert(self._table, (theirs, ours), "REPLACE")
 
     def ours(self, store: Store, theirs: int | None) -> int:
-        """0, which names nothing, for an id that was not imported."""
+        """Our id for an exported id, or 0 if it was not imported."""
         return int(store.value(f"SELECT ours FROM {self._table} WHERE theirs = ?", theirs) or 0)
 
     def is_taken(self, store: Store, ours: int) -> bool:

@@ -1,4 +1,4 @@
-"""What tells this data folder's turns from another machine's."""
+"""The id that tells this data folder's turns from another machine's."""
 
 import os
 from contextlib import suppress
@@ -9,7 +9,7 @@ from agent_mem_daemon.files import replace_file
 
 
 def machine_id(home: Path) -> str:
-    """Empty on a full disk, of which the write that follows will tell."""
+    """Empty if the id cannot be saved. The database write that follows reports the full disk."""
     with suppress(OSError):
         return _saved_id(home / "machine-id")
     return ""

@@ -182,7 +182,7 @@ DELETE FROM changes;
 UPDATE progress SET head_seq = 0, valid_seq = 0, derived_with = NULL
 """
 
-# Turns know their working trees, and all is indexed again.
+# Adds launches, sync and turns' working trees. Everything is indexed again.
 _SCHEMA_3 = """
 -- When a turn's agent started another host from its shell.
 CREATE TABLE launches (

@@ -1,4 +1,4 @@
-"""That a synced project's history was forgotten up to a time, which other machines follow.
+"""Cuts: records that a synced project's history was forgotten up to a time, for other machines.
 
 A project's own `erased_before` never travels: wiping a new machine before it joins must not wipe
 the others.

@@ -11,13 +11,13 @@ from agent_mem_daemon.store.tables.erasures import BLANK, Erasure
 
 _UNSPACED = "\u3040-\u9fff"
 _WORD = re.compile(rf"[{_UNSPACED}]|[^\W_{_UNSPACED}]+")
-_CLUE_MASK = 0xFFF  # Enough to skip most places, and too little to tell a word by.
+_CLUE_MASK = 0xFFF  # A 12-bit hash rules out most positions, and cannot reveal a word.
 _MOST_WORDS = 60  # A longer passage is kept out in parts.
 
 _FEWEST_LETTERS = 3
 
 EVERYWHERE = digest("words")
-_ECHO = digest("echo")[:8]  # And the time, since the same words can be forgotten twice.
+_ECHO = digest("echo")[:8]  # A key's prefix. The time follows, as text can be forgotten twice.
 
 
 def of_session(runtime: str, session: str) -> bytes:
@@ -42,7 +42,7 @@ def record(store: Store, scope: bytes, project_id: int, text: str, at: int) -> N
 
 
 def record_echo(store: Store, project_id: int, text: str, at: int) -> None:
-    """For the text from before this time that only other machines have."""
+    """Records a hash by which other machines erase the text from what they stored before `at`."""
     if sum(map(str.isalnum, text)) >= _FEWEST_LETTERS:
         record(store, _ECHO + at.to_bytes(8), project_id, text, at)
 

@@ -16,12 +16,12 @@ from agent_mem_daemon.store.tables import acts, erasures, items, timeline, turns
 from agent_mem_daemon.store.tables.erasures import BLANK
 from agent_mem_daemon.store.tables.turns import StoredTurn
 
-_SHORTEST_ECHO = 8  # A shorter plain word elsewhere is a coincidence, not an echo.
+_SHORTEST_ECHO = 8  # A shorter plain word is erased only at its source: elsewhere it may be chance.
 _OWN_WORDING = 4  # Fewer words than this may be said again by chance, in another session.
 
 
 class Eraser:
-    """`project_ids` are the projects in which echoes are erased."""
+    """Erases items, turns and acts. Echoes (copies of the text) are erased in `project_ids`."""
 
     def __init__(self, store: Store, project_ids: list[int]) -> None:
         self._store = store
@@ -29,7 +29,7 @@ class Eraser:
         self.turns_deleted = 0
         self.acts_deleted = 0
         self.turns_changed: set[int] = set()
-        self.erased_prose: list[str] = []  # Of whole turns, and of what their agents wrote.
+        self.erased_prose: list[str] = []  # The text of erased turns and their agents' notes.
 
     def items(self, chosen: list[Item]) -> None:
         # Every passage is read before any is blanked, since two items can share words.
@@ -53,7 +53,7 @@ class Eraser:
             self._blank(turn_id, found)
 
     def wherever_said(self, text: str) -> None:
-        """Also in whatever an agent writes later."""
+        """Erases the text from all turns and acts, and from whatever an agent writes later."""
         blanks: dict[int, set[str]] = {}
         self._find_echoes(text, blanks)
         for turn_id, found in blanks.items():
@@ -61,7 +61,7 @@ class Eraser:
         erased_words.record(self._store, erased_words.EVERYWHERE, 0, text, clock.now())
 
     def _keep_out_later(self, item: Item) -> None:
-        """The agent still has the words in mind, and its host's next summary retells them."""
+        """Blocks the item's words in later text, since the agent or a summary may repeat them."""
         owner = self._store.value("SELECT project_id FROM items WHERE id = ?", item.id) or 0
         source = turns.get(self._store, item.span.source_id)
         if not source and (act := acts.get(self._store, item.id)) and act.turn_key:
@@ -86,7 +86,7 @@ class Eraser:
         return {text for piece in pieces if re.search(r"\w", text := piece.strip(" \n.。…"))}
 
     def _find_echoes(self, text: str, blanks: dict[int, set[str]]) -> None:
-        """Echoes may differ in case and line breaks. Those in acts are blanked at once."""
+        """Adds turns' copies of the text to `blanks`, in any case or wrapping. Blanks acts now."""
         body = r"\s+".join(map(re.escape, text.split()))
         bounded = rf"(?<![A-Za-z0-9]){body}(?![A-Za-z0-9])" if len(text) < _SHORTEST_ECHO else body
         pattern = re.compile(bounded, re.IGNORECASE)
@@ -125,7 +125,7 @@ class Eraser:
         self.turns_changed.add(turn_id)
 
     def turns_alone(self, turn_ids: list[int]) -> None:
-        """Out of a history that stays: their rewordings go too, and what they finished stays so."""
+        """Erases single turns, and notes that reword their items. Work they closed stays closed."""
         chosen = [stored for turn_id in turn_ids if (stored := turns.get(self._store, turn_id))]
         marks = [mark for stored in chosen for mark in self._settled_by(stored, set(turn_ids))]
         for stored in chosen:
@@ -133,7 +133,8 @@ class Eraser:
                 self._rewordings(item.id, words.telling(item.summary))
             self.erased_prose += (stored.turn.user, stored.turn.reply)
             self._acts_of(stored)
-            # Other sessions were told of it. A sentence without a name may be said by chance.
+            # Other sessions may repeat it. Block only sentences with a name: others recur by
+            # chance.
             for sentence in leftovers.with_names(stored.turn.user):
                 if erased_words.word_count(sentence) >= _OWN_WORDING:
                     scope, owner = erased_words.EVERYWHERE, stored.project_id
@@ -193,7 +194,7 @@ class Eraser:
             self._summaries(stored)
 
     def _summaries(self, erased: StoredTurn) -> None:
-        """The host's summaries of a session retell its forgotten turns in other words."""
+        """Drops the host's summaries of the session, since they retell the forgotten turn."""
         erasures.refuse_summaries(self._store, erased.turn, erased.project_id)
         condition = "session_id = ? AND json_extract(more, '$.summary') IS NOT NULL"
         for stored in turns.select(self._store, condition, erased.session_id):
@@ -214,7 +215,7 @@ class Eraser:
         )
 
     def history(self, project_id: int, before: int, keep_open: bool) -> int:
-        """Returns how many items of open work were kept, as notes under their old ids."""
+        """Erases all before a time. Returns how many open items were kept, as notes."""
         store = self._store
         kinds = (*WORK, "policy", "inheritance") if keep_open else ()
         kept = [
@@ -251,7 +252,7 @@ def _blanked(pattern: re.Pattern[str], text: str) -> str:
 
 
 def _made_in(store: Store, stored: StoredTurn) -> list[Act]:
-    """A turn's last call may be made a moment before its host writes it down."""
+    """The notes and marks made in the turn. An unended turn gets slack, since hosts write late."""
     turn = stored.turn
     end = turn.active_at + (0 if turn.ended else turns.CLOCK_SLACK)
     made = acts.of_turn(store, stored.project_id, turns.key_of(turn), turn.started_at, end)
@@ -259,7 +260,7 @@ def _made_in(store: Store, stored: StoredTurn) -> list[Act]:
 
 
 def rewind(store: Store, stored: StoredTurn) -> None:
-    """The user undid the turn in its host, and with it what its agent recorded."""
+    """Deletes a turn that the user undid in its host, with the notes and marks made in it."""
     for act in _made_in(store, stored):
         erasures.record(store, act.key, act.project_id)
         acts.delete(store, act)

@@ -15,7 +15,7 @@ _SIZE = "erasure_file_size"
 
 
 def recover(store: Store) -> None:
-    """Where the file is not as this database left it, each learns what the other knows."""
+    """If the file has changed since this database wrote it, merges their erasures both ways."""
     path = store.home / FILE_NAME
     if (size := path.stat().st_size if path.exists() else 0) == store.setting(_SIZE):
         return
@@ -31,7 +31,7 @@ def recover(store: Store) -> None:
 
 
 def save(store: Store) -> None:
-    """On a full disk they wait for the next time."""
+    """Appends new erasures to the file. On a full disk they are left for the next call."""
     for project in projects.with_erased_history(store):
         projects.close_off(store, project)
     if new := erasures.select(store, "NOT is_copied"):

@@ -1,4 +1,4 @@
-"""Where the names in forgotten text still stand."""
+"""Finding where names from forgotten text still occur, so that `forget` can report them."""
 
 import re
 from collections.abc import Collection, Iterable
@@ -14,18 +14,18 @@ _NAME = re.compile(
     r"|\b(?=[^\W_]{0,40}\d)(?=\d{0,40}[A-Za-z])[A-Za-z0-9]{6,40}\b|[ァ-ヶー]{4,}"
 )
 _MOST_TRIED, _MOST_LISTED = 200, 12
-_MOST_PLACES = 20  # A word in more turns than this is the project's own, and not that text's.
+_MOST_PLACES = 20  # A name in more turns than this is common in the project, and not reported.
 
 
 def with_names(text: str) -> list[str]:
-    """Its first few sentences that have one."""
+    """The text's first few sentences that contain a name."""
     return list(filter(_NAME.search, re.split(r"[\n。]|[.!?] ", text)))[:_MOST_LISTED]
 
 
 def names_left(
     store: Store, erased: Iterable[str], project_ids: Collection[int]
 ) -> dict[str, list[int]]:
-    """Each with the ids of the turns and notes that hold it, rarest first."""
+    """Each remaining name with the ids of the turns and notes that hold it, rarest first."""
     names = {name.casefold(): name for text in erased for name in _NAME.findall(text)}
     found = {}
     for name in list(names.values())[:_MOST_TRIED]:

@@ -24,7 +24,7 @@ def is_due(store: Store) -> bool:
 
 
 def projects_due(store: Store) -> list[int]:
-    """Those that have lost text, which a block in one of their files may still show."""
+    """The ids of projects that lost text, which their AGENTS.md block may still show."""
     return store.column("SELECT value FROM settings WHERE name GLOB ?", f"{_LOST_TEXT}*")
 
 
@@ -34,7 +34,7 @@ def strike_off(store: Store, project_ids: Iterable[int]) -> None:
 
 
 def scrub(store: Store) -> None:
-    """Needs the affected projects settled, or their old items would be copied along."""
+    """Purges deleted text from the files. Does nothing until the fold has dropped its items."""
     if store.row("SELECT 1 FROM progress WHERE valid_seq < head_seq"):
         return
     shutil.rmtree(store.home / BACKUPS, ignore_errors=True)

@@ -49,7 +49,7 @@ def host_label(runtime: str) -> str:
 
 
 def file_label(path: str) -> str:
-    """Also of a folder. Letter case is ignored, as some systems ignore it."""
+    """The label of a file or folder. Letter case is ignored, as some systems ignore it."""
     return _label("ƒ", path.casefold())
 
 
@@ -62,7 +62,7 @@ def failure_label(signature: str) -> str:
 
 
 def asked_label(term: str) -> str:
-    """Of a word that the prompt opens with."""
+    """The label of a word near the start of the prompt."""
     return f"¿{term}"
 
 
@@ -80,7 +80,7 @@ def of_turn(turn: Turn, session_id: int, text_terms: str = "") -> str:
 
 
 def of_text(turn: Turn) -> str:
-    """The costly part of a turn's document, which needs nothing that is stored."""
+    """The terms of a turn's text. This is the costly part, and it needs no database."""
     # A reply sums up the remarks. Without one, they stand in for it.
     remarks = turn.text("remarks")
     reply, lesser = (turn.reply, remarks) if turn.reply else (remarks, "")

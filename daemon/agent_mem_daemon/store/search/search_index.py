@@ -35,7 +35,7 @@ def remove(store: Store, document: int) -> None:
 
 
 def any_of(terms: Iterable[str]) -> str:
-    """A condition. A term that ends in `*` is a prefix."""
+    """An FTS5 condition that matches any of the terms. A term that ends in `*` is a prefix."""
     quoted = (f'"{term[:-1]}"*' if term.endswith("*") else f'"{term}"' for term in terms)
     return either(quoted)
 
@@ -49,7 +49,7 @@ def both(conditions: Iterable[str]) -> str:
 
 
 def newest_with(store: Store, project_id: int, condition: str, limit: int) -> list[int]:
-    """The numbers of the documents that meet it, the last stored first."""
+    """The numbers of the documents that meet the condition, the last stored first."""
     numbers = store.value(
         "SELECT json_group_array(rowid) FROM (SELECT rowid FROM search WHERE search MATCH ?"
         " AND rowid BETWEEN ? AND ? ORDER BY rowid DESC LIMIT ?)",
@@ -62,7 +62,7 @@ def newest_with(store: Store, project_id: int, condition: str, limit: int) -> li
 def events_with(
     store: Store, project_id: int, condition: str, since: int = 0, until: int = 2**62
 ) -> list[int]:
-    """The ids of all turns and notes that meet it, latest first."""
+    """The ids of all turns and notes that meet the condition, latest first."""
     return store.column(
         "SELECT id FROM timeline INDEXED BY timeline_by_document WHERE at BETWEEN ? AND ?"
         " AND document IN"
@@ -73,7 +73,7 @@ def events_with(
 
 
 def anywhere(store: Store, condition: str, limit: int) -> list[int]:
-    """The ids of turns and notes that meet it, in any project."""
+    """The ids of turns and notes that meet the condition, in any project."""
     return store.column(
         "SELECT event_id FROM search WHERE search MATCH ? LIMIT ?", condition, limit
     )

@@ -16,7 +16,7 @@ def position(act: Act) -> timeline.Position:
 
 
 def tie(act: Act) -> str:
-    """An act comes after the turns of its time."""
+    """The sort key among events of the same time. It puts acts after turns."""
     return f"b{act.rank:06}{act.key.hex().upper()}"
 
 
@@ -71,13 +71,13 @@ def made_with(store: Store, act: Act) -> list[Act]:
 
 
 def of_turn(store: Store, project_id: int, key: bytes, start: int, end: int) -> list[Act]:
-    """What its agent wrote. An act that knows no turn goes by its time."""
+    """The acts made in a turn. An agent's act without a `turn_key` is matched by its time."""
     condition = (
         "project_id = ?1 AND (turn_key = ?2 OR (turn_key IS NULL AND author = 'agent'"
         " AND id IN (SELECT id FROM timeline WHERE project_id = ?1 AND at BETWEEN ?3 AND ?4)))"
     )
     made = select(store, condition, project_id, key, start, end)
-    # Open work that was kept from pruned turns has those turns' times.
+    # Skip notes kept from pruned turns, which only carry those turns' times.
     return [act for act in made if getattr(act.body, "basis", "stated") == "stated"]
 
 
@@ -96,7 +96,7 @@ def _digest(body: AnyBody) -> bytes:
 
 
 def next_time(store: Store, project_id: int) -> int:
-    """An act goes after all that is stored, even if a host's clock runs ahead of ours."""
+    """The time for a new act: after all that is stored, even if a host's clock runs ahead."""
     return max(clock.now(), timeline.latest_time(store, project_id) + 1)
 
 
@@ -118,7 +118,7 @@ def delete(store: Store, act: Act) -> None:
 
 
 def rewrite(store: Store, act: Act, body: AnyBody) -> bool:
-    """Only to take text out of it. Returns whether that changed it."""
+    """Replaces the act's body, only ever to remove text. Returns whether it differed."""
     if body != act.body:
         delete(store, act)
         insert(store, msgspec.structs.replace(act, body=body))

@@ -33,7 +33,7 @@ def of_source(store: Store, source_id: int) -> list[Anchor]:
 
 
 def follow(store: Store, source_id: int, old: Turn, new: Turn) -> None:
-    """Keep a turn's anchors on their words when a new reading moves those."""
+    """Moves a turn's anchors when reading the turn again has shifted their text."""
     before, after = cache(old.text), cache(new.text)
     known = of_source(store, source_id) if _has_shifted(before, after) else []
     old_starts, new_starts = (_starts(old), _starts(new)) if known else ({}, {})
@@ -45,7 +45,7 @@ def follow(store: Store, source_id: int, old: Turn, new: Turn) -> None:
         places = [(part, after(part).find(passage)) for part in (span.part, "proposal")]
         if after(span.part).startswith(passage, span.start):
             places.insert(0, (span.part, span.start))
-        if span.part == "activity" and lines:  # A command recurs, so its time tells which it was.
+        if span.part == "activity" and lines:  # A command can recur, so match it by its time too.
             start, line = lines[bisect(lines, span.start, key=itemgetter(0)) - 1]
             if line in new_starts:
                 places.insert(0, (span.part, new_starts[line] + span.start - start))
@@ -61,7 +61,7 @@ def follow(store: Store, source_id: int, old: Turn, new: Turn) -> None:
 
 
 def _starts(turn: Turn) -> dict[tuple[str, int, int], int]:
-    """Where each line of activity starts, by its text, its time and its place among its twins."""
+    """The offset of each activity line, keyed by its text, its time and its occurrence number."""
     starts, seen = {}, Counter[tuple[str, int]]()
     for entry, line, offset in activity_lines(turn.events):
         at = getattr(entry, "at", 0) or 0

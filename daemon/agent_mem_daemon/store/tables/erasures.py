@@ -30,7 +30,7 @@ class Erasure(NamedTuple):
 
 
 def key_of(turn: Turn) -> bytes:
-    """The same on every machine."""
+    """The key that identifies a turn, the same on every machine."""
     return digest(turn.runtime, "" if turn.turn_is_unique else turn.session, turn.turn)
 
 
@@ -53,7 +53,7 @@ def place(store: Store, erasure: Erasure, segment_id: int) -> None:
 
 
 def disown(store: Store, project_id: int) -> None:
-    """They outlive their project. The segments that hold them name it, and so are rewritten."""
+    """Detaches a deleted project's erasures, and has the sync segments that name it rewritten."""
     held_in = store.column("SELECT DISTINCT segment FROM erasures WHERE project_id = ?", project_id)
     for segment_id in held_in:
         sync_log.retire(store, segment_id)
@@ -65,13 +65,13 @@ def disown(store: Store, project_id: int) -> None:
 
 
 def record(store: Store, key: bytes, project_id: int, passage: str = "") -> None:
-    """With no passage, the whole turn or act is gone."""
+    """Records a forgotten passage by hash. With no passage, the whole turn or act is forgotten."""
     for form in {passage, _loose(passage)}:
         add(store, Erasure(key, project_id, len(form), digest(key.hex(), form)))
 
 
 def _loose(text: str) -> str:
-    """An echo may differ in case and line breaks. The length stays."""
+    """The text in lower case with newlines as spaces, at the same length, to match copies of it."""
     lowered = text.lower()
     return (lowered if len(lowered) == len(text) else text).replace("\n", " ")
 
@@ -91,15 +91,15 @@ def has_hidden_part(store: Store, turn: Turn) -> bool:
 
 
 def rewinds(store: Store, turn: Turn) -> list[Erasure]:
-    """Each time that it was rewound or restored, in order, counted in `length` from 0.
+    """The turn's rewinds and restores in order. `length` numbers them: even ones are rewinds.
 
-    Nothing is taken back, so machines agree in whatever order they hear of these.
+    None is ever deleted, so machines agree in whatever order they receive them.
     """
     return select(store, "key = ? ORDER BY length", _rewound_key(turn))
 
 
 def _rewound_key(turn: Turn) -> bytes:
-    """A fork that copied the turn keeps it, so this names the session too."""
+    """The key includes the session, so that a fork which copied the turn keeps its copy."""
     return digest("rewound", turn.runtime, turn.session, turn.turn)
 
 
@@ -120,7 +120,7 @@ def restore(store: Store, turn: Turn) -> None:
 
 
 def refuse_acts(store: Store, turn_key: bytes, project_id: int) -> None:
-    """What its agent wrote in this turn goes, also if only another machine has it."""
+    """Records that the acts made in this turn are forgotten, even those on other machines."""
     add(store, Erasure(_acts_key(turn_key), project_id, 0, turn_key))
 
 
@@ -133,7 +133,7 @@ def _acts_key(turn_key: bytes) -> bytes:
 
 
 def adopt(store: Store, erasure: Erasure) -> None:
-    """Another memory's erasure keeps text out, but does not touch what this one still holds."""
+    """Adds an imported erasure, unless this database still holds the text that it would erase."""
     is_held = store.row(
         "SELECT 1 FROM turns WHERE key = ?1"
         " AND NOT (?2 AND instr(user || reply || events || more, ?3))"
@@ -145,7 +145,7 @@ def adopt(store: Store, erasure: Erasure) -> None:
 
 
 def close_off(store: Store, name: str, before: int) -> None:
-    """A forgotten project leaves only this: a hash of each of its names, with the time."""
+    """Records, under a hash of a project's name, that its history before a time is forgotten."""
     add(store, Erasure(digest("project", name), 0, before, b""))
 
 
@@ -156,7 +156,7 @@ def closed_off(store: Store, name: str) -> int:
 
 
 def cutoff(store: Store) -> int:
-    """All projects' history before this time was forgotten."""
+    """The time before which all projects' history was forgotten."""
     return closed_off(store, _ALL_PROJECTS)
 
 

@@ -45,7 +45,7 @@ def get(store: Store, item_id: int) -> Located | None:
 
 
 def of_source(store: Store, source_id: int | None) -> list[Item]:
-    """Those that one turn or act gave rise to, in order."""
+    """The items derived from one turn or act, in creation order."""
     return sorted(select(store, "source_id = ?", source_id), key=lambda item: item.order)
 
 
@@ -83,7 +83,7 @@ def with_status(
         return -item.state.seq, item.order
 
     own = "project_id = ?1 AND status = ?2 AND type = ?3"
-    # All that tie with the last are read, or the cut would fall elsewhere than in the order.
+    # Read every item that ties on `seq` with the last, since SQL cannot sort them by `order`.
     edge = f"SELECT seq FROM items WHERE {own} AND ?4 > 0 ORDER BY seq DESC LIMIT 1 OFFSET ?4 - 1"
     condition = f"{own} AND seq >= coalesce(({edge}), 0)"
     found = []
@@ -103,7 +103,7 @@ def count(store: Store, project_id: int, status: Status, types: Sequence[str]) -
 
 
 def within_reach(store: Store, project_id: int, seq: int) -> Iterable[Item]:
-    """At least those that a ledger at this event holds."""
+    """The items that a ledger at event `seq` holds, and perhaps more."""
     old = "project_id = ? AND status = 'open' AND type = ? AND seq >= ? AND seq < ?"
     yield from select(store, "project_id = ? AND seq >= ?", project_id, seq - CLOSED_REACH)
     kind = ""
@@ -172,7 +172,7 @@ def states_at(store: Store, project_id: int, seq: int) -> list[tuple[Item, State
 def to_restore(
     store: Store, project_id: int, seq: int, is_undo: bool
 ) -> list[tuple[Item, State | None]]:
-    """As `states_at`. Undoing a restore leaves alone whatever was done after it."""
+    """Like `states_at`. To undo a restore, it lists only the items not changed since then."""
     changed = states_at(store, project_id, seq)
     if not is_undo:
         return changed

@@ -34,7 +34,7 @@ def totals(store: Store, project_id: int, kind: Kind, *names: str) -> list[int]:
 
 
 def pack_baseline(store: Store, project_id: int, pack_hash: str) -> int | None:
-    """The time from which changes are news to whoever holds this pack."""
+    """The time from which changes are missing from the pack with this hash."""
     baseline: int | None = store.value(
         "SELECT json_extract(body, '$.baseline') FROM metrics WHERE project_id = ?"
         " AND kind = 'pack'"

@@ -163,7 +163,7 @@ def _at(store: Store, folder: str) -> Project | None:
 
 
 def find(store: Store, place: Place) -> Project | None:
-    """Writes nothing."""
+    """The folder's project, or None. Writes nothing."""
     if not place.git_dir:
         return _enclosing(store, place.root) or _awaiting_folder(store, place)
     known, mark = _at(store, place.root), identity.git_folder_id(place)
@@ -177,9 +177,9 @@ def find(store: Store, place: Place) -> Project | None:
 
 
 def _is_made_anew(known: Project, place: Place, commit: str | None) -> bool:
-    """Whether a repository that was not here before is still that of the folder's project."""
+    """Whether a new .git in a project's folder is the same repository, and so the same project."""
     if not (known.git_folder_id or known.root_commit):
-        return True  # A plain folder has become one.
+        return True  # A plain folder has become a repository.
     is_cloned_again = known.remote and known.remote == identity.remote(place)  # Perhaps shallow.
     return bool(is_cloned_again or (commit and known.root_commit == commit))
 
@@ -228,14 +228,14 @@ def is_same_repository(project: Project, commit: str | None, remote: str | None)
 
 
 def _known_by_remote(store: Store, place: Place) -> Project | None:
-    """A project of which only folders that are gone have been seen."""
+    """The project with this remote that has no folder, as its turns came from deleted ones."""
     condition = "root IS NULL AND root_commit IS NULL AND remote"
     is_any = _one(store, f"{condition} IS NOT NULL")
     return _one(store, f"{condition} = ?", identity.remote(place)) if is_any else None
 
 
 def _awaiting_folder(store: Store, place: Place) -> Project | None:
-    """A project that so far has only a key, which is this folder's name."""
+    """The project that has this folder's name as its key, and no folder or repository yet."""
     name = slug(os.path.basename(place.root))
     return _one(
         store, "key = ? COLLATE NOCASE AND coalesce(root, root_commit, remote) IS NULL", name
@@ -264,7 +264,7 @@ def settle_at(store: Store, project: Project, place: Place) -> Project:
     if project.root and not place.git_dir:
         return project
     if (previous := _at(store, place.root)) and previous.id != project.id:
-        update(store, previous, root=None)  # Another repository now stands where it stood.
+        update(store, previous, root=None)  # Another repository has taken over its folder.
     for folder in {place.root, place.top}:
         if _at(store, folder) != project:
             store.insert("project_folders", (folder, project.id), "REPLACE")
@@ -273,8 +273,8 @@ def settle_at(store: Store, project: Project, place: Place) -> Project:
         and os.path.exists(project.root)
         and not _has_moved(project, place)
     ):
-        return project  # A second folder, merged into it.
-    if project.root not in (None, place.root):  # It has moved, and another may take its place.
+        return project  # This is a second folder of the project, so its root stays.
+    if project.root not in (None, place.root):  # The project has moved, so free its old path.
         stale = (project.root, project.id)
         store.execute("DELETE FROM project_folders WHERE path = ? AND project_id = ?", stale)
     mark = identity.git_folder_id(place) if place.git_dir else None
@@ -294,7 +294,7 @@ def _has_moved(project: Project, place: Place) -> bool:
 
 
 def _not_before(store: Store, project: Project, name: str | None) -> Project:
-    """History that was forgotten with an earlier project of this name stays out."""
+    """Copies the `erased_before` of an earlier project of this name, to keep that history out."""
     cutoff = erasures.closed_off(store, name) if name else 0
     return (
         update(store, project, erased_before=cutoff) if cutoff > project.erased_before else project
@@ -315,7 +315,7 @@ def close_off(store: Store, project: Project) -> None:
 
 
 def erase(store: Store, project: Project) -> None:
-    """Take away an emptied project, with all that names it."""
+    """Deletes an emptied project, and every row that names it."""
     close_off(store, project)
     erasures.disown(store, project.id)
     for table in ("project_folders", "project_aliases", "metrics", "items", "changes", "progress"):
@@ -324,7 +324,7 @@ def erase(store: Store, project: Project) -> None:
 
 
 def _has_commits(common_dir: str) -> bool:
-    """Spares an empty repository a run of git at every turn."""
+    """Checks git's files, so that git is not run at every turn in an empty repository."""
     with suppress(OSError):
         if os.listdir(f"{common_dir}/refs/heads"):
             return True

@@ -31,7 +31,7 @@ def find(store: Store, project_id: int, runtime: str, external_id: str) -> Sessi
 
 
 def named(store: Store, project_id: int, name: str) -> list[Session]:
-    """By the host's id or by ours."""
+    """The sessions whose id, the host's or ours, is `name`."""
     condition = "project_id = ?1 AND (external_id = ?2 OR id = ltrim(?2, '#')) ORDER BY id"
     return _select(store, condition, project_id, name)
 
@@ -51,7 +51,7 @@ def latest(
 def latest_outside(
     store: Store, project_id: int, branches: frozenset[str], limit: int
 ) -> list[Session]:
-    """Those with a turn that is on none of these branches."""
+    """The latest sessions that have a turn on none of these branches."""
     condition = (
         "project_id = ? AND EXISTS (SELECT 1 FROM turns WHERE session_id = s.id AND NOT delegated"
         f" AND coalesce(branch, '') NOT IN ({marks(branches)})) {_LATEST_FIRST} LIMIT ?"

@@ -80,7 +80,7 @@ def drop(store: Store, record_id: int) -> None:
 
 
 def records_in(store: Store, segment_id: int | None, limit: int) -> list[tuple[int, int]]:
-    """Each with its stamp. None gives those that have yet to be sent."""
+    """The id and stamp of a segment's records. Segment None gives the unsent ones."""
     return store.rows(
         "SELECT id, stamp FROM sync_records WHERE segment IS ? ORDER BY id LIMIT ?",
         *(segment_id, limit),
@@ -91,7 +91,7 @@ def unsent_count(store: Store) -> int:
     return int(store.value("SELECT count(*) FROM sync_records WHERE segment IS NULL"))
 
 
-# A project's cutoff has no digest. It goes by folders and keys, which mean nothing elsewhere.
+# The erasures that may be synced. Cutoffs (no digest) stay, as they name local folders and keys.
 MAY_LEAVE = f"digest != x'' AND project_id IN (SELECT 0 UNION SELECT -1 UNION {_SHARED_IDS})"
 
 
@@ -126,7 +126,7 @@ def remove_segment(store: Store, segment_id: int) -> None:
 
 
 def read_again(store: Store) -> None:
-    """Those of which something was kept out."""
+    """Marks the segments that had refused records to be read again."""
     store.execute("UPDATE sync_segments SET files = '' WHERE kept_out AND files != ''")
 
 
@@ -136,7 +136,7 @@ def note_machine(store: Store, machine: str, number: int, header: str) -> None:
 
 
 def headers(store: Store) -> list[str]:
-    """Each machine's latest."""
+    """Each machine's latest segment header."""
     return store.column("SELECT header FROM sync_machines ORDER BY number DESC")
 
 
@@ -145,7 +145,7 @@ def next_number(store: Store) -> int:
 
 
 def reserve_id(store: Store, key: bytes, project_id: int) -> int:
-    """For a turn or act that an act names, and that may still arrive."""
+    """Reserves an id for a turn or act that a synced act names, but that has not arrived yet."""
     found = store.value(
         "SELECT id FROM sync_awaited WHERE key = ? AND project_id = ?", key, project_id
     )
@@ -165,7 +165,7 @@ def awaited_key(store: Store, reserved_id: int) -> bytes | None:
 
 
 def id_of(store: Store, key: bytes, project_id: int) -> int | None:
-    """Of the turn or act with this key."""
+    """The id of the turn or act with this key."""
     found: int | None = store.value(
         "SELECT id FROM turns WHERE key = ?1 AND (project_id = ?2 OR origin != 'event')"
         " UNION ALL SELECT id FROM acts WHERE key = ?1",
@@ -175,7 +175,7 @@ def id_of(store: Store, key: bytes, project_id: int) -> int | None:
 
 
 def review_keyed(store: Store, *keys: bytes) -> set[int]:
-    """The turns and acts with these keys, and those turns' acts. Returns their projects."""
+    """Queues for review the turns and acts with or under these keys. Returns their projects."""
     query = (
         "SELECT id, project_id FROM turns WHERE key = ?1"
         " UNION ALL SELECT id, project_id FROM acts WHERE key = ?1 OR turn_key = ?1"
@@ -194,7 +194,7 @@ def review_between(store: Store, project_id: int, start: int, end: int) -> None:
 
 
 def next_review(store: Store) -> int | None:
-    """Latest first."""
+    """Takes the highest id off the queue of records to check against new erasures."""
     record_id: int | None = store.value("SELECT max(id) FROM sync_reviews")
     if record_id:
         store.execute("DELETE FROM sync_reviews WHERE id = ?", (record_id,))

@@ -66,7 +66,7 @@ def remove(store: Store, position: Position) -> None:
 
 
 def revise(store: Store, position: Position, terms: str | None, at: int | None = None) -> None:
-    """The event's content changed, and perhaps its time."""
+    """Reindexes an event whose content or time changed, and has it folded again."""
     if seq := seq_of(store, position):
         invalidate(store, position.project_id, seq)
     reindex(store, position, terms)
@@ -147,7 +147,7 @@ def unfolded_count(store: Store, project_id: int) -> int:
 
 
 def day_at(store: Store, project_id: int, seq: int) -> tuple[int, int]:
-    """How many days had turns up to this event, and the latest of them."""
+    """The count of active days up to this event, and the date of the latest."""
     row = store.row(
         "SELECT day, date FROM timeline INDEXED BY timeline_by_seq"
         " WHERE project_id = ? AND seq = ?",
@@ -176,7 +176,7 @@ def rewind(store: Store, project_id: int, seq: int) -> None:
 
 
 def derive_with(store: Store, project_id: int, method: str) -> None:
-    """Whatever another method derived or indexed has to be done again."""
+    """Records the derivation's version. If it is new, all is derived and indexed again."""
     store.execute(
         "UPDATE progress SET valid_seq = 0, reindexing = head_seq > 0 OR reindexing,"
         " derived_with = ?1 WHERE project_id = ?2 AND derived_with IS NOT ?1",

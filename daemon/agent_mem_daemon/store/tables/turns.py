@@ -105,7 +105,7 @@ def in_session(
 
 
 def backwards(store: Store, session_id: int, until: int = 2**62) -> Iterator[StoredTurn]:
-    """A session's own turns that began by this time, latest first, read as they are needed."""
+    """A session's turns begun by this time, without sub-agents', latest first and read lazily."""
     condition = f"session_id = ? AND at <= ? AND NOT delegated {_BACKWARDS} LIMIT ? OFFSET ?"
     offset, size = 0, 2
     while page := list(select(store, condition, session_id, until, size, offset)):
@@ -114,13 +114,13 @@ def backwards(store: Store, session_id: int, until: int = 2**62) -> Iterator[Sto
 
 
 def before(store: Store, stored: StoredTurn) -> Iterator[StoredTurn]:
-    """Its session's own turns before it, latest first."""
+    """The earlier turns of its session, without sub-agents', latest first."""
     earlier = backwards(store, stored.session_id, stored.turn.started_at)
     return (found for found in earlier if found.order < stored.order)
 
 
 def onwards(store: Store, stored: StoredTurn, limit: int) -> list[StoredTurn]:
-    """The turn, and its session's own next ones."""
+    """The turn and the next ones of its session, without sub-agents'."""
     condition = f"session_id = ? AND at > ? AND NOT delegated {_IN_ORDER} LIMIT ?"
     return [stored, *select(store, condition, stored.session_id, stored.turn.started_at, limit - 1)]
 
@@ -144,7 +144,7 @@ def opening(store: Store, session_id: int, limit: int) -> list[StoredTurn]:
 
 
 def delegated_since(store: Store, session_id: int, at: int, limit: int) -> list[StoredTurn]:
-    """Latest first."""
+    """The turns of a session's sub-agents since this time, latest first."""
     condition = f"session_id = ? AND at >= ? AND delegated {_BACKWARDS} LIMIT ?"
     return list(select(store, condition, session_id, at, limit))
 
@@ -152,7 +152,7 @@ def delegated_since(store: Store, session_id: int, at: int, limit: int) -> list[
 def latest(
     store: Store, project_id: int, limit: int, offset: int, before: int = 2**62
 ) -> list[StoredTurn]:
-    """Of all sessions, latest first."""
+    """The project's turns across all sessions, latest first."""
     condition = (
         "t.id IN (SELECT l.id FROM timeline AS l JOIN turns USING (id) WHERE l.project_id = ?"
         " AND l.at < ? ORDER BY l.at DESC, l.tie DESC LIMIT ? OFFSET ?)"
@@ -185,7 +185,7 @@ def beside(store: Store, stored: StoredTurn) -> tuple[int | None, int | None]:
 
 
 def of_host_session(store: Store, runtime: str, session: str) -> list[StoredTurn]:
-    """Its own turns, by the host's id."""
+    """A session's turns, without sub-agents', by the host's id of the session."""
     condition = (
         "s.project_id IN (SELECT id FROM projects) AND runtime = ? AND s.external_id = ?"
         " AND NOT delegated"
@@ -196,7 +196,7 @@ def of_host_session(store: Store, runtime: str, session: str) -> list[StoredTurn
 def with_same_prompt(
     store: Store, project_id: int, turn: Turn, since: int, unattributed: bool
 ) -> list[StoredTurn]:
-    """Turns of the same host's other sessions."""
+    """Turns with the same prompt in the same host's other sessions."""
     condition = (
         "s.project_id = ? AND last_turn_at > ?2 AND at > ?2 AND runtime = ?"
         " AND s.external_id != ? AND user = ? AND (origin = 'unattributed') = ?"
@@ -206,7 +206,7 @@ def with_same_prompt(
 
 
 def begun_between(store: Store, runtime: str, start: int, end: int) -> list[StoredTurn]:
-    """A host's own turns, in any project."""
+    """A host's turns that began in this period, in any project, without sub-agents'."""
     condition = (
         "t.id IN (SELECT id FROM timeline WHERE project_id IN (SELECT id FROM projects)"
         " AND at BETWEEN ? AND ?) AND runtime = ? AND NOT delegated"
@@ -229,7 +229,7 @@ def any_before(store: Store, project_id: int, at: int) -> bool:
 
 
 def find(store: Store, turn: Turn, project_id: int | None) -> StoredTurn | None:
-    """A host's ids are unique everywhere. Those of generic events hold within one project."""
+    """The stored version of a turn. Generic events need `project_id`: their ids are per project."""
     condition = "key = ?1 AND (?2 IS NULL OR t.project_id = ?2)"
     return next(select(store, condition, key_of(turn), project_id), None)
 
@@ -265,14 +265,14 @@ def put(
 
 
 def _takes_in_hidden(store: Store, known: StoredTurn, merged: StoredTurn) -> bool:
-    """An older release's reader may have cut this turn in two, and the second be forgotten."""
+    """Whether the merge could bring back a forgotten turn that an older reader had split off."""
     old, new = known.turn, merged.turn
     has_grown_long_ago = old.ended and old.active_at < new.active_at < clock.now() - clock.DAY
     return has_grown_long_ago and not old.machine and erasures.has_hidden_part(store, old)
 
 
 def _delete_absorbed(store: Store, known: StoredTurn, until: int) -> None:
-    """An older reader took a notice for a prompt, and so cut this turn in two."""
+    """Deletes turns that are now part of `known`, which an older reader had cut in two."""
     condition = "session_id = ? AND at > ? AND active_at <= ? AND delegated = ? AND origin = ?"
     values = (known.session_id, known.turn.active_at, until, False, known.origin)
     for absorbed in [] if known.turn.delegated else list(select(store, condition, *values)):
@@ -281,7 +281,7 @@ def _delete_absorbed(store: Store, known: StoredTurn, until: int) -> None:
 
 
 def _not_ahead(turn: Turn, known: StoredTurn | None) -> Turn:
-    """A turn dated in the future is dated when it arrived, or it would outrank what follows."""
+    """Moves a turn dated in the future back to now, or it would sort after later turns."""
     lead = turn.active_at - clock.now()
     if known and known.origin == "transcript":  # The same shift as when it was first read.
         lead = turn.started_at - known.turn.started_at
@@ -290,14 +290,14 @@ def _not_ahead(turn: Turn, known: StoredTurn | None) -> Turn:
 
 def _merge(known: StoredTurn, new: Turn, origin: Origin) -> StoredTurn:
     old = known.turn
-    if origin in ("notify", "unattributed"):  # It knows nothing that a transcript does not.
+    if origin in ("notify", "unattributed"):  # A notify can only add the reply and end the turn.
         return (
             known if old.ended else known._replace(turn=replace(old, reply=new.reply, ended=True))
         )
     trees = list(dict.fromkeys([*old.trees, *new.trees]))
     new = replace(new, trees=trees, commit=old.commit or new.commit)
     new = replace(new, machine=old.machine, elsewhere=old.elsewhere)
-    if old.voice == "agent":  # The turn that started it may have been forgotten since.
+    if old.voice == "agent":  # Keep the voice even if the launching turn has been forgotten.
         new = new.as_agents_run()
     is_cut_short = new.active_at == old.active_at and not new.reply and new.events == old.events
     is_stale = known.origin == origin and (
@@ -334,7 +334,7 @@ def _content(turn: Turn) -> tuple[object, ...]:
 
 
 def _adds(new: Turn, old: Turn) -> bool:
-    """As when a newer reader reads the same records."""
+    """Whether `new` holds more than an unanswered `old`, as when a newer reader reads it again."""
     return not old.reply and len(as_json(_more(new))) > len(as_json(_more(old)))
 
 
@@ -398,7 +398,7 @@ def rewrite(store: Store, old: StoredTurn, new: StoredTurn) -> None:
     anchors.follow(store, old.id, old.turn, new.turn)
     sync_log.changed(store, new.project_id, new.id)
     store.changed(new.project_id)
-    # Nothing is derived from these two, so a turn that only gains them costs no refold.
+    # Nothing is derived from `active_at` or `ended`, so a change to only those needs no new fold.
     if replace(new.turn, active_at=old.turn.active_at, ended=old.turn.ended) != old.turn:
         timeline.revise(store, old.position, new.terms, new.turn.started_at)
 
