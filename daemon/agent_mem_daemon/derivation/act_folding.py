@@ -30,20 +30,20 @@ from agent_mem_protocol import arguments as tool
 
 
 def _terms(note: Note) -> frozenset[str]:
-    """A pruned turn's request or step is kept as a note, and still lapses."""
+    """A note's terms. One kept from a pruned request or step gets a marker, so that it lapses."""
     is_left = note.type == "pending_item" and note.basis in ("observed", "planned")
     return words.telling(clip(note.text)) | ({LEFT_BY_SESSION} if is_left else set())
 
 
 def _is_rewording(note: Note, old: Item) -> bool:
-    """Whether it says a failing check or a plan's step in other words."""
+    """Whether the note only rewords a failing check or a plan's step."""
     if old.type == "failed_check":
         return tool.REWORDED in note.tags
     return old.basis == "planned" and note.type == old.type
 
 
 def _words_at(turn: Turn, span: Span) -> str:
-    """The user's come with whatever governs their meaning."""
+    """The span's text. In a prompt it is widened to whole statements, with any "do not" above."""
     typed = typed_lines(turn.user) if span.part == "user" else []
     whole = statements.around(typed, span.start, span.end)
     return whole.text if whole else turn.text(span.part)[span.start : span.end]
@@ -87,7 +87,7 @@ class ActFolder:
         )
 
     def _add_setting(self, kind: str, text: str, body: Policy | Link) -> Item:
-        """An edited one keeps its place among the others."""
+        """Adds a policy or link. An edit keeps its first version's time, and so its order."""
         origin = self._ledger.event._replace(at=body.since or self._act.at)
         return self._add(kind, text, body=as_json(body), origin=origin)
 
@@ -112,7 +112,7 @@ class ActFolder:
                 ledger.update(twin, "stated_done", status="done")
 
     def _quoted(self, note: Note) -> str:
-        """The user's words that it rests on, for as long as they are remembered."""
+        """The user's words that the note quotes, or "" if they have been forgotten."""
         anchor = anchors.get(self._store, note.quote_id) if note.quote_id else None
         source = turns.get(self._store, anchor.span.source_id) if anchor else None
         if not (anchor and source and source.project_id == self._act.project_id):
@@ -135,7 +135,7 @@ class ActFolder:
         self._ledger.update(old, rule, status="superseded", replaced_by=new.id, settled_by=author)
 
     def _reworded(self, old: Item, text: str) -> Item:
-        """It is the same check or step in other words, so the agent's work still closes it.
+        """Adds a copy of the check or step with new text, so the agent's work still closes it.
 
         An act is folded in after its whole turn, which may have closed the item meanwhile.
         """
@@ -159,14 +159,14 @@ class ActFolder:
         )
 
     def _settle(self, item_id: int, rule: str, **fields: Any) -> None:
-        if fields["status"] == "open":  # It is handed on afresh.
+        if fields["status"] == "open":  # Reopened work starts its count of later sessions again.
             fields |= {"later_sessions": (), "later_sessions_anywhere": ()}
         for item in self._named(item_id):
             if self._has_changed_since(item):
                 continue
             newer = self._latest_version(item) if fields["status"] == "open" else None
             self._ledger.update(item, rule, **fields, settled_by=self._act.author)
-            # Only one version is live. But a rule that overruled a decision says more than that.
+            # Reopening ends the newer version, unless that is a rule and this item is not.
             is_live = newer and newer is not item and newer.state.status == "open"
             if newer and is_live and newer.is_rule <= item.is_rule:
                 self._supersede(newer, item, "earlier_version_reopened")
@@ -174,7 +174,7 @@ class ActFolder:
                 self._bring_back_replaced(item)
 
     def _has_changed_since(self, item: Item) -> bool:
-        """An act is folded after its whole turn, whose later calls it could not know of."""
+        """Whether a new failure or edit came later in the act's turn, and so must stay open."""
         state, at = item.state, self._act.at
         if item.type not in ("failed_check", "unverified_edit") or state.at <= at:
             return False
@@ -185,7 +185,7 @@ class ActFolder:
         return state.status == "open" and item.created_at <= at and not is_the_same
 
     def _bring_back_replaced(self, false: Item) -> None:
-        """What never was real has replaced nothing."""
+        """Restores the items that a dismissed item had superseded."""
         seq = false.order // ORDERS_PER_EVENT
         for entry in items.journal(self._store, self._act.project_id, seq - 1, seq):
             old = self._current(entry.item_id) if entry.status == "superseded" else None
@@ -199,7 +199,7 @@ class ActFolder:
         return found.item if found and found.project_id == self._act.project_id else None
 
     def _named(self, item_id: int) -> list[Item]:
-        """The item, and whatever a later derivation has made of the same words."""
+        """The item with this id, and any that newer rules have derived from the same words."""
         item, anchor = self._current(item_id), anchors.get(self._store, item_id)
         source = turns.get(self._store, anchor.span.source_id) if anchor else None
         seq = timeline.seq_of(self._store, source.position) if source else None
@@ -213,7 +213,7 @@ class ActFolder:
             and entry.evidence
             and entry.evidence.overlaps(anchor.span)
         }
-        # A cut-off request covers its whole prompt, and says something else than any part of it.
+        # A cut-off request spans its whole prompt, so an overlap does not make it the same item.
         alike = [i for i in recut.values() if i and i.rule != CUT_OFF_RULE and i.type != "said"]
         if item and item.rule == CUT_OFF_RULE:
             return [item]
@@ -222,7 +222,7 @@ class ActFolder:
         return [found for found in (item or self._revive(anchor, source), *alike) if found]
 
     def _revive(self, anchor: anchors.Anchor, source: turns.StoredTurn) -> Item | None:
-        """Today's rules no longer find the item, but an act names it. It stays a guess."""
+        """Recreates an item that an act names, but that the current rules no longer derive."""
         span, turn = anchor.span, source.turn
         text = f"Turn #{source.id}" if anchor.type == "hidden_turn" else _words_at(turn, span)
         if BLANK in text or not text.strip() or anchor.type not in KINDS:
@@ -247,7 +247,7 @@ class ActFolder:
         if seq := self._seq_of(act_id):
             for entry in reversed(items.journal(self._store, self._act.project_id, seq - 1, seq)):
                 item = self._current(entry.item_id)
-                if item and item.state.status == entry.status:  # Else it has moved on since.
+                if item and item.state.status == entry.status:  # Skip an item that changed later.
                     self._return_to(item, entry.before, "undo")
 
     def _restore(self, restore: Restore) -> None:
@@ -260,7 +260,7 @@ class ActFolder:
         if state:
             self._ledger.update(item, rule, **asdict(state))
         elif item.state.status != "dropped":
-            # Undoing one's own note is no judgement on its words, which packs may quote again.
+            # Leave `settled_by` empty for one's own note, so that packs may still quote its words.
             is_own = rule == "undo" and item.author == self._act.author
             by = None if is_own else self._act.author
             self._ledger.update(item, rule, status="dropped", settled_by=by)

@@ -11,10 +11,10 @@ from agent_mem_daemon.derivation.text.statements import Statement
 from agent_mem_daemon.derivation.text.wording import folded
 from agent_mem_daemon.model.items import Item
 
-_MOST_NAMED = 2  # Words that fit more choices than this name none of them.
+_MOST_NAMED = 2  # If the words match more choices than this, none is superseded.
 _CLAUSE_END = re.compile(r"[,;:.!(，、；。]")
 _OPENING_SENTENCES = 4
-_FRESH_FOR = 3  # Events.
+_FRESH_FOR = 3  # For this many events, a change of course can end a choice.
 
 
 def correct(folding: Folding, text: str, new: Item) -> None:
@@ -61,7 +61,7 @@ def _subject(text: str) -> frozenset[str]:
 
 
 def rejected_in(sentence: str) -> frozenset[str]:
-    """The words of what it turns down by name."""
+    """The terms of whatever the sentence turns down by name."""
     text = sentence.lower().replace("’", "'")
     if before := cue_tables.pattern("rejection_after").search(text):
         return words.telling(
@@ -82,7 +82,7 @@ def _chosen(summary: str) -> frozenset[str]:
 
 
 def follow_change_of_course(folding: Folding) -> None:
-    """A reply that opens with a change of course retires the fresh choice that it is about.
+    """Supersedes a recent choice if the reply opens by changing course on its subject.
 
     Few reversals name what they reverse, so this is a guess, and it ends only quotes.
     """
@@ -101,7 +101,7 @@ def follow_change_of_course(folding: Folding) -> None:
     asked = " ".join(statement.text for statement in folding.statements)
     topic = cue_tables.specific(words.telling(f"{asked} {change.text}"))
     kept = words.telling(change.text)
-    # A choice that the change itself repeats is the one that it carries out.
+    # Spare a choice that the sentence mostly repeats: that is the new course, not the old.
     fresh = [i for i in fresh if 2 * len((own := _chosen(i.summary)) & kept) <= len(own)]
     about = [item for item in fresh if item.words & topic]
     is_demanded = cue_tables.has(folded(asked), "objection", "user_choice")

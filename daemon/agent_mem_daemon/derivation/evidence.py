@@ -32,7 +32,7 @@ _FAILURE = "check:"  # The marker of every failed check.
 _TURNS_SEARCHED_FOR_EDITS = 50
 _SKIPS_HOOKS = re.compile(r"git commit(?s:.{0,2000}?) --no-verify|git commit -n\b")
 _COMMIT_TAKES = 60_000
-_LONG_SETTING = re.compile(r"^(?:env )?\w*PATH=\S{30,} ")  # It would push the command out of sight.
+_LONG_SETTING = re.compile(r"^(?:env )?\w*PATH=\S{30,} ")  # Left out of a check's name, as noise.
 
 
 class _Moment(NamedTuple):
@@ -62,7 +62,7 @@ def _has_edits(turn: Turn) -> bool:
 
 
 def _spans(runs: list[Run], line: str, whole: Span) -> Iterator[Span]:
-    """An item's id comes from its span, so each run of a line starts at a place of its own."""
+    """A distinct span for each run in a command line, since an item's id comes from its span."""
     start = -1
     for run in runs:
         found = line.find(run.text, start + 1)
@@ -80,7 +80,7 @@ class _Evidence:
         self._tree = working_tree(folding.turn)
         self._machine = folding.turn.machine if folding.turn.elsewhere else ""
         self._edit_times: list[int] = []
-        self._counted: dict[Item, int] = {}  # How many of this turn's edits came before its run.
+        self._counted: dict[Item, int] = {}  # For each check, this turn's edits before it ran.
         self._failures = self._open_checks("failed_check")
         self._passes = self._open_checks("passed_check")
         self._unread = self._open_checks("unread_check")
@@ -88,7 +88,7 @@ class _Evidence:
         self._edited: tuple[_Moment, str] | None = None
 
     def _open(self, kind: str) -> list[Item]:
-        """What another machine's runs mean is for the view to say, which knows its code."""
+        """Open items of this branch and machine. `views/checks.py` compares across machines."""
         found = (item for item in self._ledger.open(kind) if self._folding.is_here(item))
         return [item for item in found if machine_of(item) == self._machine]
 
@@ -118,14 +118,14 @@ class _Evidence:
                 self._fail(run, event, own)
 
     def _pass_hidden(self, event: Command, moment: _Moment) -> None:
-        """The very command works, which was known for a check only by its failure."""
+        """Closes a failure when the same command succeeds, though it is not a known check."""
         for item in list(self._failures):
             if (run := item.state.run) and run.command == self._from_top(self._cwd, event.command):
                 self._ledger.update(item, "check_passed", moment.span, status="done", at=moment.at)
                 del self._failures[item]
 
     def _hold_hooks_until(self, at: int) -> None:
-        """A later commit shows that a hook is content, but not one that went round it."""
+        """Moves a hook failure's time past a --no-verify commit, so that it is not cleared."""
         for item, check in self._failures.items():
             if check.tool == COMMIT_HOOK.name and item.state.run:
                 self._ledger.annotate(item, "skipped", run=replace(item.state.run, finished_at=at))
@@ -138,7 +138,7 @@ class _Evidence:
                 self._edited = moment, shown(path, self._cwd)
 
     def settle_edits(self) -> None:
-        """Only the turn's last check and last edit matter."""
+        """Updates the unverified edit at the turn's end, from its last check and last edit."""
         self._count_edits()
         unverified = self._open("unverified_edit")
         if checked := self._checked:
@@ -174,7 +174,7 @@ class _Evidence:
         check = run.check
         summary, runners = (run.result.summary, run.result.runners) if run.result else ("", [])
         latest = LatestRun(summary, finished_at=finished_at, runners=tuple(runners))
-        # What another tree's pass means is for the view to say, which knows if both still exist.
+        # Passes in other trees are left to `views/checks.py`, which knows if both still exist.
         failures = [
             item
             for item, failed in self._failures.items()
@@ -235,7 +235,7 @@ class _Evidence:
             self._touch(same, "check_failed", moment, latest)
             return
         if any(item.state.at > moment.at for item in self._ledger.marked(self._term(check))):
-            return  # It has been settled since.
+            return  # The same failure was settled after this run.
         if self._is_dismissed(names):
             return
         verdict = "failed" if run.outcome == "failed" else "is part of a command that failed"
@@ -258,7 +258,7 @@ class _Evidence:
         return not any(map(_has_edits, earlier))
 
     def _is_dismissed(self, names: frozenset[str]) -> bool:
-        """A dismissed failure stays so until something else fails."""
+        """Whether all that failed here was dismissed before. If so, no new item is made."""
         dismissed = {
             item: run.names
             for item in (self._ledger.marked(_FAILURE) if names else ())
@@ -280,7 +280,7 @@ class _Evidence:
         return command if folder == self._tree else f"cd {place} && {command}"
 
     def _term(self, check: Check) -> str:
-        """No sentence holds this term, so nothing that is said can close a failure."""
+        """The marker term of a failing check. No text has it, so prose cannot close a failure."""
         key = msgspec.json.encode([self._ledger.event.branch, check, self._machine])
         return f"{_FAILURE}{blake2s(key, digest_size=8).hexdigest()}"
 

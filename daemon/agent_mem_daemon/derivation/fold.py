@@ -26,7 +26,7 @@ from agent_mem_daemon.store.tables.timeline import WAITING, Position
 SLICE_SECONDS = 0.008
 _FOLD_STEP = 32
 _UNDO_STEP = 100
-_FEW = 10  # Events that take no time to speak of, to undo or to fold in.
+_FEW = 10  # This many events are quick enough to undo or fold in at once.
 _LEDGERS_KEPT = 8
 
 

@@ -28,24 +28,24 @@ class Folding:
 
     @cached_property
     def prose(self) -> dict[Author, list[Line]]:
-        """What each side wrote. What was pasted is nobody's statement."""
+        """Each side's lines of prose, without what the user pasted."""
         return {"user": typed_lines(self.turn.user), "agent": prose_lines(self.turn.reply)}
 
     @cached_property
     def statements(self) -> list[Statement]:
-        """The person's own. A script's prompt has none."""
+        """The statements that the person typed. A script's prompt, or one of ours, has none."""
         is_typed = self.turn.voice == "person" and not prompts.is_ours(self.turn.user)
         return list(islice(statements(self.prose["user"]), _MOST_STATEMENTS)) if is_typed else []
 
     def author(self, side: Author) -> Author:
-        """Only a person's prompt is the user's."""
+        """The author to record for a side. A prompt from a script or an agent counts as "agent"."""
         return side if self.turn.voice == "person" else "agent"
 
     def span(self, author: Author, start: int, end: int) -> Span:
         return Span(self.ledger.event.id, "user" if author == "user" else "reply", start, end)
 
     def is_here(self, item: Item) -> bool:
-        """An unknown branch may be any."""
+        """Whether the item applies on this turn's branch. True if either branch is unknown."""
         branch = self.ledger.event.branch
         return item.type in LASTING or not branch or item.branch in (branch, None)
 
@@ -53,7 +53,7 @@ class Folding:
         return item.session_id == self.ledger.event.session_id
 
     def twins(self, text: str, *kinds: str) -> list[Item]:
-        """Items here of any status with the same wording, oldest first."""
+        """Items of any status on this branch that have the same wording, oldest first."""
         key = identity(clip(text))
         return [
             item

@@ -12,7 +12,7 @@ from agent_mem_daemon.derivation.text.wording import ERASED, folded, plain
 from agent_mem_daemon.model.items import MOST_HINTS, PENDING, Author, clip
 
 _HINTED = "hint:work"
-_LINES_AT_EACH_END = 6  # A reply says there how it stands.
+_LINES_AT_EACH_END = 6  # A reply states the work's status in its first or last lines.
 
 
 def track(folding: Folding) -> None:
@@ -22,14 +22,14 @@ def track(folding: Folding) -> None:
 
 def _track_work(folding: Folding) -> None:
     ledger, turn = folding.ledger, folding.turn
-    if turn.has_work and not turn.is_cut_off:  # They may have been done, and nothing can tell.
+    if turn.has_work and not turn.is_cut_off:  # This work may have dealt with earlier hints.
         for item in ledger.marked(_HINTED):
             if item.state.status == "open" and not item.state.settled_by and folding.is_here(item):
                 ledger.update(item, "lapsed", status="dropped")
     room = MOST_HINTS
     for author, lines in folding.prose.items():
         if author == "user" and not turn.is_cut_off:
-            continue  # The reply has answered the prompt's checklist.
+            continue  # The turn finished, so the prompt's checklist is taken as done.
         for rule, found in _left(lines, author):
             text = plain(found.text)
             twins = folding.twins(text, *PENDING, "blocker")

@@ -30,7 +30,7 @@ def track(folding: Folding) -> None:
     left = [step for step in plans[-1].steps if _STATUS[step.status] == "open"]
     is_only_to_report = all(cue_tables.has(folded(step.step), "reporting_step") for step in left)
     for key, (step, span) in last_seen.items():
-        is_the_reply = is_only_to_report and step in left  # Nobody can tick it after giving it.
+        is_the_reply = is_only_to_report and step in left  # Replying completes a "report" step.
         if is_the_reply and turn.how_it_ended == "reply":
             step = Step(step.step, "completed")
         if key in current or step.status == "completed":
@@ -52,7 +52,7 @@ def key_of(item: Item) -> str:
 def _track_step(folding: Folding, step: Step, span: Span, is_the_reply: bool) -> None:
     status = _STATUS[step.status]
     known = [twin for twin in folding.twins(step.step, "pending_item") if twin.basis != "inferred"]
-    # "Run the tests" in another session's finished plan was another step.
+    # Ignore other sessions' closed steps: their "Run the tests" was a different step.
     known = [twin for twin in known if twin.state.status == "open" or folding.is_own(twin)]
     known = [twin for twin in known if twin.state.status == "open"] or known
     if not known:

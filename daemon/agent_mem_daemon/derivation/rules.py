@@ -64,7 +64,7 @@ def _keep_all(folding: Folding, found: list[tuple[str, Span, str]], room: int) -
 
 
 def _labelled_at(folding: Folding, span: Span) -> Item | None:
-    """What a label has already made of these words."""
+    """The item that a labelled line, such as "Rule: …", has already made from this span."""
     changes = (c for c in folding.ledger.changes if c.evidence and c.evidence.overlaps(span))
     return next((c.item for c in changes if c.item.basis == "labelled"), None)
 

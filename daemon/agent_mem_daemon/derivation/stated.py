@@ -1,4 +1,4 @@
-"""Items from labelled lines, such as "Pending: X". Only the same wording makes two of them one."""
+"""Items from labelled lines, such as "Pending: X". Lines with the same wording share one item."""
 
 from agent_mem_daemon import words
 from agent_mem_daemon.derivation import choices
@@ -27,7 +27,7 @@ def track(folding: Folding) -> None:
             if side == "user" and line.text.startswith(_GOAL):
                 _goal_command(folding, line)
             for found in labelled(line, side):
-                # What a reply's headings list is its outline, so that is only a hint.
+                # Lists under a reply's headings are its outline. Only decisions are taken here.
                 is_outline = found.is_under_heading or (
                     found.kind in _CLOSABLE and (is_review or line.shape == "heading")
                 )
@@ -57,7 +57,7 @@ def _goals(folding: Folding) -> list[Item]:
 
 
 def _change_goal(folding: Folding, statement: Statement) -> None:
-    """The user says that the goal is another now, or turns it down by name."""
+    """Replaces or ends the goal, if the user states a new one or turns it down."""
     ledger, text = folding.ledger, folded(statement.text)
     earlier = [goal for goal in _goals(folding) if goal.span.source_id != ledger.event.id]
     if not earlier or statement.is_question:
@@ -76,7 +76,7 @@ def _change_goal(folding: Folding, statement: Statement) -> None:
 
 
 def _is_the_users_to_say(folding: Folding, found: Labelled) -> bool:
-    """A rule or a goal in a prompt needs a person who meant it."""
+    """Whether a labelled rule or goal counts: a person typed it, and not for one occasion."""
     if folding.turn.voice != "person":
         return False
     is_for_once = cue_tables.has(folded(found.text), "just_once")
@@ -97,7 +97,8 @@ def _state(folding: Folding, found: Labelled, side: Author, rule: str = "label")
     asked = side == "user" and found.kind == "pending_item"
     open_twins = [twin for twin in twins if twin.state.status == "open" and twin.type == found.kind]
     for twin in open_twins:
-        # An agent's note does not stand in for the person's rule, nor a guess for a statement.
+        # Reuse the twin, unless it is a guess, or an agent's wording of what is now the user's
+        # rule.
         if twin.basis != "inferred" and (
             found.kind != "constraint" or twin.author in (author, "user")
         ):
@@ -135,7 +136,7 @@ def finish(folding: Folding, text: str, span: Span) -> bool:
 
 
 def _alike(ledger: Ledger, text: str) -> list[Item]:
-    """ "Done: task 2" says nothing about "task 1": one must hold all the words of the other."""
+    """The open work that "Done: `text`" may name: one must hold all the words of the other."""
     done = words.telling(clip(text))
     return [
         item

@@ -7,16 +7,16 @@ from agent_mem_daemon.derivation import evidence, hints, plans, rules, stated, u
 from agent_mem_daemon.derivation.folding import Folding
 from agent_mem_daemon.model.items import Span
 
-# Raised whenever the same turn would give other items, which are then all derived again.
+# Raise this when the same turn would give other items. All are then derived again.
 RULES_VERSION = "3.1"
 
 log = logging.getLogger(__name__)
 
 
 def fold_turn(folding: Folding) -> None:
-    """Each rule runs apart, so that one that fails hides nothing of the others."""
+    """Runs each rule on the turn. A rule that raises does not stop the others."""
     _run(folding, "checks and edits", evidence.track, is_fact=True)
-    if folding.turn.delegated:  # A sub-agent speaks to its parent, which reports what matters.
+    if folding.turn.delegated:  # Of a sub-agent's turn only checks and edits count.
         return
     _run(folding, "plan", plans.track, is_fact=True)
     _run(folding, "ending", unfinished.track, is_fact=True)
@@ -27,7 +27,7 @@ def fold_turn(folding: Folding) -> None:
 
 
 def _run(folding: Folding, what: str, rule: Callable[[Folding], None], is_fact: bool) -> None:
-    """A fact that was missed may be a failing test, so that blocks "done" until it is dismissed."""
+    """Runs one rule. If a rule for facts raises, a blocker is added: a failure may be missed."""
     ledger = folding.ledger
     try:
         rule(folding)

@@ -1,4 +1,4 @@
-"""The request that a session was cut off in, and how what a session left is handed on."""
+"""Items for cut-off requests, and the count of later sessions by which left work lapses."""
 
 from itertools import chain, islice
 
@@ -19,7 +19,7 @@ def track(folding: Folding) -> None:
     carried = _carried(folding, left)
     for item in left:
         if item is carried and turn.is_cut_off:
-            # The same work, under way again or cut off again, so it is handed on afresh.
+            # The same work was resumed and is unfinished again, so its count starts again.
             asked_in = ledger.event.id if folding.is_own(item) else None
             ledger.update(
                 item, "carried_on", asked_in=asked_in, later_sessions=(), later_sessions_anywhere=()
@@ -51,7 +51,7 @@ def _hand_on(folding: Folding, item: Item) -> None:
     session_id = folding.ledger.event.session_id or 0
 
     def after(later_sessions: tuple[int, ...]) -> tuple[int, ...]:
-        """A side question takes over nothing, but any session shows that the next one is over."""
+        """Adds this session, up to two. The first must have done work; any counts as second."""
         is_next = len(later_sessions) == 1 or (not later_sessions and folding.turn.has_work)
         return (
             (*later_sessions, session_id)
@@ -78,7 +78,7 @@ def _add(folding: Folding) -> None:
     )
     if not request and not turn.has_work:  # A new session's "carry on" is no work of its own.
         return
-    first_line = turn.user.partition("\n")[0]  # It holds still while prompts are added.
+    first_line = turn.user.partition("\n")[0]  # The span must not change when prompts are added.
     folding.ledger.add(
         "pending_item",
         request or turn.user or "A turn without a recorded prompt",
@@ -99,7 +99,7 @@ def _request(turn: Turn) -> str:
 
 
 def _agreed(earlier: Turn) -> str:
-    """What a later "yes" refers to: the question that ended this turn, and its request."""
+    """The request that a later "yes" agrees to, with the question that ended this turn."""
     request, question = _request(earlier), earlier.reply.rstrip().rpartition("\n")[2]
     if question.endswith(("?", "？")):
         return f"{question[-160:]} (yes) After: {request}" if request else question[-240:]

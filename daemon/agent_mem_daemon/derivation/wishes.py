@@ -15,16 +15,16 @@ from agent_mem_daemon.derivation.text.wording import ERASED, folded
 
 _LONGEST = 260
 _MOST_OF_A_TURN = 12
-_SHORT_PROMPT, _LONG_PROMPT = 400, 1000  # A longer one describes its task.
+_SHORT_PROMPT, _LONG_PROMPT = 400, 1000  # Long prompts mostly describe a task, not a wish.
 _NO_WORDS = re.compile(r"^/\S+|https?://\S+|\b\d+\b")  # A slash command, links and numbers.
 _PARTICULAR = re.compile(r"https?://|\d|/\w+/")
 _FRAGMENT = re.compile(r"^[@\[/]|[:：]$|^[!-~]+$")
 
 
 class Merit(NamedTuple):
-    wording: float  # Repetition adds to this.
-    doubt: float  # The sum is multiplied by this.
-    is_wish: bool  # By its wording.
+    wording: float  # The score for its wording. Repetition adds to it.
+    doubt: float  # A factor from 0 to 1 on the score. Lower means more doubt.
+    is_wish: bool  # Whether its wording alone makes it a wish.
     terms: frozenset[str]
 
     @classmethod
@@ -39,7 +39,7 @@ class Merit(NamedTuple):
 
 
 def track(folding: Folding) -> None:
-    """They hold no terms in the ledger, where they would crowd out what rules look for."""
+    """Adds a `said` item for each typed sentence, without terms, which would crowd out lookups."""
     for statement in folding.statements[:_MOST_OF_A_TURN]:
         text = statement.text
         terms = words.telling(_NO_WORDS.sub(" ", text), strict=True) - cue_tables.terms("chatter")
@@ -73,7 +73,7 @@ def _merit(statement: Statement, terms: frozenset[str], prompt_size: int) -> Mer
         (0.2, not statement.is_meant),
         (0.4, cue_tables.has(folded(statement.context), "for_now")),
         (0.3, len(terms) < 2 or _FRAGMENT.search(statement.text)),
-        # "Commit and push" is leave for one occasion, however often it is given.
+        # "Commit and push" gives permission for one occasion, however often it is said.
         (0.3, terms <= cue_tables.terms("routine") and not is_firm),
         (0.5, not is_worded and cue_tables.has(text, "permission")),
         (0.45, not is_firm and cue_tables.has(text, "report")),
@@ -90,7 +90,7 @@ def _merit(statement: Statement, terms: frozenset[str], prompt_size: int) -> Mer
 
 
 def without_opener(text: str) -> str:
-    """ "ok, so please ..." says no more than "please ..."."""
+    """The text without opening filler: "ok, so please ..." becomes "please ..."."""
     while (found := cue_tables.pattern("opener").match(text.lower())) and text[
         found.end() :
     ].strip():

@@ -13,7 +13,7 @@ class Tool(NamedTuple):
     name: str  # Spellings of one check share a name.
     kind: Kind
     filters: frozenset[str] = frozenset()  # Its own options whose value narrows a run.
-    needs: frozenset[str] = frozenset()  # Without one of these options it is no check.
+    needs: frozenset[str] = frozenset()  # If any are listed, it is a check only with one of them.
     is_script: bool = False  # The project defines what it does.
     is_javascript: bool = False
 

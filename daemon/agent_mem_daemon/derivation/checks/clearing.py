@@ -1,4 +1,4 @@
-"""Whether a pass judged the code that a failure is about. Nothing else decides that."""
+"""Whether a passing check clears an earlier failure. This is decided only here."""
 
 import posixpath
 import re
@@ -11,13 +11,13 @@ from agent_mem_daemon.derivation.checks.runners import SILENT
 from agent_mem_daemon.model.items import Item, LatestRun
 from agent_mem_daemon.model.paths import is_within, resolve
 
-TREE = "tree:"  # Marks an item with the working tree that it was observed in.
-MACHINE = "machine:"  # And with the machine, if that is another.
+TREE = "tree:"  # Prefix of the term that names the working tree where an item was observed.
+MACHINE = "machine:"  # The same for the machine, if it is not this one.
 _COMPILE_ERROR = re.compile(
     r"error\[E\d+\]|error: .* --> |(?:vet: )?\S+\.go:\d+:\d+: |.*: error CS\d+"
     r"|\S+\.swift:\d+.* error: "
 )
-# A pass of each of these has compiled all that the others do.
+# A pass of the key shows that the code compiles for each of the listed tools.
 _COMPILES_FOR = {
     "cargo test": ("cargo test", "cargo build", "cargo check"),
     "go test": ("go test", "go build", "go vet"),
@@ -37,7 +37,7 @@ def machine_of(item: Item) -> str:
 
 
 def clears(passed: Check, said: LatestRun, tree: str, item: Item) -> bool:
-    """Paths count from the top of each working tree, so the repository may have moved since."""
+    """Whether the pass clears the failed item. Paths count from the top of each working tree."""
     if not (failed := check_of(item)):
         return False
     run = item.state.run or LatestRun()
@@ -55,20 +55,20 @@ def _moved(check: Check, old: str, new: str) -> Check:
 
 
 def _ran_the_same(said: LatestRun, failed: Check, run: LatestRun) -> bool:
-    """A script is taken to run the usual tools, unless its output shows others alone."""
+    """Whether a script ran the failed check's tool. Assumed, unless its output shows others."""
     expected = run.runners if failed.is_script else own_runners(failed.tool, failed.kind, False)
     is_telling = said.runners and expected and failed.tool not in SILENT
     return not is_telling or not {*said.runners}.isdisjoint(expected)
 
 
 def _has_compiled(passed: Check, failed: Check, run: LatestRun, tree: str) -> bool:
-    """Code that only failed to compile is judged by any run that has to compile it."""
+    """Whether the failure was only a compile error, in code that the passing run had to compile."""
     if failed.tool not in _COMPILES_FOR.get(passed.tool, ()) or not run.failures:
         return False
     if not all(map(_COMPILE_ERROR.match, run.failures)):
         return False
     if failed.tool == "go vet" and not all(line.startswith("vet: ") for line in run.failures):
-        return False  # A finding of its own, and no compile error.
+        return False  # vet reported a finding, not a compile error.
     whole, broken = _any_tests(passed), replace(_any_tests(failed), tool=passed.tool)
     return whole.covers(broken) or whole.covers(_packages(broken, run, tree))
 
@@ -79,7 +79,7 @@ def _any_tests(check: Check) -> Check:
 
 
 def _packages(check: Check, run: LatestRun, tree: str) -> Check:
-    """Go names each file from the folder that it ran in, which is most often the top."""
+    """The check, narrowed to the Go packages in its errors. Their paths are taken from the top."""
     files = (re.match(r"(?:vet: )?(\S+\.go):", line) for line in run.failures)
     folders = {posixpath.dirname(resolve(tree or "/", f[1])) for f in files if f}
     return (

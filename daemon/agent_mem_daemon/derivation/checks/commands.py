@@ -56,7 +56,7 @@ class Run(NamedTuple):
 
     @property
     def key(self) -> str:
-        """What its result is stored under."""
+        """The value of `CheckResult.check` for this run."""
         return f"{self.text} ({self.check.tool})" if self.is_one_of_several else self.text
 
     @property
@@ -81,7 +81,7 @@ def has_verdict(exit_code: int | None) -> bool:
 
 
 def check_runs(event: Command, folder: str) -> list[Run]:
-    """The checks about which a command, run in this resolved folder, shows something."""
+    """The check runs in a command, each with its outcome. `folder` is where it ran, resolved."""
     results = {result.check: result for result in event.results}
     runs = [
         _by_result(run, result) if (result := results.get(run.key)) else run
@@ -105,7 +105,7 @@ def check_runs(event: Command, folder: str) -> list[Run]:
 
 
 def _hidden_run(event: Command, result: CheckResult, folder: str) -> Run:
-    """A command that is no known check failed, and printed a test runner's summary."""
+    """The run for a command that is not a known check, but failed with a test runner's summary."""
     tool = next(r.tools[0] for r in RUNNERS if r.name in result.runners)
     moves = [command.moves for command in simple_commands(event.command, "failed")]
     there = _folder_after(folder, moves[-1] if moves else ())
@@ -124,7 +124,7 @@ def _by_exit_code(run: Run, exit_code: int | None) -> Run:
     if not is_misused or run.outcome not in ("failed", "suspect"):
         return run
     if run.result and run.result.summary and exit_code not in _NOT_STARTED:
-        return run  # The code was another command's.
+        return run  # The check printed a summary, so the exit code is another command's.
     return run._replace(outcome="not_started")
 
 
@@ -138,7 +138,7 @@ def steps_of(line: str, exit_code: int | None, folder: str = "/") -> list[Step]:
 
 
 def _may_check(line: str) -> bool:
-    """Most commands only read, and parsing them all would slow an import."""
+    """A quick filter: most commands only read, and parsing them all would slow an import."""
     return not _PROGRAMS.isdisjoint(_NAME.findall(line)) or bool(_RUNS_A_FILE.search(f";{line}"))
 
 
@@ -149,13 +149,14 @@ def _steps(line: str, outcome: Outcome, start: str, depth: int) -> list[Step]:
     for command in simple_commands(line, outcome):
         if command.words[:2] == ["git", "stash"] and command.words[2:3] not in (["list"], ["show"]):
             is_stashed = command.words[2:3] not in (["pop"], ["apply"]) and "stash pop" in line
-        # What runs while the changes are put aside says nothing about them.
+        # A check that runs while the changes are stashed says nothing about them.
         own = _steps_in(command, _folder_after(start, command.moves), depth)
         steps += [Step(command, [])] if is_stashed else own
     suspects = [step.runs for step in steps if step.command.outcome == "suspect"]
     if not suspects or any(not run.is_commit for run in suspects[-1]):
         return steps
-    # A chain that ends in a check has not passed it. In `pytest && git push` the tests may have.
+    # The failed chain does not end in a check, as in `pytest && git push`, so its checks may have
+    # passed.
     return [
         Step(command, [_excused(run, runs is suspects[-1]) for run in runs])
         for command, runs in steps
@@ -169,7 +170,7 @@ def _excused(run: Run, ends_chain: bool) -> Run:
 def _folder_after(start: str, moves: tuple[str, ...]) -> str:
     folder = previous = start
     for move in moves[-MAX_WRAPPERS:]:
-        # A computed folder is most often the repository's root.
+        # A folder given by a variable is most often the repository's root.
         target = previous if move == "-" else start if "$" in move else resolve(folder, move)
         folder, previous = target, folder
     return folder
@@ -271,7 +272,7 @@ def _calls(words: list[str], folder: str) -> Iterator[_Call]:
     elif program in known.TASK_RUNNERS or program in known.BUILD_SYSTEMS:
         yield from _task_calls(program, words[1:], folder)
     elif program in known.SHELLS or program in known.INTERPRETERS:
-        if "-n" not in words[:2]:  # Only its syntax is read.
+        if "-n" not in words[:2]:  # `-n` only checks the syntax.
             yield from _file_calls(*_skip_options(words[1:], (), folder))
     else:
         yield from _file_calls(words, folder)
@@ -371,7 +372,7 @@ def _file_calls(words: list[str], folder: str) -> Iterator[_Call]:
 
 
 def _check(call: _Call) -> Check:
-    """Options that are not known to change what is checked are cosmetic."""
+    """The `Check` for a call. Options not known to change what is checked are ignored."""
     tool, rest = call.tool, iter(call.arguments)
     paths: set[str] = set()
     filters: set[tuple[str, str]] = set()
@@ -408,7 +409,7 @@ def _check(call: _Call) -> Check:
 
 
 def _target(tool: Tool, folder: str, path: str) -> str:
-    """A path in which whatever is part of something else lies below it."""
+    """A target as a path, so that `a.py::test` lies below `a.py` as a file does below a folder."""
     target = resolve(folder, re.sub(r"::|:(?=\d+$)|\[", "/", re.sub(r"\.py(?=::|$)", "", path)))
     if target.endswith("/..."):
         return target.removesuffix("/...") or "/"

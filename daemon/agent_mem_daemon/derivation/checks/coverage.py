@@ -1,4 +1,4 @@
-"""A check: which tool looked at what. And when one check's pass answers for another."""
+"""`Check`: which tool looked at what, and whether one check covers another."""
 
 import posixpath
 import re
@@ -61,7 +61,7 @@ _decode = lru_cache(maxsize=1024)(Decoder(Check).decode)
 
 
 def check_of(item: Item) -> Check | None:
-    """The check that an item was observed from. A stated one has none."""
+    """The check that an item was observed from, or None for a stated item."""
     return _decode(item.check) if item.basis == "observed" and item.check else None
 
 

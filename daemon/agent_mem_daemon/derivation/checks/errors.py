@@ -28,7 +28,7 @@ _NO_CAUSE = re.compile(
 
 
 def error_lines(output: str, may_guess: bool) -> list[str]:
-    """Those that name an error; failing that, those that complain; or as a guess, the last."""
+    """Lines that name an error, or else that sound like one, or else if `may_guess` the last."""
     output = without_blocks(output)
     if len(output) > 2 * _CHARS_AT_EACH_END:
         head, tail = output[:_CHARS_AT_EACH_END], output[-_CHARS_AT_EACH_END:]
@@ -38,7 +38,7 @@ def error_lines(output: str, may_guess: bool) -> list[str]:
         found = (line for line in lines if pattern.search(line[:400]))
         if causes := [line for line in dict.fromkeys(found) if not _NO_CAUSE.search(line[:400])]:
             return causes[:MOST_LINES]
-    # A line without a space is data, such as the end of a key that the redactor cannot know alone.
+    # Skip lines without a space: one may be the end of a key, which redaction would miss.
     return [
         line
         for line in lines[-3:]

@@ -24,7 +24,7 @@ from agent_mem_daemon.model.items import clip
 from agent_mem_daemon.model.turns import CheckResult, Command
 from agent_mem_protocol.redaction import redact
 
-MAX_OUTPUT_CHARS = 200_000  # Of more, the first quarter and the end are read.
+MAX_OUTPUT_CHARS = 200_000  # Longer output loses its middle.
 MAX_RUNS = 20
 KEPT_CHARS = 600
 _LINE_CHARS = 170
@@ -64,12 +64,12 @@ def is_check_or_commit(command: str) -> bool:
 
 
 def wants_output(event: Command) -> bool:
-    """Lets a reader leave all other output undecoded."""
+    """Whether the command's output is needed. Readers skip decoding all other output."""
     return _has_failed(event) or is_check_or_commit(event.command)
 
 
 def _has_failed(event: Command) -> bool:
-    """A search that finds nothing, or a comparison that finds something, exits with 1."""
+    """Whether the command failed. Exit code 1 from grep, diff and the like is not a failure."""
     if any(result.outcome != "passed" for result in event.results):
         return True
     is_an_answer = event.exit_code == 1 and _ONLY_ASKS.search(event.command[-300:])
@@ -155,12 +155,12 @@ def _own_exit_code(run: Run, event: Command, echoed: int | None, is_only_run: bo
     if run.outcome in ("passed", "failed"):
         return event.exit_code
     if run.is_commit and run.outcome == "suspect" and event.exit_code == 1 and is_only_run:
-        return 1  # What git itself refuses has been ruled out.
+        return 1  # Git's own refusals were ruled out, so a hook failed.
     return echoed if has_verdict(echoed) and not run.is_one_of_several else None
 
 
 def _old_log_showers(commands: list[Simple]) -> Iterator[int]:
-    """The commands that print a log which this line did not write."""
+    """The positions of commands that print a log which this command line did not write."""
     written = {command.to_file for command in commands}
     written.update(word for c in commands if c.words[0] == "tee" for word in c.words)
     for place, command in enumerate(commands):
@@ -185,7 +185,7 @@ def _kept(result: CheckResult) -> CheckResult:
     summary = _line(result.summary)
     room = KEPT_CHARS - len(summary)
     kept: dict[str, str] = {}
-    # A runner names a failure as it happens and again in its summary, which says more.
+    # A runner names a failure twice. Prefer the line in its summary, which says more.
     failures = list(dict.fromkeys(result.failures))
     failures = [line for line in failures if line.startswith(("FAILED ", "ERROR "))] or failures
     for number, failure in enumerate(failures):
@@ -200,5 +200,5 @@ def _kept(result: CheckResult) -> CheckResult:
 
 
 def _line(text: str) -> str:
-    """Redacted before it is cut, or half a secret would stay."""
+    """One redacted, clipped line. Redacting comes first, or a cut could leave half a secret."""
     return clip(_DECORATION.sub("", redact(" ".join(text.split()))), _LINE_CHARS)

@@ -25,10 +25,10 @@ def is_code(shown_path: str) -> bool:
 
 
 def in_project(path: str, cwd: str) -> bool:
-    """The agent may work in a subfolder, so a path beside its folder counts too."""
+    """Whether the path is in the project. `cwd` may be a subfolder, so its siblings count too."""
     if is_within(path, cwd):
         return True
-    # Tools keep a project's worktrees apart from it, under its name.
+    # Some tools keep worktrees outside the project, in a folder named after it.
     if (kept := _KEPT_APART.search(path)) and posixpath.basename(cwd) in kept[1].split("/")[:2]:
         return True
     shared = posixpath.commonpath([path, cwd])
@@ -41,7 +41,7 @@ def shown(path: str, cwd: str) -> str:
 
 
 def is_scratch(path: str, cwd: str) -> bool:
-    """A temporary file, or a tool's own, such as a host's memory."""
+    """Whether the path is a temporary file, or a tool's own such as a host's memory."""
     is_aside = path.startswith(("/tmp/", "/private/", "/var/folders/")) or "/." in path
     return is_aside and not in_project(path, cwd)
 

@@ -26,7 +26,7 @@ from agent_mem_daemon.derivation.checks.signs import (
 from agent_mem_daemon.derivation.checks.visibility import Visible
 from agent_mem_daemon.model.turns import CheckResult
 
-# Besides scripts, these run other checks, whose failures they print.
+# Like scripts, these tools run other checks and print their failures.
 _RUNS_OTHERS = ("tox", "nox", "pre-commit run", COMMIT_HOOK.name)
 _COUNTS_TESTS = re.compile(r"\d+ (?:tests? )?(?:fail|pass)|^FAIL\s.*\d\.\d+s$")
 _ANY_FAILURE = "error\nError\nERROR\nFAIL\n1 failed"
@@ -37,7 +37,7 @@ class Seen(NamedTuple):
 
     run: Run
     visible: Visible
-    exit_code: int | None  # Its own.
+    exit_code: int | None  # This run's own exit code, if known.
 
 
 def read_section(seen: Sequence[Seen], said: list[str]) -> Iterator[CheckResult | None]:
@@ -52,7 +52,7 @@ def read_section(seen: Sequence[Seen], said: list[str]) -> Iterator[CheckResult 
 
 @lru_cache(maxsize=256)
 def own_runners(tool: str, kind: Kind, is_script: bool) -> frozenset[str]:
-    """The runners whose pass may be this check's."""
+    """The names of the runners whose output can show that this check passed."""
     if is_script:
         return frozenset(
             r.name for r in RUNNERS if kind in r.kinds or kind == "mixed" or not r.kinds
@@ -77,7 +77,7 @@ def _is_wrapper(sign: Sign) -> bool:
 
 
 def _shared_out(runs: list[Run], signs: list[Sign]) -> list[list[Sign] | None]:
-    """Each run's signs. None for a run that may or may not be the one that failed."""
+    """Assigns the output's signs to the runs. None for a run that may be the one that failed."""
     by_line: dict[int, list[Sign]] = defaultdict(list)
     for sign in signs:
         by_line[sign.number].append(sign)
@@ -93,7 +93,7 @@ def _shared_out(runs: list[Run], signs: list[Sign]) -> list[list[Sign] | None]:
             for claimant in claimants:
                 shares[claimant] += (sign for line in lines for sign in line)
         elif verdicts == len(claimants) and not _is_wrapper(lines[0][0]):
-            waiting = list(claimants)  # One summary each, in their order.
+            waiting = list(claimants)  # There is one summary for each run, in order.
             for line in lines:
                 shares[waiting[0]] += line
                 waiting = waiting if line[0].role == "failure" else waiting[1:] or waiting
@@ -131,7 +131,7 @@ class _Reading:
         run = self._run
         self._green = [s for s in signs if not s.is_red and (_is_own(run, s) or self._is_last(s))]
         green_at = max((sign.number for sign in self._green), default=-1)
-        # What another kind of tool said before the pass was the tests' own output.
+        # Another tool's failure line before the pass is taken for text that the tests printed.
         self._red = [
             sign
             for sign in signs
@@ -145,7 +145,7 @@ class _Reading:
         self._has_other_red = _runs_others(run) and any(sign.is_red for sign in signs)
 
     def _is_last(self, sign: Sign) -> bool:
-        """A script may end with a check of any kind."""
+        """Whether the sign ends a script's output, where a pass by any kind of tool counts."""
         is_followed = self._unexplained and self._unexplained[-1][0] > sign.number
         return self._run.check.is_script and self._is_alone and not is_followed
 
@@ -168,18 +168,18 @@ class _Reading:
         return None
 
     def _refusal(self) -> str:
-        """Only if nothing else failed: a test may print such a line too."""
+        """The line in which the tool rejected its arguments, unless the check did run."""
         is_judged = self._green or any(
             not is_refusal(sign.text) if sign.role == "failure" else _COUNTS_TESTS.search(sign.text)
             for sign in self._red
         )
         said = (*(sign.text for sign in self._red), *(line for _, line in self._unexplained))
-        # Of several runs, it could be any one's. But Go refuses all in a folder without a module.
+        # With several runs the line could be any one's, but Go's "no module" applies to all.
         own = (line for line in said if self._is_alone or line.startswith("pattern ./...: "))
         return "" if is_judged else next(filter(is_refusal, own), "")
 
     def _has_failed(self) -> bool:
-        """A failure that the runner's summary takes back was retried, or only logged."""
+        """Whether it failed. A failure line is ignored if the runner's summary says "passed"."""
         passed = {sign.runner.name for sign in self._green if sign.role == "passed"}
         return any(sign.role == "failed" or sign.runner.name not in passed for sign in self._red)
 
@@ -200,7 +200,7 @@ class _Reading:
         if runner.late_error and not visible.lets_through(runner.late_error):
             return False
         if sign.role == "passed":
-            # A script may go on to something else, whose failure must be able to show.
+            # A script may run more afterwards, so a later failure must have been visible.
             return not is_script or (visible.end and visible.lets_through(_ANY_FAILURE))
         if runner.name in IN_PARTS and "timeout " in self._run.text:
             return False
@@ -213,7 +213,7 @@ class _Reading:
         return self._run.check.is_script and self._run.program in ANNOUNCERS and not is_hushed
 
     def _is_quiet(self) -> bool:
-        """Whether it is a check that passes by saying nothing, and did."""
+        """Whether this check prints nothing when it passes, and printed no sign of trouble."""
         run, check = self._run, self._run.check
         is_static = check.is_script and check.kind in ("lint", "types", "build")
         if run.outcome == "unknown" or not self._visible.ending or "timeout " in run.text:
@@ -227,7 +227,7 @@ class _Reading:
         return not self._unexplained or is_whole or self._is_announced()
 
     def _pass_summary(self) -> str:
-        """Of several parts, none speaks for the whole."""
+        """The summary line of a pass. Empty if there are only lines for several parts."""
         parts = {sign.text for sign in self._green if sign.role == "part_passed"}
         whole = [sign.text for sign in self._green if sign.role == "passed"]
         if len(parts) == 1 and not any("%]" in part for part in parts):
@@ -235,7 +235,7 @@ class _Reading:
         return whole[-1] if whole else ""
 
     def _failure_summary(self) -> str:
-        """The runner's own words are better than its wrapper's, and counts better than none."""
+        """The best failure summary: the runner's before its wrapper's, and one with counts."""
         summaries = [sign for sign in self._red if sign.role == "failed"]
         ranked = sorted(
             summaries,

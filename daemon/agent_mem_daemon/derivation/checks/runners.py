@@ -11,13 +11,13 @@ from agent_mem_daemon.derivation.checks.check_tools import TOOLS, Kind
 
 class Runner(NamedTuple):
     name: str
-    kinds: tuple[Kind, ...]  # The kinds of script that may run it. None: it wraps other runners.
+    kinds: tuple[Kind, ...]  # The kinds of script that may run it. Empty for a wrapper.
     tools: tuple[str, ...] = ()  # Its names in `check_tools`.
     failed: str = ""  # Its summary of a failure.
     failure: str = ""  # One failing test or error.
     passed: str = ""  # Its summary of a pass.
     part_passed: str = ""  # A pass of one package or hook, which says nothing of the others.
-    alarm: str = ""  # Words of every failure: a `grep` that lets them through hides none.
+    alarm: str = ""  # Sample failure lines, to test whether a `grep` would have hidden them.
     fails_last: bool = False  # A failure always shows in its last lines.
     late_error: str = ""  # A line that can fail a run whose summary says that all passed.
 
@@ -369,7 +369,7 @@ RUNNERS = (
     ),
 )
 
-# A failure in the first is a failure of the second, which compiles the code before it tests it.
+# Each runner compiles first, so a failure line of the runner given here is its failure too.
 COMPILERS = {
     "go test": "go vet",
     "cargo test": "cargo",
@@ -424,12 +424,12 @@ ALL_SKIPPED = (
     r"=* ?\d+ (?:skipped|deselected)(?:, \d+ (?!passed)\w+)* in "
     r"|Tests:? +\d+ skipped(?:, \d+ total| \()"
 )
-# Each part of these may pass while a later one never ends.
+# These report a pass for each package or hook, so a timeout can hide a later failure.
 IN_PARTS = ("go test", "cargo test", "dotnet test", "pre-commit", "tox")
 # These print nothing when all is well.
 SILENT = frozenset(
     {"tsc", "eslint", "stylelint", "go build", "go vet", "golangci-lint run", "staticcheck"}
     | {"cargo fmt", "flake8", "isort", "shellcheck", "actionlint", "yamllint", "py_compile"}
 )
-# These end with a line of their own whenever a script fails. npm does not.
+# These programs print a last line of their own when a script fails. npm does not.
 ANNOUNCERS = frozenset({"bun", "pnpm", "yarn", "make", "gmake", "just", "task", "mise", "turbo"})

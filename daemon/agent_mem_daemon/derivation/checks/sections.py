@@ -1,4 +1,4 @@
-"""Which part of a command line's output is whose, going by what the line itself echoes."""
+"""Splitting a command line's output among its commands, by the `echo` lines between them."""
 
 import re
 from collections.abc import Sequence
@@ -32,7 +32,7 @@ class Sections:
         return max(before, default=0), min(after, default=len(self._lines))
 
     def echoed_exit_code(self, place: int) -> int | None:
-        """As in `pytest; echo "exit=$?"` or `pytest && echo OK`."""
+        """A command's exit code, as `pytest; echo "exit=$?"` or `pytest && echo OK` shows it."""
         command, is_next = self._commands[place], True
         for later in range(place + 1, len(self._commands)):
             following, echo = self._commands[later], self._echoes.get(later)

@@ -53,7 +53,7 @@ class Simple(NamedTuple):
     hides_exit_code: bool
 
     def within(self, outer: "Simple") -> "Simple":
-        """As a part of a group, or of a script given to a shell."""
+        """This command with the pipes and redirections of the group or shell around it."""
         return self._replace(
             pipe=self.pipe + outer.pipe,
             to_file=self.to_file or outer.to_file,
@@ -82,7 +82,7 @@ class _Node:
 
 
 _Pipeline = list[_Node]
-_Token = tuple[str, bool, str]  # Its text, whether it is a word, and the redirection to it.
+_Token = tuple[str, bool, str]  # Its text, whether it is a word, and any `>` before it.
 
 
 def simple_commands(line: str, outcome: Outcome) -> list[Simple]:

@@ -20,9 +20,9 @@ _LAST_LINES = 12
 Role = Literal["failed", "failure", "passed", "part_passed"]
 
 COLOUR = re.compile(r"\x1b(?:\[[0-9;?]{0,30}[A-Za-z]|\(B)")
-# As turbo, a workspace's package manager, mise and docker compose put it before a task's lines.
+# The prefix that turbo, package managers, mise and docker compose put before a task's lines.
 _PREFIX = r"(?:[@\w./-]{1,80}[: ][a-z][\w:-]{0,40}: +|\[[a-z][\w:-]{0,40}\] +|[\w-]{1,40} +\| +)??"
-# Lines that mean something only with the one before.
+# Joins lines that mean something only together with the one before.
 _CONTINUED = (
     (re.compile(r"\n(?=--> )"), " "),
     (re.compile(r"\n(?<=\ds\n)\n?(?=OK\b)"), ": "),
@@ -46,7 +46,7 @@ _TROUBLE = re.compile(
 
 
 class Sign(NamedTuple):
-    number: int  # Of its line.
+    number: int  # The index of its line.
     text: str
     runner: Runner
     role: Role
@@ -62,7 +62,7 @@ def lines_of(output: str) -> list[str]:
 
 
 def statements(lines: list[str]) -> list[str]:
-    """What the tools said, one statement a line."""
+    """The output's lines, with continued ones joined and package managers' chatter removed."""
     text = "\n".join(lines)
     for pattern, joint in _CONTINUED:
         text = pattern.sub(joint, text)
@@ -93,13 +93,13 @@ def is_refusal(line: str) -> bool:
 
 
 def sounds_bad(line: str) -> bool:
-    """No verdict, but reason enough not to call a run passed."""
+    """Whether the line hints at trouble. That rules out a pass, but does not prove a failure."""
     return not line.startswith(("✔", "✓")) and bool(_TROUBLE.search(line))
 
 
 @lru_cache(maxsize=1024)
 def _readings(line: str) -> list[tuple[Runner, Role]]:
-    """Several runners may say the same, such as "Found 2 errors."."""
+    """Every runner and role that the line matches. Several print "Found 2 errors.", for one."""
     return [(runner, role) for runner, role, cue in _cues() if _compiled(cue).match(line)]
 
 

@@ -10,7 +10,7 @@ _NOT_LITERAL = re.compile(r"\\[bs<>][*+]?|\\d\+|\[0-9\]\\?[+*]|\\?[()^$]")
 
 
 class Grep(NamedTuple):
-    words: list[str]  # Its alternatives. A user's pattern is never run.
+    words: list[str]  # The pattern's alternatives, as plain text. It is never run as a regex.
     is_inverted: bool
     ignores_case: bool
 
@@ -23,11 +23,11 @@ class Visible(NamedTuple):
     start: bool = True
     end: bool = True
     greps: tuple[Grep, ...] = ()
-    is_altered: bool = False  # In a way that is not known.
+    is_altered: bool = False  # It went through a filter whose effect is not known.
 
     @property
     def ending(self) -> bool:
-        """The last lines, as they were printed."""
+        """Whether the last lines are visible as they were printed."""
         return self.end and not self.greps and not self.is_altered
 
     @property
@@ -40,7 +40,7 @@ class Visible(NamedTuple):
         return self.lets_through(alarm)
 
     def lets_through(self, alarm: str) -> bool:
-        """Any one of its lines."""
+        """Whether any line of `alarm` would get through all the greps."""
         return not self.greps or any(
             line and all(grep.lets_through(line) for grep in self.greps)
             for line in alarm.split("\n")
@@ -49,7 +49,7 @@ class Visible(NamedTuple):
 
 def visible_through(pipe: Sequence[list[str]], line_count: int) -> Visible:
     seen = Visible()
-    # Hosts trim blank lines at the edge. Fewer lines than a cut allows show that it cut nothing.
+    # Output shorter than a head's or tail's limit was not cut. Add 2, as hosts trim blank lines.
     is_short, counted = True, line_count + 2
     for program, *arguments in reversed([words for words in pipe if words]):
         if program in ("head", "tail"):
@@ -72,7 +72,7 @@ def _lines_kept(arguments: list[str]) -> int:
 
 
 def _grep(arguments: list[str]) -> Grep | None:
-    """None if it prints anything but all the lines that it selects."""
+    """Parses grep's arguments. None if it prints anything but all the lines that it selects."""
     flags = "".join(word for word in arguments if re.match(r"-[A-Za-z]", word))
     patterns = [word for word in arguments if not word.startswith("-") and not word.isdigit()]
     if set(flags) & set("clmoqwx") or any(word.startswith("--") for word in arguments):

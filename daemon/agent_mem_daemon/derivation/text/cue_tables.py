@@ -89,7 +89,7 @@ def terms(name: Literal["chatter", "routine", "about_work", "rule_wording"]) -> 
 
 
 def specific(found: frozenset[str]) -> frozenset[str]:
-    """Without the words that any task has."""
+    """The terms, without those that any task would have."""
     return found - terms("chatter") - terms("routine") - terms("about_work")
 
 
@@ -112,7 +112,7 @@ def pattern(*cues: Cue) -> re.Pattern[str]:
 
 @cache
 def _spaced_pattern(*cues: Cue) -> re.Pattern[str]:
-    """The same for text without CJK, but quicker: it tries fewer cues in fewer places."""
+    """Like `pattern`, for text without CJK. It is quicker, as it tries fewer cues and places."""
     entries = _entries(_SPACED, cues)
     opening = _either(entry for entry in entries if entry.startswith("^"))
     anywhere = _either(entry for entry in entries if not entry.startswith("^"))
@@ -120,7 +120,7 @@ def _spaced_pattern(*cues: Cue) -> re.Pattern[str]:
 
 
 def has(folded: str, *cues: Cue) -> bool:
-    """`folded` is as `wording.folded` gives it."""
+    """Whether any of the cues occurs in the text, which must come from `wording.folded`."""
     if folded.isascii() or not _CJK.search(folded):
         return _spaced_pattern(*cues).match(folded) is not None
     return pattern(*cues).search(folded) is not None

@@ -12,7 +12,7 @@ from agent_mem_daemon.model.items import Author
 
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+(?=[A-ZÁÉÍÓÚ¿¡])|(?<=[。！？])")
 _SEPARATOR = re.compile("[:：]| [-–—] ")
-_CLOSER = r"(?:\*\*\*?|__|[*_](?=\s))?"  # Of emphasis that takes in the colon.
+_CLOSER = r"(?:\*\*\*?|__|[*_](?=\s))?"  # The end of emphasis, as in `**Pending:**`.
 _CLAUSE_ENDS = ".;!?,|。；！？，、"
 _DECORATION = re.compile(r"^[\W_]+|[\W_]{1,8}$")
 
@@ -22,7 +22,7 @@ class Labelled(NamedTuple):
     text: str
     start: int
     end: int
-    is_under_heading: bool = False  # As against after a label with a colon.
+    is_under_heading: bool = False  # False if its label has a colon.
 
 
 class _Grammar(NamedTuple):
@@ -57,7 +57,7 @@ def is_label(text: str) -> bool:
 
 
 def labelled(line: Line, author: Author) -> list[Labelled]:
-    """What the line's labels state, or the label that it stands under."""
+    """The statements in a line: from its own labels, or else from the label above it."""
     if heading_kind(line, author):
         return []
     found = list(_inline(line, _grammar(author)))
@@ -95,7 +95,7 @@ def _inline(line: Line, grammar: _Grammar) -> Iterator[Labelled]:
 
 
 def _opens_statement(text: str, mark: re.Match[str], after_label: bool) -> bool:
-    """A label's word in "Build target: es2020" is not a label."""
+    """Whether the label starts a statement. "target" in "Build target: es2020" does not."""
     before = text[max(0, mark.start() - 24) : mark.start()].rstrip(" *_")
     if not any(map(str.isalnum, before)) or before[-1] in _CLAUSE_ENDS:
         return True

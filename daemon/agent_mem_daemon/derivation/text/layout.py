@@ -75,7 +75,7 @@ def prose_lines(text: str) -> list[Line]:
             heading, lead_in, outer = line, None, []
         elif line.shape == "paragraph" and not (outer and line.indent):
             follows = lead_in is not None and lead_in is lines[-1] and lead_in.introduces
-            # What a lead-in introduced may have been code, which is no line.
+            # A lead-in does not reach past skipped text, such as a code block.
             follows = follows and not text[lines[-1].start + len(lines[-1].text) : offset].strip()
             line.lead = lead_in if follows else heading
             if outer:  # A paragraph after a list has left that list's section.
@@ -117,7 +117,7 @@ def _enumerated(line: Line) -> list[Line]:
 def _unfenced(text: str) -> Iterator[tuple[str, int]]:
     offset, closer = 0, ""
     raws = text.split("\n")
-    # A quotation mark that no line closes opens nothing.
+    # A quotation mark starts a quoted block only if some line ends with its closer.
     closers = {raw.rstrip()[-1:] for raw in raws}
     for raw in raws:
         start, offset = offset, offset + len(raw) + 1

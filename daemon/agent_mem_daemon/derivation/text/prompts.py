@@ -21,7 +21,7 @@ _LEARNING = re.compile(rf"{re.escape(LEARN_PROMPT[:60])}|/\S{{0,40}}agent-mem\S{
 
 
 def is_learning(prompt: str) -> bool:
-    """Whether it is `learn`, which is no work on the project."""
+    """Whether the prompt is our own `learn` prompt, which is not work on the project."""
     return bool(_LEARNING.match(prompt))
 
 
@@ -30,7 +30,7 @@ def is_ours(prompt: str) -> bool:
 
 
 def _in_plain_words(prompt: str) -> str:
-    """Our own prompt, sent by `agent-mem continue` or as a slash command, says "carry on"."""
+    """Replaces the prompt that `agent-mem continue` or its slash command sends with "carry on"."""
     return "carry on" if _OUR_PROMPT.fullmatch(prompt.strip()) else prompt
 
 
@@ -69,7 +69,7 @@ def opening(text: str) -> str:
 
 
 def request_in(prompt: str) -> str:
-    """The opening of what was typed. With next to nothing typed, a paste shows, marked as one."""
+    """The start of what was typed. If that is very short, the start of the paste follows."""
     typed = " ".join(plain(line.text) for line in typed_lines(prompt)[:3])
     found = pastes(prompt)
     if not found or (typed and not typed.endswith((":", "：")) and len(typed) >= _LONGEST_LEAD_IN):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from agent_mem_daemon.derivation.text.layout import Line
 from agent_mem_daemon.derivation.text.wording import masked
 
-# The mark comes first, which lets the search skip to it.
+# The punctuation comes before the lookbehinds, so that the search can skip ahead to it.
 _END = re.compile(
     r"[.!?。！？]"
     r"""(?:(?<![.!?])\s*|(?<!\be\.g.)(?<!\bi\.e.)(?<!\bvs.)(?<!\..)[*)"”]{0,3}\s+)"""

@@ -1,4 +1,4 @@
-"""A person's typed sentences, each with whatever governs its meaning."""
+"""A person's typed sentences, each with the lead-in and exceptions that qualify it."""
 
 import re
 from collections.abc import Iterator
@@ -17,7 +17,7 @@ _DEEPEST_LIST = 4
 class Statement(NamedTuple):
     text: str  # With the "do not" above its list, and the "unless" after it.
     own_text: str
-    start: int  # Of its own words.
+    start: int  # The range of `own_text`.
     end: int
     is_question: bool
     is_listed_as_rule: bool  # It stands, at any depth, under a label such as "Rules".
@@ -25,7 +25,7 @@ class Statement(NamedTuple):
 
     @property
     def is_meant(self) -> bool:
-        """Neither "just this once", nor what someone else says."""
+        """False if it says "just this once", or reports what someone else says."""
         is_for_once = cue_tables.has(folded(self.context), "just_once")
         return not (is_for_once or cue_tables.has(folded(self.text), "reported"))
 
@@ -36,7 +36,7 @@ class Statement(NamedTuple):
 
 
 def statements(lines: list[Line]) -> Iterator[Statement]:
-    """A line that only leads a list is no statement: each of the list's entries is."""
+    """Each sentence as a statement. A list's lead-in is not one, but is put before each entry."""
     leads = {id(line.lead) for line in lines if line.lead and line.lead.introduces}
     for line in lines:
         if line.shape not in ("entry", "paragraph"):
@@ -97,7 +97,7 @@ def _above(line: Line) -> tuple[list[str], bool]:
 
 
 def around(lines: list[Line], start: int, end: int) -> Statement | None:
-    """The whole statements that hold these characters, as one. A part may say the opposite."""
+    """The whole statements around this range, joined, since a fragment could mean the opposite."""
     found = [each for each in statements(lines) if each.start < end and start < each.end]
     if not found or start < found[0].start or found[-1].end < end:
         return None

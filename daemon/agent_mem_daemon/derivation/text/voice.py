@@ -17,13 +17,13 @@ from agent_mem_daemon.derivation.text.wording import folded, masked
 _SHORTEST_DOCUMENT = 1200
 _LONGEST_TYPED = 6000
 _SHORTEST_BRIEF = 200
-_LONGEST_REMARK = 240  # Of the person's own words before or after a paste.
+_LONGEST_REMARK = 240  # The most that a person types before or after a paste.
 _HEADING = re.compile(r"^(?:#{1,6} |<[a-z][\w-]*>$)", re.MULTILINE)
 _BLOCK = re.compile(r"\S[^\n]*(?:\n[^\S\n]*\S[^\n]*)*")
 _ROW = re.compile(r"\S[^\n]*")
 _FIELD = re.compile(r"^ *([\w.-]{1,40}): +\S+(?: \S+){0,2}$", re.MULTILINE)
 _COLON = re.compile(r":(?=[*_]{0,2}(?:\s|$))|：")
-# What ends by itself: a fence, a tag, a quotation, a link or a path.
+# The start of text that has its own end: a fence, a tag, a quotation, a link or a path.
 _ENCLOSED = re.compile(
     r"""[\s*_]*(?:```|~~~|<[a-z][\w-]*[ >]|>|["“「«]|https?://|[@.~]?/?[\w.-]+/)"""
 )
@@ -37,7 +37,7 @@ class Paste(NamedTuple):
 
 
 def is_document(prompt: str) -> bool:
-    """A template, a specification or a log: pasted or expanded, and not typed for this turn."""
+    """Whether the prompt looks like a pasted template, specification or log."""
     if len(prompt) >= _SHORTEST_BRIEF and cue_tables.has(folded(prompt[:80]), "role"):
         return True
     if len(prompt) < _SHORTEST_DOCUMENT:
@@ -46,7 +46,7 @@ def is_document(prompt: str) -> bool:
 
 
 def typed_lines(prompt: str) -> list[Line]:
-    """The prose that the person typed. An option that they only chose is in the agent's words."""
+    """The prose that the person typed, without pastes or options picked from an agent's list."""
     if len(prompt) > _LONGEST_TYPED:
         prompt = prompt[: pastes(prompt)[0].start]
     lines = []
@@ -61,7 +61,7 @@ def typed_lines(prompt: str) -> list[Line]:
 
 @lru_cache(maxsize=64)
 def pastes(prompt: str) -> tuple[Paste, ...]:
-    """In order. What is fenced or quoted is not listed: it is no prose in any case."""
+    """The ranges that look pasted, in order. Fences and quotations are left to `prose_lines`."""
     start = _announced(prompt[:_LONGEST_TYPED])
     blocks = list(_BLOCK.finditer(prompt))
     closing = blocks[-1] if len(blocks) > 1 and _is_remark(blocks[-1][0]) else None
@@ -94,7 +94,7 @@ def _has_marks_of_a_page(text: str) -> bool:
 
 
 def _announced(prompt: str) -> int | None:
-    """Where the text starts that the person says is someone else's."""
+    """The offset of text that the person introduces as someone else's, or None."""
     screen = _AGENTS_SCREEN.search(prompt)
     lines = prose_lines(prompt[: screen.start() if screen else None])
     for number, line in enumerate(lines):
@@ -117,7 +117,7 @@ def _announced(prompt: str) -> int | None:
 
 
 def _leads_a_paste(lead: str, following: Line | None) -> bool:
-    """`following` is the next line, if the colon ends this one."""
+    """Whether the words before a colon introduce a paste. `following` is the line after it."""
     words = folded(lead)
     if is_label(lead) or cue_tables.has(words, "own_lead"):
         return False
@@ -149,7 +149,7 @@ def _outputs(blocks: list[re.Match[str]]) -> Iterator[Paste]:
 
 
 def _fields(block: re.Match[str]) -> Paste | None:
-    """Rows of `name: value`, as in a status or a config. A person's own use mostly our labels."""
+    """The range of pasted `name: value` rows, as in a config. Rows with our labels do not count."""
     rows = list(_FIELD.finditer(block.string, *block.span()))
     foreign = sum(
         not (is_label(row[1]) or cue_tables.has(folded(row[1]), "own_lead")) for row in rows

@@ -6,7 +6,7 @@ from functools import lru_cache
 ERASED = "█"
 
 _LINK = re.compile(r"\[([^\[\]]{1,200})\]\([^()\s]{1,500}\)")
-# In code, a glob, a power or `**kwargs`, it is none.
+# Matches `**`. Group 1 keeps it in code, a glob, a power or `**kwargs`.
 _EMPHASIS = re.compile(r"(`[^`]{1,400}`|/\*\*|\*\*/|(?<=\w)\*\*(?=[0-9])|\*\*kw)|\*\*")
 _QUOTE_MARKS = frozenset('`"“「«')
 _QUOTED = re.compile(
@@ -30,7 +30,7 @@ def masked(text: str) -> str:
 
 
 def folded(text: str) -> str:
-    """What cues are matched against."""
+    """The text as cues are matched against it: plain, lower case, with code and quotes blanked."""
     return masked(plain(text)).lower().replace("’", "'").lstrip("*_¡¿( ")
 
 
