@@ -16,7 +16,7 @@ from agent_mem_daemon.model.markup import one_line
 from agent_mem_daemon.views import other_machines
 
 CHECK_TYPES = ("failed_check", "passed_check", "unread_check", "unverified_edit")
-_ELSEWHERE_TOLD_FOR = 14 * clock.DAY  # Before the project's latest run.
+_ELSEWHERE_TOLD_FOR = 14 * clock.DAY  # Counted back from the project's latest run.
 
 
 class Checks(NamedTuple):
@@ -24,16 +24,16 @@ class Checks(NamedTuple):
 
     failing: list[Item]
     outrun: list[Item]  # Stale failures, where a check of the same kind has passed since.
-    waived: list[Item]  # An agent settled these failures, and no pass has.
+    waived: list[Item]  # Failures that an agent closed, with no pass since.
     elsewhere: list[Item]  # Failures of code that is not here.
-    passing: list[Item]  # Since the last edit.
+    passing: list[Item]  # Checks that passed since the last edit.
     outdated: list[Item]  # They passed, but not since the last edit.
     unread: list[Item]
     unverified_edit: Item | None
 
 
 def checks_in(checkout: Checkout, open_items: Sequence[Item], settled: Sequence[Item]) -> Checks:
-    """`settled` are the latest failures and edits that someone waved through."""
+    """Sorts the check items for a checkout. `settled` are those that an explicit act closed."""
 
     def is_here(item: Item) -> bool:
         is_in_a_clone = tree_of(item) in checkout.clones
@@ -81,11 +81,14 @@ def _unverified(
     others: list[Item],
     changed: tuple[int, str],
 ) -> Item | None:
-    """`others` verified nothing, or were waved through. `changed` is git's latest file."""
+    """The edit that no check has passed since, from the turns or from git's file times.
+
+    `others` are unread or dismissed checks. `changed` is the newest code file's time and path.
+    """
     waved_at = max((item.state.at for item in others if item.state.settled_by), default=0)
     checked_at = max([waved_at, *map(_finished_at, passes)])
     for edit in edits:
-        # On its own branch the fold has compared the two already, and more exactly.
+        # The fold has already compared edits with passes on the same branch and machine.
         is_seen = any(_line(p) != _line(edit) and p.state.at > edit.state.at for p in passes)
         if not is_seen and (checkout.is_own(edit.branch) or edit.state.at > checked_at):
             return edit
@@ -96,7 +99,7 @@ def _unverified(
 
 
 def _passed_only_elsewhere(unproven: list[Item], checked: list[Item]) -> Item | None:
-    """It borrows the pass's id, to be dismissed."""
+    """An unverified edit for a pass seen only on another machine, dismissable by the pass's id."""
     latest = next(iter(unproven), None)
     if not latest or any(_finished_at(item) >= latest.state.at for item in checked):
         return None
@@ -106,7 +109,7 @@ def _passed_only_elsewhere(unproven: list[Item], checked: list[Item]) -> Item | 
 
 
 def _line(item: Item) -> tuple[str | None, str]:
-    """The fold compares only what shares this."""
+    """The item's branch and machine. The fold compares only items that agree on both."""
     return item.branch, machine_of(item)
 
 
@@ -123,13 +126,13 @@ def _run(item: Item) -> LatestRun:
 
 
 def _ran_at(item: Item) -> int:
-    """A failure that was there when the code was taken stays, however often it is run after."""
+    """The time of the code that was checked. For a failure, that is its first run."""
     return min(item.created_at, item.state.at) if item.type == "failed_check" else item.state.at
 
 
 def _finished_at(item: Item) -> int:
     at = max(item.state.at, _run(item).finished_at)
-    return at + 999 if at % 1000 == 0 else at  # A time in whole seconds stands for all of one.
+    return at + 999 if at % 1000 == 0 else at  # A whole second may mean any time within it.
 
 
 def _is_merged(item: Item, checkout: Checkout) -> bool:
@@ -137,7 +140,7 @@ def _is_merged(item: Item, checkout: Checkout) -> bool:
 
 
 def _is_answered(item: Item, passes: list[Item], checkout: Checkout) -> bool:
-    """By a later pass that the fold could not pair with it, or a hook's by a later commit."""
+    """Whether a later pass that the fold could not match, or for a hook a commit, clears it."""
     check = check_of(item)
     if check and check.tool == COMMIT_HOOK.name and checkout.committed_at >= _failed_at(item):
         return True
@@ -175,7 +178,7 @@ def _distinct(items: list[Item]) -> list[Item]:
 
 
 def _changed_file(latest: Item, path: str, at: int) -> Item:
-    """A change that no turn shows has no item. It borrows the last check's id, to be dismissed."""
+    """An unverified edit for a change that only git shows, dismissable by the last check's id."""
     return replace(
         latest,
         type="unverified_edit",

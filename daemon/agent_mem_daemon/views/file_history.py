@@ -16,7 +16,7 @@ def condition(path: str, history: PathHistory) -> str:
 def turn_ids(
     store: Store, project_id: int, path: str, history: PathHistory, since: int
 ) -> list[int]:
-    """Latest first. After a rename, the old name may be another file's."""
+    """The turns that changed the path, latest first. An old name counts only until its rename."""
     labels = [documents.file_label(path), *map(documents.commit_label, history.commits)]
     found = set(search_index.events_with(store, project_id, any_of(labels), since))
     for name, until in history.earlier_names:

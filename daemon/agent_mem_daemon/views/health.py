@@ -32,7 +32,7 @@ def _is_alike(one: Item, other: Item) -> bool:
     own, its = _subject(one), _subject(other)
     if not own or len(own & its) < _ALIKE * len(own | its):
         return False
-    # A word in the place of another, as "client" for "server", or any number, says something else.
+    # Not alike if one swaps a word, as "client" for "server", or if they differ in a number.
     return (own <= its or its <= own) and not any(
         character.isdigit() for term in own ^ its for character in term
     )
@@ -66,7 +66,7 @@ def _denies(item: Item) -> bool:
 
 
 def _is_reordered(one: Item, other: Item) -> bool:
-    """As "tabs instead of spaces" is of "spaces instead of tabs"."""
+    """Whether the shared words come in another order, as in "tabs, not spaces" and its reverse."""
     shared = _subject(one) & _subject(other)
     own, its = (
         [*dict.fromkeys(t for t in words.terms(i.summary) if t in shared)] for i in (one, other)
@@ -75,7 +75,7 @@ def _is_reordered(one: Item, other: Item) -> bool:
 
 
 def _says_no_more(item: Item, other: Item) -> bool:
-    """A further word narrows a rule or a decision, so those must have the same words."""
+    """Whether `item` adds nothing to `other`. Rules and decisions must have the very same words."""
     own, its = _subject(item), _subject(other)
     return own == its or (own < its and item.type not in LASTING)
 

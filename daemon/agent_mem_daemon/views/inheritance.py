@@ -10,7 +10,7 @@ from agent_mem_daemon.model.policies import LinkSelector
 from agent_mem_daemon.views.view import View
 
 _DEFAULT_TAG = "inheritable"
-_DEFAULT_LIMIT = 8  # Rules have none: one that is silently left out is not followed.
+_DEFAULT_LIMIT = 8  # Rules have no default limit, since one left out would not be followed.
 _MARKABLE = (*(kind for kind in LASTING if kind not in ("policy", "inheritance")), *WORK)
 
 

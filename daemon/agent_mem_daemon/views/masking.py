@@ -19,7 +19,7 @@ def _key(text: str) -> str:
 
 
 def _values(sentence: str) -> set[str]:
-    """What its labels state, as "deploy" in "Pending: deploy"."""
+    """The keys of what the sentence's labels state, as "deploy" in "Pending: deploy"."""
     parts = _CLAUSE_END.split(sentence)
     ends = [found.end() for found in _CLAUSE_END.finditer(sentence)]
     return {
@@ -31,12 +31,12 @@ def _values(sentence: str) -> set[str]:
 
 
 class Mask:
-    """A hidden sentence goes wherever it is said again in the same words. No other goes with it."""
+    """Says which sentences a pack must not quote. A hidden one is hidden wherever it recurs."""
 
     def __init__(
         self, policies: Policies, hidden: Iterable[Item] = (), excluded: Iterable[Item] = ()
     ) -> None:
-        """What a policy has `excluded` goes inside any sentence."""
+        """`hidden` items match whole sentences. `excluded` ones match inside any sentence too."""
         self._policies = policies
         self._excluded = {key for item in excluded if (key := identity(item.summary))}
         self._sentences: set[str] = set()
@@ -51,7 +51,7 @@ class Mask:
 
     @classmethod
     def for_story(cls, view: View, derived: list[Item], excluded: Iterable[Item] = ()) -> "Mask":
-        """`derived` are its turns' items. A quoted "Pending: X" would mislead once X is settled."""
+        """A mask that also hides settled "Pending: X" lines. `derived` are the story's items."""
         labelled = (item for item in derived if item.basis == "labelled")
         settled = (i for i in labelled if i.state.settled_by and i.state.status != "open")
         hidden = (item for item in derived if view.policies.hides(item, "pack", view.now))
@@ -79,7 +79,7 @@ class Mask:
             ):
                 parts = [sentence.text for sentence in sentences.split(text)]
                 self._sentences |= {_key(text), *map(_key, parts)} - {""}
-                # An entry of a list is kept with its lead-in, and quoted without.
+                # A list entry's item includes its lead-in, but the entry is quoted without it.
                 self._in_own_turn.add((item.span.source_id, _key(text.rpartition(": ")[2])))
 
     def leave_to_list(self, listed: Iterable[Item]) -> None:

@@ -1,4 +1,4 @@
-"""Finding the turn that mended a failure like this one before."""
+"""Finding an earlier turn that fixed the same failure."""
 
 from collections.abc import Iterable, Iterator
 from itertools import islice
@@ -17,7 +17,7 @@ from agent_mem_daemon.store.tables.turns import StoredTurn
 from agent_mem_daemon.views.view import View
 
 _TURNS_TRIED = 8
-_MENDED_WITHIN = 3  # Turns of its session.
+_MENDED_WITHIN = 3  # The fix must come within this many turns of the same session.
 _MOST_FAILURES = 3
 _LAST_COMMANDS = 12
 
@@ -41,7 +41,7 @@ def of_check(item: Item) -> Failure:
 
 
 def left_failing(turn: Turn) -> Iterator[Failure]:
-    """Its last commands that failed and have not worked since, but for checks. Latest first."""
+    """The turn's recent commands, other than checks, that are still failing. Latest first."""
     last = turn.commands[-_LAST_COMMANDS:]
     for number, command in reversed(list(enumerate(last))):
         has_worked = (_repeats_and_works(command, later, turn) for later in last[number + 1 :])
@@ -62,7 +62,7 @@ def mended_before(view: View, failures: Iterable[Failure]) -> list[Mended]:
 
 
 def _mended(view: View, stored: StoredTurn, failure: Failure) -> Mended | None:
-    """By a turn that has ended: the one that is failing now can tell its agent nothing new."""
+    """The fix that followed the same failure in `stored`, if its turn ended before this failure."""
     failed: Command | None = None
     for later in turns.onwards(view.store, stored, _MENDED_WITHIN):
         turn, since = later.turn, 0

@@ -12,13 +12,14 @@ from agent_mem_daemon.model.turns import Turn
 
 
 def sort_passes(checkout: Checkout, passes: list[Item]) -> tuple[list[Item], list[Item]]:
-    """Those that count here, and those of other machines that may have judged other code."""
+    """Splits passes into those that count here, and other machines' that may be of other code."""
     counted, unproven = [], []
     for item in passes:
         if not machine_of(item):
             counted.append(item)
         elif _judged_this_code(checkout, item):
-            # The files here are younger than the pass, since they came later, yet are the same.
+            # The code is the same, but was checked out later. Redate the pass so it is not
+            # outdated.
             run = item.state.run or LatestRun()
             finished_at = max([run.finished_at, *(at for _, at in checkout.changed_at)])
             state = replace(item.state, run=replace(run, finished_at=finished_at))

@@ -15,7 +15,7 @@ class Presence(NamedTuple):
     parallel: tuple[StoredTurn, ...] = ()
     silent: tuple[StoredTurn, ...] = ()  # Taken to be cut off, though they may still be running.
     is_certain: bool = False  # Whether the caller named its host.
-    is_onlooker: bool = False  # A person who watches that turn, and has not just been given it.
+    is_onlooker: bool = False  # The caller is a person who watches `own`, not its agent.
 
     @property
     def key(self) -> tuple[object, ...]:

@@ -19,7 +19,7 @@ class WorkState(Struct, kw_only=True):
     blockers: list[Item]
     dod_missing: list[Item]
     checks: Checks
-    doubtful: list[Item]  # The latest guesses, and what sessions left that has lapsed.
+    doubtful: list[Item]  # The latest guesses, and work left open two sessions ago.
     faults: list[Item]
     other_branch_count: int
 
@@ -57,7 +57,7 @@ def work_state(open_items: list[Item], waved_through: list[Item], checkout: Chec
 def _is_doubtful(item: Item, checkout: Checkout) -> bool:
     if LEFT_BY_SESSION not in item.terms:
         return item.basis == "inferred"
-    # No later session comes to a branch that is gone, so any that came after it stands in.
+    # Work from another branch, which may be gone, lapses by later sessions on any branch.
     is_on_branch = checkout.branch is not None and item.branch == checkout.branch
     return (
         len(item.state.later_sessions if is_on_branch else item.state.later_sessions_anywhere) > 1

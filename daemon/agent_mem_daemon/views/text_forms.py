@@ -58,7 +58,7 @@ def _item(item: Json, *remarks: str) -> str:
     line = f"{label(item['id'], item['author'], item.get('basis', ''), *remarks)} {item['summary']}"
     if newer := item.get("superseded_by"):
         line += f" (superseded by #{newer})"
-    if (ending := item.get("cut_off_by", "silence")) != "silence":  # That one may be running.
+    if (ending := item.get("cut_off_by", "silence")) != "silence":  # It may still be running.
         line += f" (cut off: {ending})"
     if result := item.get("result"):
         line += f": {result}"
@@ -242,7 +242,7 @@ def _brief(result: Json) -> Iterator[str]:
 
 
 def _abridged(value: Any) -> Any:
-    """An overview shows how each list starts."""
+    """The value with each list cut to its first few entries."""
     if isinstance(value, dict):
         return {key: _abridged(part) for key, part in value.items()}
     if isinstance(value, list):

@@ -30,7 +30,7 @@ class Typed(NamedTuple):
 
 
 def pattern_of(quote: str) -> re.Pattern[str]:
-    """Its words in their order, whatever the case and whatever stands between them."""
+    """A pattern for the quote's words in order, in any case and with any punctuation between."""
     return re.compile(r"[\W_]+".join(_WORD.findall(quote)) or "(?!)", re.IGNORECASE)
 
 
@@ -56,7 +56,7 @@ def find_typed(store: Store, project_id: int, quote: str) -> list[Typed]:
 
 
 def sentences_holding(stored: turns.StoredTurn, quote: str) -> Iterator[Span]:
-    """In the first part of the turn that has it. A pack's `…` may stand between sentences."""
+    """The spans of the sentences that hold the quote, which may have a pack's `…` in it."""
     for fragment in filter(_WORD.search, quote.replace("[pasted:", "…").split("…")):
         for part in get_args(Part):
             text = stored.turn.text(part)

@@ -1,4 +1,4 @@
-"""What must hold even while the fold is behind, read straight from the acts.
+"""Policies, links and dismissals read straight from the acts, for while the fold is behind.
 
 Undoing and restoring are left aside, so for a moment this may hide too much, and never too little.
 """

@@ -43,7 +43,7 @@ def _ids(items: list[Item]) -> str:
 
 
 def _is_anothers(item: Item, presence: Presence) -> bool:
-    """Of a session that is at work, or was since the caller's own task began."""
+    """Whether the item is another session's, which is running or worked since the caller began."""
     own = presence.own
     if not own or own.session_id == item.session_id or prompts.takes_over(own.turn.user):
         return presence.is_beside(item.session_id)
@@ -51,7 +51,7 @@ def _is_anothers(item: Item, presence: Presence) -> bool:
 
 
 def judge(state: WorkState, presence: Presence, has_record: bool, is_behind: bool) -> Verdict:
-    """An agent checks before it replies, so what its own turn asked for cannot be closed yet."""
+    """The verdict. What the running turn asked for does not block: agents check before replying."""
     to_confirm: list[Item] = []
     obstacles: dict[str, list[Item]] = {}
     for item in (*state.pending, *state.blockers, *state.dod_missing):

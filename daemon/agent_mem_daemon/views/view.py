@@ -16,7 +16,7 @@ from agent_mem_daemon.views.checks import CHECK_TYPES
 from agent_mem_daemon.views.state import STATE_TYPES, WorkState, work_state
 
 _VIEWS_KEPT = 16
-_WITHDRAWN_MASKED = 500  # The latest of each kind.
+_WITHDRAWN_MASKED = 500  # The most items of each kind that are read for the mask.
 _SPARE_FOR_POLICIES = 300  # Read beyond what was asked for, since a policy may hide some.
 
 
@@ -66,7 +66,7 @@ class View:
         return self.revision != revision or self.policies.depend_on_time
 
     def _governing(self, kind: str) -> list[Item]:
-        """Latest first, by when each was first made."""
+        """The open policies or links, latest first by when each was first made."""
         if self.is_behind:
             found = unfolded.governing(self.store, self.project.id, kind)
         else:
@@ -74,7 +74,7 @@ class View:
         return sorted(found, key=lambda item: (item.created_at, item.order), reverse=True)
 
     def items(self, status: Status, *types: str, most: int = -1) -> list[Item]:
-        """Favoured ones first, then latest first. `most` only saves reading; more may come."""
+        """Items favoured by a policy first, then latest first. It may return more than `most`."""
         if not (self.policies.exist or self.session_id):
             return items.with_status(self.store, self.project.id, status, types, most)
         # Any open item may be favoured, however old. Closed ones are history, and far too many.
@@ -111,7 +111,7 @@ class View:
         ]
 
     def state(self, checkout: Checkout) -> WorkState:
-        """As seen from this working tree."""
+        """The open work as seen from this working tree, cached."""
         if checkout not in self._states:
             if len(self._states) >= _VIEWS_KEPT:
                 self._states.clear()

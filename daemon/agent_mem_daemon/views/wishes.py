@@ -16,14 +16,14 @@ from agent_mem_daemon.model.items import Item, Status
 from agent_mem_daemon.views.masking import Mask
 from agent_mem_daemon.views.view import View
 
-_SENTENCES_WEIGHED = 1500  # The latest.
+_SENTENCES_WEIGHED = 1500  # Only the latest this many are considered.
 _SENTENCES_RANKED = 160
 _LEAST_WORTH, _LEAST_IN_A_YOUNG_PROJECT = 1.9, 1.2
 _YOUNG_PROJECT = 60  # With fewer sentences there is no repetition to go by, so wording is enough.
 _SETTLED: tuple[Status, ...] = ("dropped", "superseded", "done")
 _ALIKE = 0.45  # The cosine from which two sentences say the same.
 _MOST_SESSIONS = 5  # More repetition than this adds nothing.
-_MOST_COMPARED = 24  # Of the sentences that share most words with one.
+_MOST_COMPARED = 24  # Each sentence is compared with this many that share most words with it.
 _IN_FOCUS = 1.5
 _AFTER_A_TWIN = 0.7
 _SAME_SUBJECT = 0.85
@@ -36,12 +36,12 @@ class Wish(NamedTuple):
 
     @property
     def sessions(self) -> int:
-        """In which the user said it, or something like it."""
+        """In how many sessions the user said it, or something like it."""
         return len({item.session_id for item in (self.item, *self.alike)})
 
     @property
     def is_likely(self) -> bool:
-        """By its wording, or by coming up too often for chance."""
+        """Whether it is likely a wish: by its wording, or by recurring in three sessions."""
         return _merit(self.item.merit).is_wish or self.sessions > 2
 
     @property
@@ -79,7 +79,7 @@ class Wishes:
     def __init__(
         self, said: list[Item], focus: frozenset[str] = frozenset(), most: int = -1
     ) -> None:
-        """Only the `most` with the best wording are ranked. All count as their repetitions."""
+        """Ranks only the `most` best-worded sentences, but counts repetitions among all."""
         self._most = most
         self._said, self._focus = said, cue_tables.specific(focus)
         self._merits = [_merit(item.merit) for item in said]

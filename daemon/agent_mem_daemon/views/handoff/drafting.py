@@ -31,7 +31,7 @@ _IN_SHORT = 250
 
 class Draft(Struct, kw_only=True):
     frame: str  # The opening tag.
-    head: list[Part]  # A line each.
+    head: list[Part]  # The opening lines, one part each.
     lines: list[Line]
     counted_apart: dict[str, int]
     headline: Headline | None = None
@@ -73,7 +73,7 @@ class Drafting:
         self._opening = self._headline(story) if story else None
 
     def draft(self, focus: str, share: float) -> Draft:
-        """`share` is the budget's part of the largest."""
+        """`share` is this pack's budget as a fraction of the largest budget."""
         view, story, opening = self._view, self._story, self._opening
         has_task = task.names_a_task(focus) and not view.session_id
         is_brief = has_task and self._is_another(focus)
@@ -111,7 +111,7 @@ class Drafting:
         if not (story and self._opening):
             return True
         if own and own.session_id == story.last.session_id and self._presence.is_certain:
-            return False  # It asks in mid-conversation, as after a compaction.
+            return False  # The caller is in that same session, as after a compaction.
         return task.is_another(focus, story, self._opening.work_status == "finished")
 
     def _handoff(self, focus: str, share: float, mask: Mask) -> list[Line]:
@@ -193,7 +193,7 @@ class Drafting:
         ]
 
     def _beside(self, mask: Mask) -> list[Line]:
-        """Other live work, with the files that this work has changed too."""
+        """The line on other work in progress, naming any files that both have changed."""
         view, checkout, own = self._view, self._state.checkout, self._presence.own
         ours = [*self._quoted, *filter(None, [own])]
         sessions = {stored.session_id for stored in ours}
@@ -222,7 +222,7 @@ class Drafting:
         return f"<{markup.TAG} {markup.pack_line(named)}> {markup.LEGEND}"
 
     def _told_otherwise(self) -> set[int]:
-        """The story quotes its own guesses in place, and the caller knows its own request."""
+        """The ids of items that the lists leave out, as other lines or the caller have them."""
         state = self._state
         guesses = (
             item
@@ -269,7 +269,7 @@ class Drafting:
         return [Line(f"Checkpoint, agent #{summary.id}:", said, 8, True, source_id=summary.id)]
 
     def _is_goal_left_behind(self, goal: Item) -> bool:
-        """The user set it in a conversation, and has since had other work done in another."""
+        """Whether the goal is from an earlier session, and the story's work is unrelated to it."""
         story = self._story
         if not story or goal.basis == "stated" or goal.state.at > story.last.turn.started_at:
             return False
@@ -292,14 +292,14 @@ class Drafting:
         return mended.mended_before(self._view, failures)
 
     def _mask(self) -> Mask:
-        """A quoted "Pending: X" would repeat the list of open work."""
+        """The story's mask. It also hides "Pending: X" lines that the item lists already show."""
         mask = Mask.for_story(self._view, self._derived, self._listed.excluded)
         shown = {item.id for section in self._listed.sections.values() for item in section}
         mask.leave_to_list(i for i in self._derived if i.basis == "labelled" and i.id in shown)
         return mask
 
     def _memory(self, known: set[int]) -> MemoryLines:
-        """Out of its order in time, a choice that was reversed would read as one that holds."""
+        """The lines on older history. They hide reversed choices, which would read as current."""
         mask = Mask.for_story(self._view, self._derived, self._listed.excluded)
         mask.hide(self._view.reversed_choices)
         mask.leave_to_list(self._listed.sections["decisions"])

@@ -29,7 +29,7 @@ _OPEN = ("pending", "in_progress")
 _ONLY_LOOKS = re.compile(r"(?:cat|find|grep|head|ls|nl|rg|sed -n|tail|wc|git (?:diff|log|show)) ")
 _MOST_FILES = 30
 _MOST_PASSES = 4
-_PLAN_TOLD_FOR = 3  # Turns, once all of it is done.
+_PLAN_TOLD_FOR = 3  # A finished plan is shown for this many turns.
 
 
 def listed(
@@ -39,7 +39,7 @@ def listed(
     separator: str = ", ",
     ids: Sequence[int] = (),
 ) -> list[Line]:
-    """Best first. `ids` are the items or turns that the entries stand for."""
+    """A list as one `Line`, or none if empty. Give `entries` best first, and their `ids`."""
     found = [Piece(entry, -n, id=ids[n] if ids else 0) for n, entry in enumerate(entries)]
     return [Line(title, found, weight, separator=separator)] if found else []
 
@@ -47,13 +47,13 @@ def listed(
 class PlanStep(NamedTuple):
     text: str
     status: StepStatus
-    open_id: int  # Of its item, while that is open.
+    open_id: int  # Its item's id while the step is open, else 0.
 
 
 def latest_plan(
     story: Story, known: list[Item], mask: Mask
 ) -> tuple[StoredTurn, list[PlanStep]] | None:
-    """With what has since been marked or reworded. `known` are the items that may be its steps."""
+    """The story's last plan, with later marks and rewordings taken from the `known` items."""
     plans = ((s, e) for s in story.turns[::-1] for e in s.turn.events[::-1] if isinstance(e, Plan))
     if not (latest := next(plans, None)):
         return None
@@ -72,7 +72,7 @@ def latest_plan(
 
 
 def plan_line(story: Story, known: list[Item], mask: Mask) -> tuple[list[Line], set[int]]:
-    """Also returns the ids that the line stands for."""
+    """The plan's line, if any, and the ids of the open steps in it."""
     if not (latest := latest_plan(story, known, mask)):
         return [], set()
     stored, steps = latest
@@ -136,7 +136,7 @@ def _edited(latest_first: list[StoredTurn], mask: Mask) -> list[str]:
 
 
 def checks_line(checks: Checks, failing: list[Item], story: Story | None, mask: Mask) -> list[Line]:
-    """Of runs that did not fail, only the story's own are news."""
+    """The lines on checks: all failures, and the other runs only since the story began."""
     since = story.turns[0].turn.started_at if story else 0
     has_edited = story and any(edits_code(s.turn) for s in (*story.turns, *story.delegated))
 

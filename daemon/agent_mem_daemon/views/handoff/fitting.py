@@ -36,7 +36,7 @@ class Line:
     title: str
     pieces: Sequence[Piece]
     weight: float
-    is_essential: bool = False  # Its best piece comes before any line that is not.
+    is_essential: bool = False  # Its best piece is placed before other lines get any room.
     # A list has a separator, and counts what is left out. A quotation marks each cut instead.
     separator: str = ""
     section: str = ""  # Its name in the statistics.
@@ -60,7 +60,7 @@ class Line:
 
     @property
     def size(self) -> int:
-        """With its line break."""
+        """Its length in characters, with its line break."""
         return sum(len(part.text) for part in self.parts()) + bool(self.shown)
 
     def parts(self) -> Iterator[Part]:
@@ -134,7 +134,7 @@ def fit(lines: list[Line], room: int) -> list[tuple[Line, set[int]]]:
             taken.append((line, wanted))
         else:
             line.shown -= wanted
-            # Without its best piece a quotation would mislead. A list counts what it leaves out.
+            # Drop a quotation whose best piece does not fit, as the rest would mislead.
             misses[number] += 1 if line.shown or line.separator else _MISSES
         queue(number)
     return taken

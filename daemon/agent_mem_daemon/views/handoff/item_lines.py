@@ -14,7 +14,7 @@ from agent_mem_daemon.views.masking import Mask
 from agent_mem_daemon.views.state import WorkState
 from agent_mem_daemon.views.view import View
 
-MOST_LINES = 120  # More of one kind than the largest pack could hold.
+MOST_LINES = 120  # Items in one section, which is more than the largest pack holds.
 _WEIGHED_FOR_A_TASK = 1000
 _QUOTES_WEIGHED = 400
 _QUOTES_SHOWN = 14
@@ -74,7 +74,7 @@ class ItemLines:
             self._add(_section(item), [item])
 
     def keep_to_task(self, task: frozenset[str]) -> None:
-        """For other work, leave out guesses, and what only concerned the tasks before."""
+        """For a brief: drops guesses, and goals and agents' decisions unrelated to the task."""
 
         def bears_on_it(item: Item) -> bool:
             return item.basis == "stated" or len(item.terms & task) >= min(2, len(task))

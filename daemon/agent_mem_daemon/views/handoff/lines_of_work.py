@@ -14,7 +14,7 @@ from agent_mem_daemon.views.handoff.story import TURNS_TOLD, StoryFinder, Thread
 from agent_mem_daemon.views.presence import Presence
 from agent_mem_daemon.views.view import View
 
-State = Literal["waiting", "cut_off", "working", "finished"]  # Those that need the user first.
+State = Literal["waiting", "cut_off", "working", "finished"]  # Most urgent first.
 _SESSIONS_WEIGHED = 30
 _SESSIONS_OF_A_LINE = 6
 _STILL_AT_WORK = 5 * clock.MINUTE
@@ -24,7 +24,7 @@ class LineOfWork(NamedTuple):
     last: StoredTurn
     asking: StoredTurn  # The latest turn whose request is more than a nudge.
     state: State
-    files: frozenset[str]  # That its session changed.
+    files: frozenset[str]  # The files that its session changed.
     folder: str | None
     withdrawn: StoredTurn | None  # A later turn of its session, whose request was taken back.
 
@@ -34,7 +34,7 @@ class LineOfWork(NamedTuple):
 
 
 def lines_of_work(view: View, since: int, but: Collection[int] = ()) -> list[LineOfWork]:
-    """Latest first. A session that is at work beside another in one folder is a line too."""
+    """The lines of work, latest first. Two live sessions in one folder are a line each."""
     store, project_id = view.store, view.project.id
     latest = sessions.latest(store, project_id, _SESSIONS_WEIGHED)
     recent = [each.id for each in latest if each.last_turn_at >= since and each.id not in but]

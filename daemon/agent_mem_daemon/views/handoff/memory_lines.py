@@ -1,4 +1,4 @@
-"""What the months before say, as lines: the user's words, the checks, and related work."""
+"""Lines from older history: the user's wishes, the usual checks, and related work."""
 
 import re
 from collections import Counter
@@ -31,24 +31,24 @@ _MOST_CHECKS = 4
 _PASSES_WEIGHED = 300
 _RELATED_CHARS = (700, 700, 600, 500, 400, 400)  # For each turn's passages, best first.
 _SHORTEST_RELATED = 160
-# Scores, against the weight of all the task's words. Unless one match is good, none is shown.
+# Scores as fractions of the task's total weight: the least for the best match, and for any match.
 _LEAST_BEST_SCORE, _LEAST_SCORE = 0.8, 0.5
 _LEAST_OF_THE_BEST = 0.55
-_SHORT_TASK = 4  # Its words must stand together in one passage.
-_LONGEST_TASK = 10  # In words that only one turn has. No turn could cover much of a longer one.
+_SHORT_TASK = 4  # Up to this many words, a match must be within one passage.
+_LONGEST_TASK = 10  # Caps the task's total weight at that of this many very rare words.
 _FILES_NAMED = 2
-# A hook, a command too long to show, another checkout, or one file.
+# Commands not shown as usual checks: a hook, a clipped one, another checkout's, or one file's.
 _NO_HABIT = re.compile(r"^`git |…| in [/~]| [^ `]*\w\.(?!(?:sh|json|toml|ya?ml)\b)\w{1,4}[ `:]")
 
 
 class MemoryLines:
-    """`told` are the turns that the pack or the caller has anyway."""
+    """`told` are the ids of turns that the pack or the caller already has, which are skipped."""
 
     def __init__(self, view: View, checkout: Checkout, mask: Mask, told: set[int]) -> None:
         self._view, self._checkout, self._mask, self._told = view, checkout, mask, told
 
     def wishes(self, focus: str, known: list[Item], weight: float) -> list[Line]:
-        """`known` are the rules, lessons and quotes that the pack has anyway."""
+        """The line of the user's wishes, without those that the `known` items already cover."""
         entries, room = {}, _WISH_CHARS
         for wish in likely_wishes(self._view, self._mask, known, focus):
             if wish.sessions > 1 or wish.item.span.source_id not in self._told:
@@ -60,7 +60,7 @@ class MemoryLines:
         return _without_count(lines)
 
     def checks(self, weight: float) -> list[Line]:
-        """For each tool, the command that most often passed. One that names a test is no habit."""
+        """The line of usual checks: each tool's most often passed command, unless narrowed."""
         passes: dict[str, Counter[str]] = {}
         ids: dict[str, int] = {}
         view = self._view
@@ -83,7 +83,7 @@ class MemoryLines:
         )
 
     def related(self, focus: str, share: float, weight: float) -> Iterator[Line]:
-        """`share` is the part of the usual room that each may take."""
+        """A line for each earlier turn that matches the task. `share` scales their length."""
         rooms = [max(_SHORTEST_RELATED, int(room * share)) for room in _RELATED_CHARS]
         shown: list[str] = []
         for room, (stored, matcher) in zip(rooms, self._matches(focus), strict=False):
@@ -100,7 +100,7 @@ class MemoryLines:
                 weight *= 0.75
 
     def _matches(self, focus: str) -> Iterator[tuple[StoredTurn, Matcher]]:
-        """A weak match is worse than none."""
+        """The turns that match the task well. Weak matches would mislead, and are left out."""
         view, query = self._view, read_query(focus)
         own = cue_tables.specific(frozenset(query.terms))
         ranked = ranking.rank(view.store, view.project.id, query, [], 10 + len(self._told))
@@ -123,7 +123,7 @@ class MemoryLines:
                     yield stored, Matcher(weights)
 
     def _may_tell(self, stored: StoredTurn) -> bool:
-        """A turn that only commits repeats the one before it."""
+        """False for a hidden turn, a `learn` turn, or one that only commits earlier work."""
         turn = stored.turn
         has_commits = any(command.commits for command in turn.commands)
         only_commits = (
@@ -162,7 +162,7 @@ class MemoryLines:
 
 
 def how_it_was_mended(mended: Mended, mask: Mask) -> str:
-    """What the agent said while it mended it, or in its reply."""
+    """What the agent said while it fixed the failure, or in its reply."""
     turn, error = mended.between, frozenset(mended.failure.signatures[0].split())
     weights = dict.fromkeys(cue_tables.specific(frozenset(filter(words.is_telling, error))), 1.0)
     said = [

@@ -29,7 +29,7 @@ class Request(NamedTuple):
     max_chars: int | None = None
     focus: str = ""
     notices: tuple[str, ...] = ()
-    for_file: bool = False  # It may be committed: no quotes, no git state, nothing personal.
+    for_file: bool = False  # For AGENTS.md: no quotes, no git state, nothing personal.
 
 
 class Pack(Struct, kw_only=True):
@@ -108,7 +108,7 @@ def build_pack(
 
 
 def _fitted(draft: Draft, limit: int) -> str:
-    """The counts of what is left out change with what is shown, so the room is only estimated."""
+    """The text within `limit`. It fits twice, as the footer's size depends on what is left out."""
     taken = fit(draft.lines, limit - len(draft.text()) - len("\nmem_get opens any id."))
     if any(line.omitted for line in draft.lines):
         for line in draft.lines:

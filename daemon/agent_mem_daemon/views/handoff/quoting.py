@@ -47,7 +47,7 @@ def pieces(text: str, voice: Voice) -> tuple[Piece, ...]:
     if voice == "request" and is_document(text):
         voice = "document"
     found = list(_pieces(text, voice, pasted))
-    # An agent's "Perfect!" or "Done." opens a reply without saying anything.
+    # Give no opening bonus to an agent's "Perfect!" or "Done.".
     shortest = _SHORTEST_OPENING if voice in ("reply", "remark") else 0
     prose = [n for n, piece in enumerate(found) if piece.worth > 0 and len(piece.text) >= shortest]
     prose = prose or [*range(len(found))]
@@ -87,7 +87,7 @@ def _marked(found: list[Piece], end: int, pasted: tuple[Paste, ...]) -> list[Pie
 
 
 def _of_other(row: str) -> list[Piece]:
-    """Code, a log, or a quotation, such as the question that a person answers."""
+    """The pieces of a row that is not prose: code, a log or a quotation."""
     if row.startswith("> "):
         return _cut(f"({row[2:]})", 1)
     return _cut(row, -0.5 if _ERROR.search(row) else -2)
@@ -111,7 +111,7 @@ def _of_line(
     for number, sentence in enumerate(sentences.split(line.text, line.start)):
         own = worth - 0.5 * bool(number) + _said(sentence, voice)
         if sentence.text.rstrip("*").endswith(":") and line.shape == "paragraph":
-            own -= 0.8  # It comes with whatever it introduces.
+            own -= 0.8  # A lead-in is shown anyway with what it introduces.
         needs = place if number and line.shape == "entry" else under
         parts = _cut(plain(sentence.text), own, needs, "" if number else mark)
         found += _marked(parts, sentence.end, pasted)
@@ -136,20 +136,20 @@ def _said(sentence: sentences.Sentence, voice: Voice) -> float:
             return 0.6 * is_limit + sentence.is_question
         return 2.5 * is_limit + sentence.is_question + bool(_ERROR.search(text))
     if text.count(_IN_CODE) > len(text) * 0.6:
-        return -0.8  # A command or a path, which the observed lines give better.
+        return -0.8  # Mostly a command or a path, which other lines show better.
     if voice == "remark" and cue_tables.has(text, "narration"):
         return -2.5
     return 1.5 * cue_tables.has(text, "admission", "finding") + sentence.is_question
 
 
 def _cut(sentence: str, worth: float, under: int | None = None, mark: str = "") -> list[Piece]:
-    """One too long to be quoted whole is taken from its start."""
+    """The sentence as one piece, or if it is long as several, with the first ranked highest."""
     text = " ".join((mark + sentence).split())
     parts = [text] if len(text) <= _LONGEST_PIECE else wrap(text[:4000], _LONGEST_PIECE * 2 // 3)
     return [Piece(part, worth - 0.4 * n, under, sentence) for n, part in enumerate(parts) if part]
 
 
 def masked(found: Sequence[Piece], mask: Mask, turn_id: int) -> Sequence[Piece]:
-    """A piece that is taken out leaves a cut."""
+    """The pieces with hidden ones emptied, so that each leaves a `…`, or [] if all are hidden."""
     kept = [p._replace(text="") if mask.hides(p.whole or p.text, turn_id) else p for p in found]
     return kept if any(piece.text for piece in kept) else []

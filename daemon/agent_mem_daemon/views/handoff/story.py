@@ -20,14 +20,14 @@ TURNS_TOLD = 14
 _SESSIONS_WEIGHED = 10
 _MOST_SIDE_SESSIONS = 5
 _LONGEST_SIDE_SESSION = 3
-_TURNS_SKIPPED = 40  # Of one session, before it is taken to have none that counts here.
+_TURNS_SKIPPED = 40  # The most turns of one session that are looked at.
 
 
 class Thread(NamedTuple):
-    """A session's latest turns that count here, oldest first."""
+    """A session's latest turns that apply to this checkout, oldest first."""
 
     turns: list[StoredTurn]
-    request: Item | None  # What its last turn was cut off in.
+    request: Item | None  # The item for its last turn's request, if that was cut off.
 
     @property
     def last(self) -> StoredTurn:
@@ -36,7 +36,8 @@ class Thread(NamedTuple):
     @property
     def is_left_open(self) -> bool:
         state = self.request.state if self.request else None
-        is_settled = state and state.status != "open" and not state.replaced_by  # Not reworded.
+        # A request that was replaced was only reworded, and is still open.
+        is_settled = state and state.status != "open" and not state.replaced_by
         return self.last.turn.is_cut_off and not is_settled
 
 
@@ -54,7 +55,7 @@ class Story(NamedTuple):
 
     @property
     def asking_turn(self) -> StoredTurn:
-        """The latest whose request is more than a nudge. An approved plan stands for one."""
+        """The latest turn with a real request or a plan, as against a nudge."""
         asking = (
             s for s in self.turns[::-1] if s.turn.proposal or not prompts.is_nudge(s.turn.user)
         )
@@ -76,7 +77,7 @@ class StoryFinder:
 
     def story(self, session_id: int | None) -> Story | None:
         if session_id:
-            self._checkout = Checkout()  # It was asked for, whatever its branch.
+            self._checkout = Checkout()  # A session named by id counts on any branch.
             thread = self._thread(session_id)
             return self._tell(thread, [], []) if thread else None
         apart = self._checkout.lineage.apart - dict(self._checkout.lineage.taken_at).keys()
@@ -89,7 +90,7 @@ class StoryFinder:
         return self._tell(threads[lead], threads[:lead], threads[lead + 1 :])
 
     def leading(self, session_ids: list[int]) -> Thread | None:
-        """The latest real work of these sessions, which are latest first."""
+        """The thread with the latest real work among these sessions, which are latest first."""
         threads = [thread for each in session_ids if (thread := self._thread(each))]
         return threads[self._lead(threads)] if threads else None
 
@@ -102,7 +103,7 @@ class StoryFinder:
                 yield stored
 
     def _is_only_arriving(self, stored: StoredTurn) -> bool:
-        """The caller knows what it has just been asked."""
+        """Whether this is the caller's own turn, just begun, which the pack need not repeat."""
         own, turn = self._presence.own, stored.turn
         if (
             not own
@@ -128,7 +129,7 @@ class StoryFinder:
         return next((item for item in found if item.rule == CUT_OFF_RULE), None)
 
     def _lead(self, threads: list[Thread]) -> int:
-        """The place of the latest real work among these, which are latest first."""
+        """The index of the thread with the latest real work. `threads` are latest first."""
         passed: list[Thread] = []
         for number, thread in enumerate(threads[: _MOST_SIDE_SESSIONS + 1]):
             older = threads[number + 1 : _MOST_SIDE_SESSIONS + 1]
@@ -139,7 +140,7 @@ class StoryFinder:
         return threads.index(passed[0]) if passed else 0
 
     def _outlived(self, thread: Thread, older: list[Thread]) -> bool:
-        """Whether it merely runs, or ran on, beside a session that a limit stopped."""
+        """Whether the thread only ran in parallel with one that a limit or an error stopped."""
         stopped = next((t for t in older if t.last.turn.how_it_ended in ("limit", "error")), None)
         last = thread.last.turn
         if not stopped or not stopped.is_left_open:
@@ -179,7 +180,7 @@ class StoryFinder:
 
 
 def _is_aside(thread: Thread, older: list[Thread]) -> bool:
-    """A short session that changed nothing, after one that matters more."""
+    """Whether this is a short session that changed nothing, after one that matters more."""
     own = [stored.turn for stored in thread.turns]
     if len(own) > _LONGEST_SIDE_SESSION or any(turn.has_work or turn.proposal for turn in own):
         return False

@@ -36,7 +36,7 @@ def opening(stored: StoredTurn, text: str, limit: int, mask: Mask) -> str:
 
 
 def request_of(stored: StoredTurn, limit: int, mask: Mask) -> str:
-    """An approved plan stands for one."""
+    """The start of the turn's request, or of its plan if the prompt only approves that."""
     turn = stored.turn
     if turn.proposal and prompts.is_nudge(turn.user):
         return opening(stored, prompts.opening(turn.proposal), limit, mask)
@@ -172,7 +172,7 @@ class StoryLines:
 
 
 def _remarks(stored: StoredTurn) -> list[Piece]:
-    """The latest say where the work stood, so even an announcement among them is kept."""
+    """The turn's remarks as pieces. The latest rank highest, as they say where the work stood."""
     remarks = stored.turn.remarks[-_REMARKS_TOLD:]
     found: list[Piece] = []
     for number, remark in enumerate(remarks):

@@ -17,9 +17,9 @@ CUT = "…"
 _LONGEST_SENTENCE = 300
 _LEAD, _LEAD_CHARS, _LEAD_READ = 1.0, 300, 2000
 _SHORTEST_LEAD = 20
-_LEAST_OF_A_TOOL = 0.7  # Its lines show only if they match about as well as any.
+_LEAST_OF_A_TOOL = 0.7  # A tool's line shows only with this share of the best match's weight.
 _MOST_WEIGHED = 24
-_AFTER, _BEFORE = 0.4, 0.1  # An answer more often follows the words of its question.
+_AFTER, _BEFORE = 0.4, 0.1  # Boosts for the sentences after and before a match.
 _EXPLAINS = 0.2
 _ROW = re.compile(r"\S[^\n]*")
 _MARKER = re.compile(r"(?P<hashes>#{1,6} +)|(?P<bullet>[-*+•] +|\d{1,3}[.)] +)")
@@ -42,7 +42,7 @@ class Source(NamedTuple):
 
 class _Sentence(NamedTuple):
     source: int
-    place: int  # Two that follow each other differ by one.
+    place: int  # Its position. Adjacent sentences differ by one.
     text: str
     mark: str
     whole: str  # All of a sentence that is quoted in parts.
@@ -66,7 +66,7 @@ class Matcher:
         return sum(self._weights[term] for term in self._weights.keys() & held) + sum(by_prefix)
 
     def may_match(self, text: str) -> bool:
-        """Far quicker than making its terms."""
+        """A quick test for any query word, before the costly splitting into terms."""
         if not text.isascii():
             text += _ACCENT.sub("", unicodedata.normalize("NFKD", text))
         return bool(self._clue.search(text.lower()))
@@ -121,7 +121,7 @@ class Excerpt:
         return not self._hides(text)
 
     def passages(self, room: int, told: Iterable[str] = ()) -> list[Passage]:
-        """In the turn's order, one for each change of speaker. `told` is shown anyway."""
+        """The best sentences that fit, in order and joined by speaker. Skips those in `told`."""
         taken: list[_Sentence] = []
         known = " ".join(told)
         for sentence in self._ranked():
@@ -133,7 +133,7 @@ class Excerpt:
         found: list[Passage] = []
         for source, place, text, mark, *_ in sorted(taken):
             if text.endswith((":", "：")) and (source, place + 1) not in places:
-                continue  # It leads to nothing.
+                continue  # A lead-in without what it introduces.
             speaker = self._sources[source].speaker
             if found and found[-1].speaker == speaker:
                 joint = " " if (source, place - 1) in places else f" {CUT} "
@@ -179,7 +179,8 @@ def _weighed(number: int, source: Source, matcher: Matcher) -> Iterator[_Sentenc
     place, follows_match, is_code = 0, False, False
     for row in _ROW.finditer(source.text):
         is_code ^= (is_fence := row[0].startswith("```"))
-        if is_fence or (source.speaker == "user" and row[0].startswith("> ")):  # Not their words.
+        # A quotation in a prompt, such as the agent's question, is not the user's words.
+        if is_fence or (source.speaker == "user" and row[0].startswith("> ")):
             continue
         may_match = matcher.may_match(row[0])
         if may_match or follows_match or (source.has_lead and row.start() < _LEAD_READ):
@@ -196,7 +197,7 @@ def _weighed(number: int, source: Source, matcher: Matcher) -> Iterator[_Sentenc
 
 
 def _sentences(row: str, is_one: bool) -> Iterator[tuple[str, str]]:
-    """Each with the mark that shows an entry of a list."""
+    """The row's sentences, each with its list mark or "". `is_one` keeps the row whole."""
     marker = None if is_one else _MARKER.match(row)
     text = _ERASED.sub("[forgotten]", row[marker.end() if marker else 0 :])
     mark = "- " if marker and marker["bullet"] else ""

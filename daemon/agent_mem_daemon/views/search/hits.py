@@ -75,7 +75,7 @@ def _hit(
 
 
 def turn_hit(store: Store, source: turns.StoredTurn, policies: Policies) -> Hit:
-    """With no query, a turn is told by how its reply opens."""
+    """The hit for a turn when there is no query. Its summary is the start of the reply."""
     hides = partial(_is_excluded, source, items.of_source(store, source.id), policies)
     excerpt = Excerpt(sources_of(source.turn), Matcher({}), hides)
     summary = clip(" ".join(passage.text for passage in excerpt.passages(SUMMARY_CHARS)))
@@ -99,7 +99,7 @@ def _note_hit(store: Store, act_id: int, derived: list[Item], matcher: Matcher) 
 def _is_excluded(
     source: turns.StoredTurn, derived: list[Item], policies: Policies, text: str
 ) -> bool:
-    """What a policy keeps out of search must not show beside another match in its turn."""
+    """Whether a policy keeps this sentence out of search, and so out of the turn's excerpt."""
     if not policies.exist:
         return False
     quoted = stand_in(Span(source.id, "reply", 0, 0), "turn", text, source.turn.started_at)

@@ -22,7 +22,7 @@ from agent_mem_daemon.store.tables import timeline
 from agent_mem_daemon.views.search.query import Query
 
 _WHOLE_LIST = 1000  # A term in more documents than this is common.
-_MOST_COMBINED = 5  # Of the common terms, the rarest.
+_MOST_COMBINED = 5  # Only this many common terms are combined, the rarest ones.
 _MOST_ASKED = 8
 _WIDEN_BELOW = 40  # A word that the project uses more often than this needs no stand-in.
 _SATURATION, _LENGTH_WEIGHT = 1.2, 0.3
@@ -32,7 +32,7 @@ _LEAD, _PASSAGE, _PHRASE = 1.0, 0.8, 0.5  # Added to the score of the whole.
 _SHORT, _SHORT_CHARS = 0.4, 400
 _OPENING_CHARS = 20
 _OPENING = 2  # What a prompt opens with is usually its subject, and counts this many times more.
-# What an occurrence counts for in the document this many places away, or just nearby.
+# The weight of an occurrence in a neighbouring document, by distance, and in any other nearby.
 _NEIGHBOURS = {0: 0, -1: 0.35, 1: 0.2, -2: 0.2, 2: 0.12}
 _NEARBY, _NEARBY_SHARE = 8, 0.05
 
@@ -40,15 +40,15 @@ _NEARBY, _NEARBY_SHARE = 8, 0.05
 class Ranked(NamedTuple):
     score: float
     event_id: int
-    weights: dict[str, float]  # Of the terms that were looked for, in this project.
-    held: frozenset[str]  # Those that it holds.
-    together: frozenset[str]  # Those that its best passage holds.
+    weights: dict[str, float]  # The weight of each query term in this project.
+    held: frozenset[str]  # The query terms that the document holds.
+    together: frozenset[str]  # The query terms that its best passage holds.
 
 
 class _Term(NamedTuple):
     text: str
     weight: float
-    holders: set[int]  # None of a common term's, as its list is cut.
+    holders: set[int]  # The documents that hold it. Empty for a common term.
     is_common: bool
     stand_in_weight: float
     stand_in_holders: set[int]
@@ -68,7 +68,7 @@ class _Index:
         return search_index.newest_with(self._store, self._project_id, whole, most or _WHOLE_LIST)
 
     def weight(self, found: list[int]) -> float:
-        """The inverse document frequency. For a cut list, from how far back it reaches."""
+        """The inverse document frequency. For a cut list it is estimated from the list's span."""
         count: float = len(found)
         if count == _WHOLE_LIST:
             newest = search_index.first_number(self._project_id) + self._total
@@ -77,7 +77,7 @@ class _Index:
 
 
 def rarest_weight(store: Store, project_id: int) -> float:
-    """That of a term which one document holds."""
+    """The weight of a term that only one document holds."""
     return _Index(store, project_id, []).weight([0])
 
 
@@ -100,7 +100,8 @@ def rank(
     for number, document, event_id in documents:
         whole, lead, held = _score(number, document, len(document.main) / typical, terms)
         best, together = _best_passage(document, terms)
-        # A short turn is all lead and all one passage, with what it borrows from its neighbours.
+        # A short turn would get both the lead's and the passage's bonus in full, so scale them
+        # down.
         shortness = min(1, _SHORT_CHARS / len(document.main)) ** 2
         parts = (1 - shortness) * (_LEAD * lead + _PASSAGE * best)
         score = whole * (1 + shortness * _SHORT) + parts + _PHRASE * _phrases(document, terms)
@@ -109,7 +110,7 @@ def rank(
 
 
 def _pattern(text: str) -> str:
-    """One CJK character is mostly indexed as the first of a pair."""
+    """The term to look up. One CJK character becomes a prefix, since pairs are indexed."""
     return f"{text}*" if len(text) == 1 and text >= "\u3400" else text
 
 
@@ -146,7 +147,7 @@ def _shortlist(index: _Index, terms: list[_Term], size: int) -> list[int]:
         (scores[number] + (scores.get(number - 1, 0) + scores.get(number + 1, 0)) / 4, number)
         for number in best
     ]
-    # Among many that hold every term, those whose prompt asks the same must still be read.
+    # Also read the turns whose prompt opens with all the terms, which may tie with many others.
     known = [asked_label(term.text) for term in terms if term.holders or term.is_common]
     asked = index.holders(both(any_of([label]) for label in known), _MOST_ASKED) if known else []
     return list({*asked, *(document for _, document in sorted(widened, reverse=True)[:size])})
@@ -155,7 +156,7 @@ def _shortlist(index: _Index, terms: list[_Term], size: int) -> list[int]:
 def _add_common_holders(
     index: _Index, common: list[_Term], scores: dict[int, float], size: int
 ) -> None:
-    """Those with all the common terms, then with fewer, until no more could make the list."""
+    """Scores documents with all the common terms, then with fewer, while they can make the list."""
     for count in range(len(common), 0, -1):
         enough = size // 2
         bar = sorted(scores.values())[-enough] if len(scores) >= enough else 0
