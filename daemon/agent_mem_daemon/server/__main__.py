@@ -7,7 +7,7 @@ from agent_mem_protocol.endpoint import find_home
 
 
 def _detach() -> None:
-    """Some hosts kill every descendant when they exit, so stop being one."""
+    """Leaves the host's process tree, since some hosts kill every descendant when they exit."""
     if sys.platform == "win32":
         import subprocess
 
@@ -17,7 +17,7 @@ def _detach() -> None:
         try:
             flags = hidden | subprocess.CREATE_BREAKAWAY_FROM_JOB
             subprocess.Popen(again, stderr=sys.stderr, creationflags=flags)
-        except PermissionError:  # The host's job lets nobody leave.
+        except PermissionError:  # The host's job object forbids breaking away.
             subprocess.Popen(again, stderr=sys.stderr, creationflags=hidden)
         os._exit(0)
     elif os.fork():

@@ -1,4 +1,4 @@
-"""A result as an MCP tool answer: whole in each form, and small enough for every host."""
+"""Turning a result into an MCP tool answer that is small enough for every host."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -28,7 +28,7 @@ def _parts(value: Json, path: str = "") -> Iterator[tuple[Json, str, str]]:
 
 
 def _shortened(part: Any, excess: int) -> tuple[Any, int]:
-    """Less of it, by about `excess` but never more than half; and how much went."""
+    """The part cut by about `excess`, but by at most half, and how much was removed."""
     if isinstance(part, list) and len(part) == 1 and isinstance(part[0], str):
         text, gone = _shortened(part[0], excess)
         return [text], gone

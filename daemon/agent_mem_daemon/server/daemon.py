@@ -65,7 +65,7 @@ class Daemon:
         self._upkeep: Upkeep | None = None
 
     async def serve(self, lock: int) -> None:
-        """Until it is stopped. `lock` is the descriptor that holds the daemon's lock."""
+        """Serves until it is stopped. `lock` is the descriptor that holds the daemon's lock."""
         with suppress(Refusal, OSError):
             self._activity.telemetry_mode = load_config(self._home).daemon.telemetry
         listener = Listener(endpoint(str(self._home)), self._accept)
@@ -116,7 +116,7 @@ class Daemon:
         pass
 
     def _has_lock(self, lock: int) -> bool:
-        """Not once the data folder is deleted: the next daemon would lock a new file."""
+        """False if our lock file was deleted, since another daemon could then lock a new one."""
         with suppress(OSError):
             found = os.stat(self._home / locks.DAEMON_LOCK)
             return os.path.samestat(found, os.fstat(lock))
@@ -218,7 +218,7 @@ class Daemon:
                     locks.acquire, str(self._home), locks.START_LOCK, 2
                 )
             self.stop()
-        await anyio.sleep_forever()  # Its requests are for the successor, once we have gone.
+        await anyio.sleep_forever()  # The client resends to the successor when we exit.
 
 
 class _OwnProcess(Daemon):
@@ -249,7 +249,7 @@ class _OwnProcess(Daemon):
             os.close(nowhere)
 
     def _on_loaded(self) -> None:
-        gc.freeze()  # Or a full collection walks every module in mid-call.
+        gc.freeze()  # Otherwise a full collection walks every module during a call.
         gc.set_threshold(20_000)
 
     def _on_stopping(self) -> None:
@@ -264,7 +264,7 @@ class _OwnProcess(Daemon):
 
 
 def run(home: str, detached: bool, start_lock: int | None = None) -> int:
-    """The exit code. Finding another daemon in place is no failure."""
+    """Runs the daemon, and returns the exit code. It is 0 if another daemon is already running."""
     os.umask(0o077)
     os.chdir(os.path.abspath(os.sep))
     sys.setswitchinterval(0.001)  # Calls must get the interpreter while an import keeps it busy.
@@ -298,7 +298,7 @@ def run(home: str, detached: bool, start_lock: int | None = None) -> int:
 
 
 def _abort(reason: str) -> NoReturn:
-    """Waiting for the database thread would leave the lock held, with nobody listening."""
+    """Exits at once. Waiting for the database thread would hold the lock with nobody listening."""
     with suppress(OSError):
         print(reason, file=sys.stderr, flush=True)
     os._exit(1)
@@ -310,7 +310,7 @@ def _prepare(home: str, lock: int) -> None:
     if sys.platform != "win32":
         import resource
 
-        signal.pthread_sigmask(signal.SIG_SETMASK, [])  # A host's mask would keep SIGTERM out.
+        signal.pthread_sigmask(signal.SIG_SETMASK, [])  # An inherited mask could block SIGTERM.
         soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
         if 0 <= soft < 4 * MAX_CONNECTIONS:
             wanted = 4 * MAX_CONNECTIONS if hard < 0 else min(hard, 4 * MAX_CONNECTIONS)

@@ -15,7 +15,7 @@ _MOST_BYTES = 1_000_000
 
 class _WithoutMessages(logging.Formatter):
     def formatException(self, ei: Any) -> str:
-        """An exception's message may quote what was being processed."""
+        """Leaves out the exception's message, which may quote a user's text."""
         return "\n".join(_places(ei[1]))
 
 
@@ -26,7 +26,7 @@ def _places(error: BaseException) -> list[str]:
 
 
 def _handler(path: Path, layout: str) -> logging.Handler:
-    with suppress(OSError):  # On a full disk, what is stored can still be read.
+    with suppress(OSError):  # Reads must still work on a full disk.
         path.parent.mkdir(exist_ok=True)
     handler = RotatingFileHandler(path, "a", _MOST_BYTES, 1, "utf-8", delay=True, errors="replace")
     handler.setFormatter(_WithoutMessages(layout))
@@ -34,7 +34,7 @@ def _handler(path: Path, layout: str) -> logging.Handler:
 
 
 def start_logging(home: Path, to_stderr: bool) -> Callable[[], None]:
-    """Returns what ends it."""
+    """Returns a function that stops the logging."""
     logging.raiseExceptions = False  # A full disk must not turn each log line into a traceback.
     layout = "%(asctime)s %(levelname)s %(message)s"
     root, telemetry = logging.getLogger(), logging.getLogger("telemetry")

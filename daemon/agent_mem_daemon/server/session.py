@@ -120,7 +120,7 @@ class Session:
         return mcp.modern_result(result) if is_modern and result is not None else result
 
     async def _call_tool(self, request: Request, request_key: str) -> Json | None:
-        """None if it was cancelled. One that has begun runs to its end, so a write stays whole."""
+        """The tool's answer, or None if it was cancelled. A call that has begun still completes."""
         name, arguments = request.params.get("name"), request.params.get("arguments")
         if not isinstance(name, str) or name not in tools.TOOLS:
             raise RpcError(rpc.INVALID_PARAMS, f"unknown tool: {str(name)[:100]}")
@@ -173,7 +173,7 @@ class Session:
             caller = Caller(
                 "agent", hello.cwd, hello.all_projects, hello.read_only, self._peer.host
             )
-        if isinstance(meta, dict):  # Codex names its session, and Claude Code the call.
+        if isinstance(meta, dict):  # Codex sends its session's id, and Claude Code the call's.
             named = (meta.get("threadId"), meta.get("claudecode/toolUseId"))
             session, call_id = (each if isinstance(each, str) else None for each in named)
             caller = caller._replace(session=session, call_id=call_id)

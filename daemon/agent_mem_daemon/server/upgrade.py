@@ -1,4 +1,4 @@
-"""Making way for a newer build. Restarts go only upwards, so builds that alternate cause one."""
+"""Making way for a newer build. An older one never takes over, so two cannot keep swapping."""
 
 import os
 import re
@@ -21,7 +21,7 @@ def is_newer(version: str) -> bool:
 
 
 async def offers_newer_build(build: Build) -> bool:
-    """A client can outlive its installation, so ask what its Python would start now."""
+    """Whether the client's Python would start a newer daemon now. It may have been replaced."""
     if not is_newer(build.version):
         return False
     with anyio.move_on_after(10):
@@ -34,7 +34,7 @@ async def offers_newer_build(build: Build) -> bool:
 
 
 def become(python: str, home: str, start_lock: int | None) -> NoReturn:
-    """A service manager would kill a successor that we left behind, so take its place instead."""
+    """Replaces this process with the newer daemon, since a service manager would kill a child."""
     command = [python, "-P", "-m", "agent_mem_daemon.server", "--home", home]
     if start_lock is not None:
         os.set_inheritable(start_lock, True)
