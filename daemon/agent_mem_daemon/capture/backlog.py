@@ -33,7 +33,7 @@ class Backlog:
                     await self._read(list(self._waiting()))
 
     def _waiting(self) -> Iterator[tuple[str, str]]:
-        """What an older reader read comes newest first, since the pack tells of those."""
+        """The unread files, oldest first. Then those that an older reader read, newest first."""
         survey = self._transcripts.survey
         due = dict(survey.due)
         for path in sorted(due.keys() - self._transcripts.in_use(), key=lambda path: due[path][1]):
@@ -45,7 +45,7 @@ class Backlog:
     async def _read(self, files: list[tuple[str, str]]) -> None:
         with self._workers(files) as workers:
             for path, host in files:
-                if self._imports:  # It will tell the user of each turn, and must find them new.
+                if self._imports:  # Leave the files to the import, which reports what it adds.
                     break
                 self._transcripts.survey.outdated.discard(path)
                 with self._transcripts.noting_errors(path, host):
@@ -55,13 +55,13 @@ class Backlog:
     async def import_files(
         self, files: list[tuple[str, str]], folder: str | None, tally: Tally
     ) -> dict[str, Exception]:
-        """Each is a path with its host. Returns what went wrong with any."""
+        """Imports each pair of path and host. Returns the errors by path."""
         errors: dict[str, Exception] = {}
         self._imports += 1
         try:
             with self._workers(files) as workers:
                 if self._transcripts.roots() and not folder:
-                    await self._transcripts.sweep()  # A later one would miss our cursors.
+                    await self._transcripts.sweep()  # First, or it would miss the cursors we save.
                 reached = 0
                 for path, host in files:
                     await self._fold_while_waiting(workers, tally, reached)
@@ -88,7 +88,7 @@ class Backlog:
         return began_at
 
     async def _fold_while_waiting(self, workers: Workers, tally: Tally, before: int) -> None:
-        """Files come in the order of their first turns, so all that is older has been stored."""
+        """Folds turns older than `before` while the workers read. Files come oldest first."""
         days = self._config.current().memory.dormant_after_days
         for project_id in tally.project_ids:
             job = partial(
@@ -107,7 +107,7 @@ class Backlog:
     async def _store(
         self, pieces: reading.Pieces, path: str, host: str, folder: str | None, tally: Tally
     ) -> tuple[reading.End, int]:
-        """Also returns when its first turn began."""
+        """Stores one file's pieces. Returns its `End`, and when its first turn began."""
         transcripts, stored_before = self._transcripts, tally.stored
         is_live = not folder and any(is_within(path, root) for root in transcripts.roots())
         end, began_at = None, 0

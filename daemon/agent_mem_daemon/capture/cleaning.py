@@ -28,7 +28,7 @@ _CONTROLS = re.compile(r"\x1b\[[0-9;]{0,30}[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f-\x9f
 
 
 def clean_text(text: str, limit: int = MAX_TEXT_CHARS) -> str:
-    """The end is kept as well as the start: that is where a reply says what is left."""
+    """Redacted text within `limit`. It loses its middle, since a reply ends with what is left."""
     if not text:
         return text
     text = _CONTROLS.sub("", text.replace("\r\n", "\n").replace("\r", "\n"))
@@ -57,7 +57,7 @@ def clean_turn(turn: Turn) -> Turn:
 
 
 def _clean_remarks(remarks: list[Remark]) -> list[Remark]:
-    """The latest ones, which say where the work stood."""
+    """The latest remarks that fit, cleaned. They say best where the work stood."""
     kept: list[Remark] = []
     room = MAX_REMARKS_CHARS
     for remark in reversed(remarks):
@@ -79,7 +79,7 @@ def _clean_event(event: ToolEvent) -> ToolEvent:
 
 
 def clean_act(body: Body) -> Body:
-    """Also refuses one that could not be folded in."""
+    """The body with its text cleaned. Raises `Refusal` if it could not be folded in."""
     return cast(Body, _clean_act(body))
 
 

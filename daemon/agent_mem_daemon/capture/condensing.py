@@ -5,10 +5,10 @@ from functools import lru_cache
 from agent_mem_daemon.derivation.checks.output import is_check_or_commit
 from agent_mem_daemon.model.turns import Command, Edit, Plan, ToolEvent, Turn
 
-# The latest are kept whole. Fewer while it runs, since each new call stores the turn again.
+# How many of the latest events are all kept. Fewer in a running turn, which is stored at each call.
 _WHOLE, _WHOLE_WHILE_RUNNING = 1000, 150
 _is_check = lru_cache(maxsize=4096)(is_check_or_commit)
-_STEP = 50  # The older ones change only this often, so that their spans hold still.
+_STEP = 50  # Events are condensed this many at a time, so that spans seldom move.
 
 
 def condensed(turn: Turn) -> list[ToolEvent]:
@@ -19,11 +19,11 @@ def condensed(turn: Turn) -> list[ToolEvent]:
 
 
 def _telling(events: list[ToolEvent], most_files: int) -> set[int]:
-    """The places of commits, of each file's last edit, of the last plan, and of deciding runs."""
+    """The indexes to keep: commits, each file's last edit, the last plan, and deciding runs."""
     kept: set[int] = set()
     edits: dict[str, int] = {}
     plans: list[int] = []
-    runs: dict[str, dict[object, int]] = {}  # For each command, the first run of each outcome.
+    runs: dict[str, dict[object, int]] = {}  # By command: each outcome's first and last run.
     for place, event in enumerate(events):
         if isinstance(event, Plan):
             plans.append(place)

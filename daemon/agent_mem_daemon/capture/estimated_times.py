@@ -1,6 +1,6 @@
-"""For a host that records no ids or exact times, and may drop records from its file.
+"""Matching turns to stored ones, for a host that records no ids or times and may drop records.
 
-Each reading estimates the times anew. Those of the first reading stay.
+Each reading estimates the times anew, but those of the first reading are kept.
 """
 
 from collections import Counter
@@ -29,7 +29,10 @@ def matched_with_stored(store: Store, screened: Screened, estimate: Estimate) ->
 
 
 def _identified(store: Store, turn: Turn, estimate: Estimate) -> tuple[Turn, Turn | None]:
-    """An id ends in how often its prompt has come. That is too low once the file has lost one."""
+    """The turn with its true id, and any stored version.
+
+    An id ends in a count of its prompt, which is too low once the file has dropped a repeat.
+    """
     prompt, _, first = turn.turn.rpartition("-")
     for number in count(int(first)):
         turn = replace(turn, turn=f"{prompt}-{number}")
@@ -45,7 +48,7 @@ def _identified(store: Store, turn: Turn, estimate: Estimate) -> tuple[Turn, Tur
 
 
 def _with_known_times(new: Turn, known: Turn, is_last: bool) -> Turn:
-    """What has been added is dated now only in a session's last turn, so that none overlap."""
+    """`new` with the stored times. Only the last turn may grow until now, so none overlap."""
     now = max(new.active_at, known.active_at) if is_last else known.active_at
     earlier, later = _keyed(known.events), _keyed(new.events)
     has_done_more = not later.keys() <= earlier.keys()

@@ -31,7 +31,7 @@ class Event(Struct, kw_only=True):
 
 
 def _known(tool_events: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    """Only an event that names another kind is ignored: a lost one may be a failing test."""
+    """The events of known types. One without a type is an error, since it may be a failing test."""
     typed = [{**e, "type": str(e.get("type") or "").strip().lower()} for e in tool_events]
     if not all(e["type"] for e in typed):
         raise Refusal("each of `tool_events` needs a `type`, such as command, edit or plan")

@@ -20,7 +20,7 @@ from agent_mem_protocol.repository import (
 
 
 def remember_worktree(store: Store, folder: str, excluded: list[str]) -> None:
-    """Once it is removed, nothing on disk says whose it was."""
+    """Records that a folder is an excluded repository's worktree, while the disk still shows it."""
     if "\0" not in folder and (place := locate(folder)).top != place.root:
         for entry in excluded:
             if is_excluded(place.root, [entry]):
@@ -28,12 +28,12 @@ def remember_worktree(store: Store, folder: str, excluded: list[str]) -> None:
 
 
 def _key(top: str, entry: str) -> bytes:
-    """It names the exclusion too, and so ends with it."""
+    """The key includes the exclusion's entry, so the record lapses when that is removed."""
     return digest("excluded", top, canonical(os.path.expanduser(entry)))
 
 
 def was_excluded_worktree(store: Store, folder: str, url: str | None, excluded: list[str]) -> bool:
-    """By our own record, the remote that its host recorded, git's record, or its name."""
+    """Decides by our own record, the remote that its host recorded, git's record, or its name."""
     if not excluded or os.path.isdir(folder):
         return False
     keys = (_key(top, entry) for top in ancestors(canonical(folder)) for entry in excluded)

@@ -33,8 +33,8 @@ _PATH = re.compile(r"(?<![\w.:/])(?:~|\.\.|[A-Za-z]:)?[/\\][^\s'\";|&()<>]+")
 class Screened(NamedTuple):
     turn: Turn  # Cleaned. Without any text if it began in a pause.
     is_paused: bool = False
-    hides_part: bool = False  # Its session's summaries would retell what was left out.
-    private: tuple[str, ...] = ()  # Phrases that the user marked so. Only hashes are stored.
+    hides_part: bool = False  # Some text was left out, so summaries must not be kept.
+    private: tuple[str, ...] = ()  # Phrases marked <private>. Only their hashes are stored.
     text_terms: str = ""
 
 
@@ -55,7 +55,7 @@ def without_text(turn: Turn) -> Turn:
 
 
 def _outside_pauses(turn: Turn, config: CaptureConfig) -> Turn:
-    """For a turn that began before a pause. Once the user has typed in one, all may repeat it."""
+    """The turn without what happened in a pause, or all after it if the user typed in it."""
     starts = (int(pause.start.timestamp() * 1000) for pause in config.pauses)
     first = min((at for at in starts if turn.started_at < at <= turn.active_at), default=None)
     if first is None:
@@ -114,14 +114,14 @@ def _outside_exclusions(turn: Turn, excluded: list[str]) -> Turn:
 
 
 class Gate:
-    """Lives for one transaction."""
+    """Blanks forgotten and private words in turns and acts. Make one for each transaction."""
 
     def __init__(self, store: Store) -> None:
         self._store = store
         self._erased = cache(partial(erased_words.of_scope, store))
 
     def turn(self, screened: Screened, project_id: int) -> Turn:
-        """What the user types anew after forgetting it, they want kept."""
+        """The turn with erased words blanked, except those that the user has since typed again."""
         turn = screened.turn
         private_scope = erased_words.private_in(turn.runtime, turn.session)
         for phrase in screened.private:
@@ -130,14 +130,14 @@ class Gate:
             self._erased.cache_clear()
         if not (present := _repeated(turn, self._in_force(turn))):
             return turn
-        # Another memory's erasure, which came with an import, takes nothing from this one.
+        # Spare words that the stored turn already has: an imported erasure does not remove them.
         known = turns.find(self._store, turn, project_id)
         found = ErasedWords(present).found_in
         present -= {e for text in (texts(known.turn) if known else ()) for e, _, _ in found(text)}
         return _without(turn, present)
 
     def synced_turn(self, turn: Turn) -> Turn:
-        """As if its machine had known of each erasure from the moment that it was made."""
+        """Blanks another machine's turn, by the erasures made before its last activity."""
         earlier = [erasure for erasure in self._in_force(turn) if erasure.at <= turn.active_at]
         return _without(turn, _repeated(turn, earlier))
 
@@ -184,7 +184,7 @@ def _without(turn: Turn, erased: set[erasures.Erasure]) -> Turn:
 
 
 def _still_a_check(event: ToolEvent, blanked: ToolEvent) -> ToolEvent:
-    """Forgetting "run pytest" must not hide that pytest fails from then on."""
+    """The blanked event, unless blanking would hide a check, as forgetting "run pytest" would."""
     if event == blanked or not (isinstance(event, Command) and isinstance(blanked, Command)):
         return blanked
     is_lost = is_check_or_commit(event.command) and not is_check_or_commit(blanked.command)

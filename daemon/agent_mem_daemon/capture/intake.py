@@ -1,4 +1,4 @@
-"""Filing what has passed the gate: under which project, and in place of what."""
+"""Storing screened turns and acts: choosing their project, and replacing earlier versions."""
 
 import os
 from collections import Counter
@@ -31,16 +31,16 @@ from agent_mem_protocol.repository import (
     locate,
 )
 
-# For how long the branch that is checked out now says something about a turn.
+# Up to these ages, the branch checked out now fills in or overrules a turn's own.
 _HEAD_FILLS_IN_FOR = clock.DAY
-_HEAD_OVERRULES_FOR = clock.MINUTE  # Where a host records only the branch that it began on.
+_HEAD_OVERRULES_FOR = clock.MINUTE  # For hosts that record only a session's first branch.
 _SUB_AGENT_WINDOW = 6 * 60 * clock.MINUTE
 
 _Filed = tuple[turns.Outcome, turns.StoredTurn | None]
 
 
 class Intake:
-    """Lives for one transaction."""
+    """Stores turns and acts, and counts the outcomes. Make one for each transaction."""
 
     def __init__(self, store: Store, config: CaptureConfig, held: bool = False) -> None:
         self.store = store
@@ -56,7 +56,7 @@ class Intake:
         self.skipped = 0
 
     def take(self, piece: Piece, host: str, folder: str | None, is_live: bool) -> None:
-        """`folder` overrules what the transcript says. Only a live file is surely the latest."""
+        """Stores a piece. `folder` overrules its cwd. `is_live` marks the host's own file."""
         batch, whole = piece.batch, piece.batch.whole_session
         is_latest = whole is not None and (is_live or whole.until is not None)
         kept = [each.turn for each in piece.turns] if whole and not whole.until and is_live else []
@@ -86,7 +86,7 @@ class Intake:
                     self._retract(turn)
 
     def _session_folder(self, turn: Turn, started_in: str | None) -> str | None:
-        """A `cd` into a submodule or another repository does not move the session."""
+        """The session's first folder, if the turn moved into another repository or submodule."""
         if not (started_in and turn.cwd) or started_in == turn.cwd:
             return None
         home, here = self._place(started_in), self._place(turn.cwd)
@@ -139,7 +139,7 @@ class Intake:
         return outcome, stored
 
     def _trees(self, turn: Turn) -> list[str]:
-        """The working trees of its repository that it touched, as far as they are here."""
+        """The working trees of its repository that the turn touched, if they exist here."""
         home = self._place(turn.cwd) if turn.cwd else None
         if not (turn.cwd and home and home.git_dir and os.path.isdir(turn.cwd)):
             return turn.trees
@@ -155,7 +155,7 @@ class Intake:
     def admit_to(
         self, project: Project, turn: Turn, origin: turns.Origin, wanted_id: int = 0
     ) -> int | None:
-        """For a turn from another memory, which knows its project. Returns the turn's id here."""
+        """Stores an imported turn in the given project. Returns its id here, or None if refused."""
         screened = screen(turn, self._config)
         if not self._is_wanted(screened, project.remote) or (
             project.root and not self._place(project.root)
@@ -172,7 +172,7 @@ class Intake:
         return stored.id if stored else None
 
     def admit_act(self, project: Project, act: Act) -> int | None:
-        """`act.id` is only a wish. Returns the act's id here."""
+        """Stores an imported act, under `act.id` if it can. Returns its id, or None if refused."""
         if known := acts.id_of(self.store, act.key):
             return known
         if erasures.is_gone(self.store, act.key) or (
@@ -194,7 +194,7 @@ class Intake:
         turn = screened.turn
         is_excluded = bool(turn.cwd) and self._is_excluded(turn.cwd or "", remote)
         if screened.hides_part or is_excluded:
-            erasures.refuse_summaries(self.store, turn)  # They would retell it.
+            erasures.refuse_summaries(self.store, turn)  # A summary would retell the hidden part.
         return not (screened.is_paused or is_excluded)
 
     def _retract(self, turn: Turn) -> None:
@@ -234,7 +234,10 @@ class Intake:
         return self._projects[place]
 
     def _with_sub_agents_refiled(self, project: Project, turn: Turn, origin: turns.Origin) -> Turn:
-        """A sub-agent's notify names no client and repeats its parent's prompt, in either order."""
+        """Files a sub-agent's notify under its parent's session, whichever arrives first.
+
+        It is known by naming no client and repeating its parent's prompt.
+        """
         if origin == "transcript" or not turn.user:
             return turn
         since = turn.started_at - _SUB_AGENT_WINDOW
@@ -255,12 +258,12 @@ Step = Callable[[Intake], None]
 
 
 def _as_spelled(top: str, folder: str) -> str:
-    """The top of a working tree by the links that lead to this folder in it."""
+    """The working tree's top, spelled through the same symbolic links as `folder`."""
     return next((above for above in ancestors(folder) if canonical(above) == top), top)
 
 
 def _may_have_run_in(folder: str, turn: Turn) -> bool:
-    """Not if it was recorded on another machine, where the project had another path."""
+    """False if the turn edited only files outside the folder, as one from another machine would."""
     edited = [os.path.join(folder, e.path) for e in turn.events if isinstance(e, Edit)]
     return not edited or any(is_within(path, folder) for path in edited)
 

@@ -1,4 +1,4 @@
-"""Telling a prompt that an agent gave another host from its shell, as with `claude -p`.
+"""Recognising a prompt that one agent gave another host from its shell, as with `claude -p`.
 
 Most hosts record it just as they would a person's. The other agent's command gives it away,
 whichever of the two transcripts is read first.
@@ -17,7 +17,7 @@ from agent_mem_daemon.model.turns import Turn
 from agent_mem_daemon.store.connection import Store
 from agent_mem_daemon.store.tables import turns
 
-# The user may take a while to approve the command.
+# The longest delays from the command to the turn, by evidence. Approving it may take a while.
 _WITH_ITS_WORDS = 30 * clock.MINUTE
 _IF_HEADLESS = 5 * clock.MINUTE
 _WITHOUT_A_SIGN = 20_000
@@ -69,7 +69,7 @@ def _launches(turn: Turn) -> Iterator[_Launch]:
 
 
 def _with_inner(line: str) -> Iterator[Simple]:
-    """Also those that are given to a shell, as in `bash -lc '...'`."""
+    """The line's commands, with those inside a shell's script, as in `bash -lc '...'`."""
     for command in simple_commands(line, "unknown"):
         yield command
         for option, script in pairwise(command.words):

@@ -118,7 +118,7 @@ class _Migration:
             }
         )
         turn.cwd, turn.ended = row["cwd"], True
-        # As a notify, it is the same turn as the one in Codex's own transcript.
+        # Stored as a notify, it merges with the same turn from Codex's own transcript.
         intake.admit_to(project, turn, "notify" if is_codex else "event")
 
     def _act(

@@ -17,11 +17,11 @@ _BATCHES_PEEKED = 40
 
 class Piece(NamedTuple):
     turns: list[Screened]
-    batch: Batch  # All else that it says.
+    batch: Batch  # The rest of the batch, without its turns.
 
 
 class End(NamedTuple):
-    """The last of what a reading gives."""
+    """The last value that `read` yields: the cursor to save."""
 
     cursor: cursors.Cursor
     names_folder: bool
@@ -58,7 +58,7 @@ def is_empty(piece: Piece | End) -> bool:
 
 
 def folder_of(host: str, path: str) -> str | None:
-    """Where its session ran, by its first records. A database holds many sessions."""
+    """The folder that a transcript's session ran in, by its first records. None for a database."""
     source = HOSTS[host].source(path)
     batches = () if source.names_folder else islice(source.batches(), _BATCHES_PEEKED)
     return next((source.cwd for _ in batches if source.cwd), None)

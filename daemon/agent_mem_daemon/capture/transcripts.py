@@ -32,7 +32,7 @@ _FILES_FOLLOWED = 32
 _IN_USE_NS = 3600 * 10**9
 _MOST_FILES_AWAITED = 100
 _MOST_BYTES_AWAITED = 32 << 20
-_QUICKLY_READ = 256 << 10  # Bytes. For so few, nobody asks whose they are.
+_QUICKLY_READ = 256 << 10  # Up to this many bytes are read without checking their project.
 _LONGEST_WAIT_SECONDS = 5
 _CALL_RECORD_BYTES = 256 << 10
 
@@ -41,13 +41,13 @@ log = logging.getLogger(__name__)
 
 @dataclass
 class _Followed:
-    """A file in use. Whoever needs it reads its next slice, so nobody waits behind another."""
+    """A transcript being followed. Any caller may read its next slice, so none waits in a queue."""
 
     source: Source
     lock: anyio.Lock = field(default_factory=anyio.Lock)
-    pieces: reading.Pieces | None = None  # While it is part-read.
+    pieces: reading.Pieces | None = None  # Set while a pass is under way.
     passes: int = 0
-    latest: Turn | None = None  # Without its text, since it may be one that is not kept.
+    latest: Turn | None = None  # Without its text, which may be paused or excluded.
 
 
 class Transcripts:
@@ -97,7 +97,7 @@ class Transcripts:
                 async with self._surveying:
                     self.survey.glance(
                         None
-                    )  # A database changes in its log, which is no transcript.
+                    )  # A host's database changes in its WAL, which is not a transcript.
                 for path in self.in_use():
                     await self._follow(path, float("inf"))
                 self.has_backlog.set()
@@ -149,7 +149,7 @@ class Transcripts:
         if len(paths) > _MOST_FILES_AWAITED or sum(sizes.values()) > _MOST_BYTES_AWAITED:
             since = time.time_ns() - _IN_USE_NS
             paths = [path for path in paths[-_FILES_FOLLOWED:] if due[path][1][0] > since]
-        # A host's database holds all its history, which is not one call's to wait for.
+        # Leave a host's large database to the backlog, since it holds all its history.
         return [p for p in paths if due[p][1][1] or sizes[p] < _MOST_BYTES_AWAITED // 4]
 
     def _unread_bytes(self, path: str) -> int:
@@ -164,7 +164,7 @@ class Transcripts:
         return 0
 
     async def _not_elsewhere(self, paths: list[str], place: Place) -> list[str]:
-        """Without those that are known to be another project's."""
+        """The paths, without those that are known to be another project's."""
         due, known = dict(self.survey.due), self.survey.cursors
 
         def place_of(path: str) -> Place | None:
@@ -184,7 +184,7 @@ class Transcripts:
         return [path for path, there in zip(paths, places, strict=True) if there not in others]
 
     async def _follow(self, path: str, deadline: float) -> bool:
-        """To where it ends now. False if the deadline came first."""
+        """Reads the file to its present end. False if the deadline came first."""
         if not (due := self.survey.due.get(path)):
             return True
         followed = self._followed.pop(path, None) or self._begin_following(path, *due)
@@ -207,7 +207,7 @@ class Transcripts:
         known = self.survey.cursors.get(path)
         is_current = known and known.stamp != stamp and known.stamp[2] == stamp[2]
         source = HOSTS[host].source(path, known.stamp[0] if known and is_current else 0)
-        # Of a database, only what has changed is read.
+        # A database yields only what changed, so carry over whether it had turns.
         source.has_turns = bool(known and is_current and known.has_turns and not stamp[1])
         return _Followed(source)
 
@@ -236,7 +236,7 @@ class Transcripts:
         opening = self._swept_in
 
         def save(intake: Intake) -> None:
-            if opening == self._database.openings:  # Or its first turns went into another file.
+            if opening == self._database.openings:  # Skip it if the database was reopened.
                 cursors.save(intake.store, path, cursor)
 
         return save
@@ -252,7 +252,7 @@ class Transcripts:
 
     @contextmanager
     def noting_errors(self, path: str, host: str, cwd: str | None = None) -> Iterator[None]:
-        """A file that cannot be read now stays due."""
+        """Reports errors in the status. After a temporary one the file stays due, to be retried."""
         error = None
         try:
             yield
@@ -270,12 +270,12 @@ class Transcripts:
         self.status.note(host, path, error, cwd or (known.cwd if known else None))
 
     def latest_turns(self, host: str | None) -> list[Turn]:
-        """Of each session in use, without their text."""
+        """The latest turn of each session in use, without its text."""
         found = (each.latest for each in self._followed.values() if each.latest)
         return [turn for turn in found if host in (None, turn.runtime)]
 
     def session_calling(self, host: str | None, tool: str, call_id: str | None) -> str | None:
-        """By the call's id in a transcript, or else by the tool's name in one's last record."""
+        """Which of several running sessions made a call, by its id or tool in their transcripts."""
         running = [
             (turn, path)
             for path, followed in self._followed.items()

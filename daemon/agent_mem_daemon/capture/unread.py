@@ -39,12 +39,12 @@ _TABLE_OF_TALK = re.compile(r"(?i)\w*(messag|turn|step|chat|conversation|transcr
 
 
 def may_hold_sessions(host: Host, path: str) -> bool:
-    """By its name, which is not that of a transcript."""
+    """Whether a file that is not named like a transcript might still hold sessions."""
     return host.is_unreadable(path) or not (_NO_SESSION.search(path) or host.is_other(path))
 
 
 def holds_unknown_talk(host: Host, path: str) -> bool:
-    """For a transcript that gave no turn. A session in which nothing was asked is no fault."""
+    """Whether a transcript that gave no turn looks like a conversation in an unknown format."""
     with suppress(OSError, Refusal), opened(path) as file:
         start = file.read(_START_BYTES)
         return detect(start.splitlines()[:30]) is not host and _holds_talk(path, start)
@@ -58,7 +58,7 @@ def _holds_talk(path: str, start: bytes) -> bool:
 
 
 def _newest_rows(path: str) -> list[tuple[object, ...]]:
-    """Of each table whose name says that it holds messages."""
+    """The newest row of each table whose name suggests messages."""
     tables = [*filter(_TABLE_OF_TALK.fullmatch, tables_of(Path(path)))]
     rows = []
     with querying(Path(path), tables) as query:
@@ -71,7 +71,7 @@ def _newest_rows(path: str) -> list[tuple[object, ...]]:
 
 @lru_cache(maxsize=_MOST_EXAMINED)
 def _last_message_at(path: str, changed_at: int) -> int:
-    """By any column that holds a time. The file itself changes whenever its host starts."""
+    """The latest time in a database's newest rows. Its mtime changes whenever its host starts."""
     times = [0]
     with suppress(Refusal):
         for value in (value for row in _newest_rows(path) for value in row):
@@ -96,7 +96,7 @@ def _looks_like_sessions(host: Host, path: str, changed_at: int) -> bool:
 
 
 def _databases_beside(host: Host, roots: list[str]) -> Iterator[tuple[str, int]]:
-    """A host may move its sessions into one of these. Some keep a second copy there."""
+    """Databases next to the host's folders, with their times. It may have moved sessions there."""
     for folder in {os.path.dirname(root) for root in roots}:
         with suppress(OSError):
             for entry in list(os.scandir(folder)):
@@ -113,7 +113,10 @@ def unread_files(
     due: list[str],
     others: Mapping[str, int],
 ) -> list[str]:
-    """Newest first. `due` have yet to be read, and `others` are no transcripts by their names."""
+    """The files that seem to hold unread sessions, newest first.
+
+    `due` are transcripts yet to be read. `others` are files not named like transcripts.
+    """
     understood = [c.stamp[0] for c in cursors.values() if c.has_turns and not c.is_unreadable]
     # An old file says nothing of today's format if files written well after it were understood.
     since = max(understood, default=0) - _SAME_FORMAT_WITHIN_NS
@@ -137,7 +140,7 @@ def unread_files(
     }
 
     def is_beside_a_transcript(at: int, path: str) -> bool:
-        """A host touches its own copy of a session when that is merely opened."""
+        """Whether the file is only the host's second copy of a session that was read."""
         times = (read_at[each] for each in _SESSION_ID.findall(path)[-2:] if each in read_at)
         return any(path.endswith(_OPAQUE) or at - read < _SAME_FORMAT_WITHIN_NS for read in times)
 

@@ -25,20 +25,20 @@ class Job(NamedTuple):
 
 
 def _read(job: Job) -> list[bytes]:
-    """Each piece apart, so that the daemon never decodes for long. An error comes last."""
+    """The job's pieces, each pickled apart so that the daemon decodes in short steps."""
     found: list[bytes] = []
     try:
         found += (pickle.dumps(piece) for piece in job.read() if not reading.is_empty(piece))
     except (Refusal, OSError) as error:
         found.append(pickle.dumps(error))
-    except Exception as error:  # Its message may quote the transcript.
+    except Exception as error:  # Drop the message, which may quote the transcript.
         where = "".join(traceback.format_tb(error.__traceback__))
         found.append(pickle.dumps(RuntimeError(f"{type(error).__name__} in a worker\n{where}")))
     return found
 
 
 def _listen(jobs: "SimpleQueue[Job]") -> None:
-    """The pipe closes when the daemon dies, however it dies."""
+    """Queues jobs from stdin, and exits when that closes, as it does when the daemon dies."""
     try:
         while True:
             jobs.put(pickle.load(sys.stdin.buffer))
@@ -48,7 +48,7 @@ def _listen(jobs: "SimpleQueue[Job]") -> None:
 
 def main() -> None:
     if sys.platform != "win32":
-        os.nice(5)  # Calls come first.
+        os.nice(5)  # The daemon's calls take priority.
     gc.freeze()
     gc.set_threshold(50_000)
     jobs: SimpleQueue[Job] = SimpleQueue()

@@ -1,4 +1,4 @@
-"""Reading many transcripts ahead in other processes, which exist only for that long."""
+"""A pool of processes that read transcripts ahead during an import."""
 
 import asyncio
 import os
@@ -15,7 +15,7 @@ from agent_mem_daemon.capture import reading, worker
 from agent_mem_daemon.capture.worker import Job
 from agent_mem_protocol.errors import Refusal
 
-_WORTH_A_PROCESS = 4 << 20  # Bytes. Less is read sooner than a process starts.
+_WORTH_A_PROCESS = 4 << 20  # Fewer bytes are read faster than a process starts.
 _MOST_WORKERS = 4
 _FILES_AHEAD = 24
 _ATTEMPTS = 3
@@ -23,7 +23,7 @@ _COMMAND = [sys.executable, "-P", "-c", f"from {worker.__name__} import main; ma
 
 
 class Workers:
-    """Gives each job's pieces in the jobs' order, since a fork must be stored after its source."""
+    """Gives each job's pieces in order, since a forked session must be stored after its source."""
 
     def __init__(self, jobs: Iterable[Job], size: int) -> None:
         self._waiting = deque(jobs)

@@ -54,7 +54,7 @@ class Writer:
 
     @property
     def is_importing(self) -> bool:
-        """Then turns are held back from the fold, since older ones may follow."""
+        """Whether an import is under way, during which turns are held back from the fold."""
         return time.monotonic() - self._held_at < _IMPORT_OVER_SECONDS
 
     async def take_steps(self, steps: Iterator[Step], tally: Tally, held: bool = True) -> None:
@@ -82,7 +82,7 @@ class Writer:
             raise outcome
 
     async def read_some(self, pieces: reading.Pieces) -> tuple[list[Piece], End | None]:
-        """Away from the database, where a slow file or a host's lock holds up no one else."""
+        """Reads for a moment in a thread, so that a slow or locked file does not block others."""
 
         def read() -> tuple[list[Piece], End | None]:
             self._database.give_way()
@@ -111,7 +111,7 @@ class Writer:
         ]
 
     async def _ask_git_about(self, places: set[Place]) -> None:
-        """Its answers are kept, so the transaction that makes a project need not wait for them."""
+        """Fills git's caches for new folders, so that the transaction need not wait for git."""
 
         def unknown(store: Store) -> list[Place]:
             return [p for p in places if p.git_dir and not projects.is_known(store, p.root)]
