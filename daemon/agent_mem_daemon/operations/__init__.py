@@ -1,1 +1,1 @@
-"""The method table. Tools, commands and HTTP routes are views of it."""
+"""The method table: every operation that tools, commands and HTTP routes can call."""

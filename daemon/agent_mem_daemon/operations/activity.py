@@ -14,7 +14,7 @@ from agent_mem_daemon.hosts.registry import host_of_client
 from agent_mem_protocol import VERSION, WIRE_VERSION
 from agent_mem_protocol.hello import Handshake, Hello
 
-# One host starting this many bridges in the window, or keeping this many alive, is a storm.
+# A storm is one host starting this many bridges within the window, or keeping this many alive.
 STORM_STARTS = 30
 STORM_WINDOW_SECONDS = 60
 STORM_ALIVE = 50
@@ -131,7 +131,7 @@ class Activity:
         peer.last_seen = now = clock.now()
         peer.requests += 1
         self._requests += 1
-        method = method if method in _METHODS else "unknown"  # It could be anybody's text.
+        method = method if method in _METHODS else "unknown"  # Never log a client's own text.
         self._last = (now, method)
         event = method.replace("/", "_") if method in _MILESTONES else "request"
         self.emit(event, host=peer.host, method=method)
@@ -139,7 +139,7 @@ class Activity:
             self._log_new_storms()
 
     def _log_new_storms(self) -> None:
-        """A storm is over in a minute, and few look at `status` just then."""
+        """Logs each storm, since it may be over before anyone runs `status`."""
         storming = {storm.host for storm in self._storms()}
         for host in storming - self._storming:
             log.warning("spawn storm: %s starts or keeps too many bridges", host)

@@ -24,11 +24,11 @@ class Caller(NamedTuple):
     all_projects: bool = False
     read_only: bool = False
     host: str | None = None
-    branch: str | None = None  # To look from, if not the one that is checked out.
-    session: str | None = None  # The host's own id of it, if the host says.
-    call_id: str | None = None  # By which its transcript names this call.
+    branch: str | None = None  # The branch to answer for, if not the checked-out one.
+    session: str | None = None  # The host's id of the calling session, if it sends one.
+    call_id: str | None = None  # The id of this tool call in the host's transcript.
     tool: str = ""
-    is_about_here: bool = False  # It names no project, so it need not wait for any other.
+    is_about_here: bool = False  # It names no project, so other projects' files can wait.
 
 
 PERSON = Caller("user", all_projects=True)
@@ -57,17 +57,17 @@ class NeedsGit(Exception):
 
 @dataclass
 class Setting:
-    """What a call is given, and keeps when it is made again."""
+    """A call's inputs, which are kept when the call is run again."""
 
     config: Config
     caller: Caller
     place: Place | None
-    warnings: Callable[[Project], list[str]]  # Trouble with capture, which a pack must own up to.
-    pack_baselines: dict[tuple[int, str], int]  # Also of packs that were not logged.
+    warnings: Callable[[Project], list[str]]  # Gives a project's capture problems.
+    pack_baselines: dict[tuple[int, str], int]  # By project and pack hash, even for unlogged packs.
     git_answers: dict[GitQuestion, Any] = field(default_factory=dict)
-    may_await_turn: bool = False  # Its host writes late, and it has not waited for that yet.
-    has_unread: bool = False  # It could not wait for all that its transcripts hold.
-    latest_turns: list[Turn] = field(default_factory=list)  # Of its host, stored or not.
+    may_await_turn: bool = False  # The host writes late, and the call has not yet waited for it.
+    has_unread: bool = False  # Reading new transcripts ran out of time.
+    latest_turns: list[Turn] = field(default_factory=list)  # Of the caller's host, stored or not.
     accepts_lag: bool = False  # It has waited long enough for the fold.
 
 
@@ -104,7 +104,7 @@ class Call:
         return self.config.projects.get(project.key) or ProjectConfig()
 
     def project(self, key: str | None, to_write: bool = False, may_create: bool = False) -> Project:
-        """Reading a folder of which nothing is stored gives an empty project, and creates none."""
+        """The named project, or the caller's. A read in a new folder gets an unsaved one, id 0."""
         if self.own and key in (None, "", self.own.key):
             return self._saved_own() if to_write else self.own
         if not key:
@@ -133,7 +133,7 @@ class Call:
         return self.own
 
     def place(self, project: Project) -> Place | None:
-        """The working tree whose branch counts."""
+        """The caller's working tree if it is in this project, or else the project's root."""
         if self.own and self.own.id == project.id:
             return self._place
         return locate(project.root) if project.root else None

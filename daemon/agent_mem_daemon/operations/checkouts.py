@@ -37,27 +37,27 @@ def at(call: Call, project: Project, place: Place | None, branch: str | None = N
 
 
 def branch_of(call: Call, project: Project) -> str | None:
-    """Git is needed only where HEAD's file names none, as in a rebase or with reftable."""
+    """The project's branch. Git is run only if HEAD names none, as in a rebase or with reftable."""
     place = None if call.caller.branch else call.place(project)
     return (place and place.branch()) or of(call, project).branch
 
 
 def ask_together(call: Call, places: Iterable[Place | None], branch: str | None = None) -> None:
-    """So that the call is made again once, instead of once for each place."""
+    """Asks git about all the places at once, so that the call is run again only once."""
     asked: list[GitQuestion] = [(look_from, (p, branch)) for p in places if p and p.git_dir]
     if unknown := [each for each in asked if each not in call.setting.git_answers]:
         raise NeedsGit(unknown)
 
 
 def do_without_git(call: Call, project: Project) -> None:
-    """`of` then gives only the project's branch, and no changed files."""
+    """Makes `of` skip git for this project. It then gives the branch, and no changed files."""
     if (place := call.place(project)) and place.git_dir:
         known = Checkout(place.branch(), problem="git was not asked", folder=place.top)
         call.setting.git_answers.setdefault((look_from, (place, call.caller.branch)), known)
 
 
 def _is_same(one: str | None, other: str | None) -> bool:
-    """Also if one is a mount of the other."""
+    """Whether two paths are the same folder, even through a mount."""
     with suppress(OSError):
         return os.path.samefile(one or "", other or "")
     return False

@@ -11,7 +11,7 @@ from agent_mem_protocol.errors import NotFound, Refusal
 
 
 def owner_of(call: Call, any_id: int, to_write: bool = False) -> Project:
-    """The project of an item, a turn or an act. One that is out of reach is reported as missing."""
+    """The project of an item, a turn or an act. Raises `NotFound` if it is out of reach."""
     anchor = anchors.get(call.store, any_id)
     project = projects.holding(call.store, anchor.span.source_id if anchor else any_id)
     if not project or not (

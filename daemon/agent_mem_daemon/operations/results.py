@@ -42,18 +42,18 @@ class ShortItem(Result, kw_only=True):
     summary: str
     status: str
     author: str
-    basis: str = ""  # A turn has none.
+    basis: str = ""  # How it is known. Empty for a turn.
     updated_at: str
     turn_id: int | None = None
     branch: str | None = None
     superseded_by: int | None = None
-    cut_off_by: str = ""  # How the turn of a request that was cut off ended.
+    cut_off_by: str = ""  # For a cut-off request: how its turn ended.
     result: str = ""  # What a check said when it last ran.
     failures: list[str] = []
     errors: list[str] = []
     stale: bool = False  # Many edits have followed this failure.
-    command: str = ""  # What runs a stale check again.
-    predates_edits: bool = False  # It failed alike before its session's first edit.
+    command: str = ""  # The command that runs a stale check again.
+    predates_edits: bool = False  # It failed the same way before its session's first edit.
     inherited_from_project_key: str = ""
 
 
@@ -163,8 +163,8 @@ class WholeTurn(Origin, kw_only=True):
     assistant_message: str
     ending: str
     ending_detail: str
-    remarks: list[str]  # What the agent said on the way.
-    session_summary: str  # The host's own, after a compaction.
+    remarks: list[str]  # What the agent said between tool calls.
+    session_summary: str  # The host's summary, after a compaction.
     tool_events: list[ToolEvent]
     files: list[str]
 

@@ -78,7 +78,7 @@ def presence_in(call: Call, project: Project) -> Presence:
 
 
 def view_of(call: Call, project: Project, session_id: int | None = None) -> View:
-    """With the project's own policies in force, and those that it inherits."""
+    """The project's view, with its own policies in force and those that it inherits."""
     return _view_and_sources(call, project, session_id)[0]
 
 
@@ -87,7 +87,7 @@ def sources_of(call: Call, project: Project) -> list[Source]:
 
 
 def wait_for_fold(call: Call, project: Project) -> bool:
-    """False if the project's items are out of date, and the call has waited long enough."""
+    """True if the items are current. Otherwise raises `Behind`, or is False once time is up."""
     if fold.is_settled(call.store, project.id, call.config.memory.dormant_after_days):
         return True
     if not call.setting.accepts_lag:

@@ -52,8 +52,8 @@ ServeWeb = Callable[[Any, int], Awaitable[Any]]
 _MEASURING_SECONDS = 0.02
 _FOR_THE_LAST_TURNS_SECONDS = 3.0
 _WHILE_IMPORTING_SECONDS = 0.03  # During an import the fold cannot finish, so do not wait long.
-# These write a command's result to their transcript about 0.1 s after the model has it. A verdict
-# that missed a failing run would be wrong, so it waits.
+# These hosts write a command's result to their transcript about 0.1 s after the model has it. A
+# verdict that missed a failing run would be wrong, so it waits.
 _LATE_WRITERS = [host.name for host in HOSTS.values() if host.writes_late]
 WRITE_DELAY_SECONDS = 0.3
 
@@ -81,7 +81,7 @@ class Service:
         self._said: deque[tuple[object, ...]] = deque(maxlen=1000)
 
     def is_first_saying(self, *key: object) -> bool:
-        """So that a hook says a thing only once."""
+        """True only the first time for each key, so that a hook says a thing only once."""
         if key in self._said:
             return False
         self._said.append(key)
@@ -140,7 +140,7 @@ class Service:
                 await anyio.sleep(WRITE_DELAY_SECONDS)
                 setting = await self._setting(caller, catches_up)
             except Behind as lag:
-                # On a busy machine even the last turn can outlast an urgent call's patience.
+                # If little is left to fold, wait longer: a busy machine is slow even at that.
                 started = anyio.current_time()
                 with anyio.move_on_after(patience + spare * lag.is_nearly_there):
                     await self.settle(lag.project_id)
@@ -226,7 +226,7 @@ class Service:
         if call.cache_hit is not None:
             self.activity.cache["hits" if call.cache_hit else "misses"] += 1
         if call.measurements:
-            # The job stays queued behind a busy writer, and a full disk fails no read.
+            # Do not wait for a busy writer, or fail on a full disk. The job stays queued.
             with anyio.move_on_after(_MEASURING_SECONDS), suppress(Refusal):
                 await self.database.run(save)
         self.database.used.set()
@@ -241,7 +241,7 @@ class Service:
         return sorted(self._spool.glob("*.json"))
 
     async def replay_spool(self) -> None:
-        """The turns that `notify` could not deliver."""
+        """Stores the turns that `notify` could not deliver."""
         if not self.spooled() or self._replaying.statistics().owner == anyio.get_current_task():
             return
         async with self._replaying:
@@ -250,7 +250,7 @@ class Service:
                     await self.call("notify", dict(jsontext.decode(path.read_bytes())), PERSON)
                 except Unavailable:
                     return
-                except Exception as error:  # Kept, it would fail every later call too.
+                except Exception as error:  # If kept, the file would fail on every later call.
                     log.warning("dropped spooled turn %s: %s", path.name, type(error).__name__)
                 with suppress(OSError):
                     path.unlink()

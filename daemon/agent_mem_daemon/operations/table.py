@@ -16,14 +16,14 @@ from agent_mem_protocol.tools import TOOLS, input_schema
 F = TypeVar("F", bound=Callable[..., Any])
 
 URGENT = 0.1
-FOR_A_VERDICT = 3.0  # A busy machine must not turn one into "cannot tell".
+FOR_A_VERDICT = 3.0  # Seconds. Long enough that a busy machine still gives a verdict.
 # Loaded one by one until an operation is found, so the most used come first.
 _PACKAGES = ("handoff", "memory", "daemon", "transfer", "governance", "inspector")
 
 
 class Operation(NamedTuple):
-    # `(Call, arguments)` runs whole in one transaction. A coroutine takes
-    # `(Service, Caller, arguments, request_key)`, makes its own, and must be safe to run twice.
+    # A plain function takes `(Call, arguments)` and runs in one transaction. A coroutine takes
+    # `(Service, Caller, arguments, request_key)`, opens its own, and must be safe to run twice.
     function: Callable[..., Any]
     arguments: type[msgspec.Struct]
     result: Any  # A struct, or a union of structs.
@@ -57,7 +57,7 @@ def operation(
     catches_up: bool = True,
     patience: float = math.inf,
 ) -> Callable[[F], F]:
-    """Enter the function under its own name. For a tool, the catalogue says whether it writes."""
+    """Registers the function under its name. For a tool, `tools.py` says whether it writes."""
 
     def enter(function: F) -> F:
         tool = TOOLS.get(function.__name__)

@@ -22,7 +22,7 @@ from agent_mem_protocol.redaction import REDACTION_VERSION
 
 _GATHER_SECONDS = 0.5
 _REST_SECONDS = 2
-_SCRUBBED_A_SECOND = 4 << 20  # Bytes. Writes wait for a scrub, so it needs a lull about as long.
+_SCRUBBED_A_SECOND = 4 << 20  # Bytes. A scrub blocks writes, so it waits for as long a lull.
 _BUILD = f"{VERSION} {RULES_VERSION} {REDACTION_VERSION}".encode()
 
 log = logging.getLogger(__name__)
@@ -32,7 +32,7 @@ class Upkeep:
     def __init__(self, service: Service) -> None:
         self._service, self._used = service, service.database.used
         self._watcher = Watcher(service.transcripts, service.config_file, service.database.path)
-        # Names the build that last derived the state, so that knowing it opens no database.
+        # This file names the build that last derived the state, so no database need be opened.
         self._stamp = service.home / "derived-by"
         self._is_outdated = False
         self._seen: dict[int, int] = {}  # Each project's revision when it was last looked after.
@@ -114,7 +114,7 @@ class Upkeep:
             self._is_outdated = False
             with suppress(OSError):
                 self._stamp.write_bytes(_BUILD)
-            await service.transcripts.sweep()  # This finds what older readers read.
+            await service.transcripts.sweep()  # Finds transcripts that an older reader read.
         if await database.run(scrubbing.is_due):
             await doc_refresh.refresh_blocks(service)
             if not await self._is_quiet_for(database.path.stat().st_size // _SCRUBBED_A_SECOND):

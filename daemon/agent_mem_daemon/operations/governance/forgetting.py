@@ -1,4 +1,4 @@
-"""Forgetting: the one thing that erases."""
+"""Forgetting: the only operations that erase."""
 
 from collections.abc import Callable
 
@@ -37,7 +37,7 @@ class Forgotten(Result, kw_only=True):
     forgotten: list[int] | None = None
     project_keys: list[str] | None = None
     open_work_kept: int | None = None
-    words_left: list[WordLeft] = []  # Its distinctive words that other turns or notes still hold.
+    words_left: list[WordLeft] = []  # Names from the erased text that other turns or notes hold.
     next_step: str = ""
     warning: str = ""
 
@@ -49,7 +49,7 @@ async def _forget(
     request_key: str | None,
     is_whole: bool = False,
 ) -> Forgotten:
-    left: dict[str, list[int]] = {}  # Not in the job's result, which is stored for a while.
+    left: dict[str, list[int]] = {}  # Kept out of the job's result, because that is stored.
 
     def job(call: Call) -> Forgotten:
         in_reach = [p.id for p in projects.every(call.store) if call.may_reach(p, to_write=True)]
@@ -88,7 +88,7 @@ async def clear_traces(service: Service, emptied_keys: list[str]) -> None:
         for project in filter(None, (projects.by_key(store, key) for key in emptied_keys)):
             if not timeline.latest_time(store, project.id):
                 projects.erase(store, project)
-                scrubbing.schedule(store)  # This request's remembered result names it too.
+                scrubbing.schedule(store)  # The stored result of this request names it too.
 
     await doc_refresh.refresh_blocks(service)
     await service.database.run(remove_emptied)
@@ -132,10 +132,10 @@ async def forget_words(
 
 
 class ForgetHistory(tool.InProject, kw_only=True):
-    """A session; or a project, all projects, or either up to a time."""
+    """What to forget: a session, or the history of one or all projects, perhaps up to a time."""
 
-    session: str | None = None  # Ours, or the host's.
-    session_id: tool.Id | None = None  # Ours only: a host's id may look like one of ours.
+    session: str | None = None  # Our id of the session, or the host's.
+    session_id: tool.Id | None = None  # Only our id, since a host's id may look like one of ours.
     before: str | None = None
     all_projects: bool = False
     include_open: bool = False

@@ -39,7 +39,7 @@ def _baseline(call: Call, view: View, since: str) -> tuple[int, str]:
         raise Refusal(f"no pack of {view.project.key} is known by that hash; give a time instead")
     if since:
         return clock.parse(since), "time"
-    # Not the session that has only just begun.
+    # Require an ended turn, to skip the session that has only just begun.
     previous = sessions.latest_with_ended_turn(call.store, view.project.id)
     session_id = view.session_id or (previous and previous.id)
     began = sessions.began_at(call.store, session_id) if session_id else 0

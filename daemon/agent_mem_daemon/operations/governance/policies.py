@@ -75,7 +75,7 @@ def _link(call: Call, project: Project, link_id: int, at: int, link: Link) -> Li
 def _save(
     call: Call, project: Project, body: Policy | Link, in_force: list[Item], replaces: int | None
 ) -> Act:
-    """An edit takes the old one's place in their order, and one `undo` takes it back."""
+    """Records a new policy or link, or an edit, which keeps its place and is undone as one act."""
     if not replaces:
         return record_act(call, project, body)
     if not (old := next((item for item in in_force if item.id == replaces), None)):

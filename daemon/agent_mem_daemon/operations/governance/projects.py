@@ -29,7 +29,7 @@ class ProjectSummary(Result):
     other_branch_count: int
     done: bool
     primary_reason: str
-    state: str | None  # As its pack's first line has it.
+    state: str | None  # `unfinished`, `waiting` or `finished`, as in the pack.
 
 
 def describe(scope: Scope) -> ProjectSummary:
@@ -56,7 +56,7 @@ def describe(scope: Scope) -> ProjectSummary:
 
 @operation()
 def list_projects(call: Call, arguments: tool.Nothing) -> Listing[ProjectSummary]:
-    """Latest activity first. One that holds nothing, as after `forget`, is left out."""
+    """The projects, latest activity first. Empty ones, as after `forget`, are left out."""
     known = [p for p in projects.every(call.store) if timeline.latest_time(call.store, p.id)]
     known.sort(key=lambda project: -timeline.latest_time(call.store, project.id))
     latest = known[: checkouts.MOST_PROJECTS]
@@ -73,7 +73,7 @@ class Merge(Struct):
 
 @operation(catches_up=False)
 def twin_projects(call: Call, arguments: tool.Nothing) -> Listing[Merge]:
-    """Those that were made apart and would now be one, each with the older one to merge it into."""
+    """Projects that look like duplicates, each with the older one to merge it into."""
     known, pairs = sorted(projects.every(call.store), key=lambda project: project.id), []
     for number, project in enumerate(known):
         for older in known[:number]:

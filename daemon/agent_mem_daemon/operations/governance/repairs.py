@@ -27,7 +27,7 @@ from agent_mem_daemon.views.view import View
 from agent_mem_protocol import arguments as tool
 from agent_mem_protocol.errors import Refusal
 
-_COMPARED = 500  # The latest of each kind of rule, decision, note and finished work.
+_COMPARED = 500  # Only the latest this many of each kind of item are compared.
 
 
 class Findings(NamedTuple):
@@ -221,7 +221,7 @@ def list_repairs(call: Call, arguments: tool.InProject) -> Listing[AppliedRepair
     wait_for_fold(call, project)
 
     def is_undone(repair: AnyBody) -> bool:
-        """By an undo, a restore or by hand."""
+        """Whether no item has the repair's status any more, for whatever reason."""
         assert isinstance(repair, Repair)
         found = filter(None, (items.get(call.store, item_id) for item_id in repair.ids))
         return all(each.item.state.status != repair.status for each in found)

@@ -26,7 +26,7 @@ from agent_mem_protocol import arguments as tool
 from agent_mem_protocol.errors import NotFound, Refusal
 
 SNAPSHOT_VERSION = 1
-_BEFORE_A_RESTORE = re.compile(r"before restoring \d+")  # The label of one that a restore took.
+_BEFORE_A_RESTORE = re.compile(r"before restoring \d+")  # Labels the snapshot taken by a restore.
 
 
 def _hash(*lines: object) -> str:
@@ -143,7 +143,7 @@ def _is_undo(snapshot: Snapshot) -> bool:
 
 
 def _described(call: Call, item: Item) -> ShortItem:
-    """A policy's or a link's own summary is only its kind."""
+    """The item in short. A policy's or link's summary gains its selector."""
     shown = short_item(item)
     if item.type == "policy":
         rule = policy_of(item).rule
@@ -165,7 +165,7 @@ def _terms(fields: Json) -> str:
 
 
 class Restored(ListedSnapshot, kw_only=True):
-    undo_snapshot_id: int  # The state just before.
+    undo_snapshot_id: int  # A snapshot of the state just before the restore.
     exact: bool  # False if history was imported or forgotten since, or after an upgrade.
     context_pack: PackResult
     restored: bool = True

@@ -35,14 +35,14 @@ class BoardRow(Result):
     state: State
     why: str
     request: str
-    reasons: list[str]  # What the completion check would say there.
+    reasons: list[str]  # The completion check's reasons in that working tree.
     failed_checks: list[ShortItem]
     shared_files: list[str]  # Another line of work has changed these too.
 
 
 @operation()
 def board(call: Call, arguments: tool.Nothing) -> Listing[BoardRow]:
-    """Those that need the user first, then the latest."""
+    """Every line of work: those that need the user first, then the latest."""
     since = clock.now() - SHOWN_FOR
     latest = {p: timeline.latest_time(call.store, p.id) for p in projects.every(call.store)}
     active = sorted((p for p in latest if latest[p] >= since), key=lambda p: -latest[p])
@@ -62,7 +62,7 @@ def board(call: Call, arguments: tool.Nothing) -> Listing[BoardRow]:
 
 
 def lines_here(call: Call, project: Project, since: int) -> list[LineOfWork]:
-    """Each in the folder where it is now. Those of a worktree that was removed are left out."""
+    """The lines of work in their present folders, without those whose worktree is gone."""
     found = []
     for line in lines_of_work(view_of(call, project), since):
         if not (line.folder and project.root and os.path.isdir(project.root)) or os.path.isdir(

@@ -25,12 +25,12 @@ from agent_mem_protocol.errors import Refusal
 
 class Checkpointed(CompletionCheck, kw_only=True):
     act_id: int | None  # What `undo` takes. Null if there was nothing new.
-    ids: list[int]  # All that follow.
+    ids: list[int]  # All the ids in the keys below.
     summary_id: int | None
     open_ids: list[int]
     decision_ids: list[int]
     rule_ids: list[int]
-    note_ids: list[int]  # Of rules that the user was not found to have typed.
+    note_ids: list[int]  # Rules kept as notes, as the user was not found to have typed them.
     not_kept: str | None  # Why its text was not stored, as in a pause.
 
 
@@ -96,7 +96,7 @@ class _Checkpoint:
             raise Refusal(f"#{min(both)} is both done and dropped; nothing was recorded")
 
     def _is_stated_here(self, item: Item) -> bool:
-        """A guess, or work that lapses with its session, is worth stating."""
+        """Whether the item makes stating it again needless. Guesses and plan steps do not."""
         is_here = self._checkout.counts(item.branch, item.created_at)
         return is_here and item.basis in ("stated", "labelled")
 
@@ -126,12 +126,12 @@ class _Checkpoint:
         return (self._view.newest_turn_at or 0) > at
 
     def _typed(self, quote: str) -> Span | None:
-        """The whole sentences in which the user typed it, and meant it to last."""
+        """The span of the sentences in which the user typed the quote and meant it to last."""
         typed = find_typed(self._call.store, self._project.id, quote)
         return next((each.span for each in typed if each.statement.may_last), None)
 
     def _rule(self, span: Span) -> int:
-        """A rule that is known already keeps its status, so one that the user lifted stays so."""
+        """The id of the rule at this span. A known rule keeps its status, even if lifted."""
         store = self._call.store
         for item in items.of_source(store, span.source_id):
             if item.type == "constraint" and item.span.overlaps(span):

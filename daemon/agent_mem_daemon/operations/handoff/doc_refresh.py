@@ -1,4 +1,4 @@
-"""After text was forgotten or rewound: the blocks in projects' files that may still show it."""
+"""Rewriting AGENTS.md blocks that may still show text that was forgotten or rewound."""
 
 from contextlib import suppress
 from functools import partial
@@ -31,7 +31,7 @@ async def refresh_blocks(service: Service) -> None:
 
 
 def _showing(store: Store, due: list[int], shared: set[str]) -> list[tuple[Project, list[str]]]:
-    """The projects that lost it, and any that may inherit from those, each with its folders."""
+    """The projects that lost text, and any that may inherit from them, each with its folders."""
     known = projects.every(store) if due else []
     is_shared = any(project.key in shared for project in known if project.id in due)
     linking = store.column("SELECT DISTINCT project_id FROM acts WHERE kind = 'link'")

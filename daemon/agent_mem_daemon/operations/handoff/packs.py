@@ -82,9 +82,9 @@ def _own_task(call: Call, presence: Presence) -> str:
 def build(
     call: Call, scope: Scope, arguments: tool.Pack, for_file: bool = False
 ) -> tuple[Built, bool]:
-    """Also whether it was cached. The cache is the view's, so any change to the project ends it."""
+    """The pack, and whether it came from the view's cache, which any change clears."""
     view, state, presence = scope.view, scope.state, scope.presence
-    # A passing fault does not belong in a file that may be committed.
+    # Temporary warnings do not belong in a file that may be committed.
     notices = [] if for_file else [*scope.warnings]
     if not (view.progress.head_seq or view.is_behind or view.is_importing):
         hint = "" if call.config.capture.hosts else ": capture is off until `agent-mem setup`"
@@ -132,7 +132,7 @@ def _stats(scope: Scope, pack: Pack, seconds: float) -> PackStats:
 
 
 def _baseline(view: View) -> int:
-    """From when on events are not wholly in this pack: a turn in progress is still to change."""
+    """The time from which events are not wholly in this pack, counting turns still in progress."""
     store, project_id = view.store, view.project.id
     growing = [stored.turn.started_at for stored in turns.in_progress(store, project_id)]
     return int(min(growing, default=timeline.latest_time(store, project_id) + 1))
@@ -167,13 +167,13 @@ class LeftOut(ShortItem, kw_only=True):
 
 
 class Stretch(Result):
-    """Of a pack's text."""
+    """A range of a pack's text, and where it came from."""
 
     start: int
     end: int
     role: str
     id: int  # The item or turn that it stands for, or 0.
-    said_at: tuple[str, int, int] | None  # Where in that turn its sentence stands.
+    said_at: tuple[str, int, int] | None  # The quoted sentence's part and range in that turn.
 
 
 class ExplainedPack(PackResult):
@@ -209,7 +209,7 @@ def _stretches(store: Store, pack: Pack) -> Iterator[Stretch]:
 class SyncDoc(tool.InProject, kw_only=True):
     budget: tool.Budget = "auto"
     between_turns: bool = False  # Wait while an agent is at work in the project.
-    existing_only: bool = False  # Refresh a block that is there, however small its source.
+    existing_only: bool = False  # Only refresh an existing block, even if history is short.
 
 
 class DocSynced(Result):

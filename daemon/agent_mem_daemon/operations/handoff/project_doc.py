@@ -19,7 +19,7 @@ def target(folder: Path) -> Path:
 
 
 def with_blocks(folder: Path) -> list[Path]:
-    """One file may have come to shadow the other since that got its block."""
+    """The files that have a block. Both may, if the override file was added later."""
     found = []
     for path in (folder / "AGENTS.override.md", folder / "AGENTS.md"):
         with suppress(OSError):
@@ -44,7 +44,7 @@ def with_block(document: bytes, pack: str) -> bytes:
 
 
 def sync(path: Path, pack: str) -> bool:
-    """Whether the file had to change."""
+    """Writes the pack into the file's block. Returns whether the file changed."""
     if not path.resolve().is_relative_to(path.parent.resolve()):
         raise Refusal(f"{path} was left alone: it links to a file outside the project")
     before = path.read_bytes() if path.exists() else b""

@@ -103,7 +103,7 @@ class WorkElsewhere(Result):
 
 @operation()
 def unfinished_elsewhere(call: Call, arguments: tool.InProject) -> Listing[WorkElsewhere]:
-    """In the project's other worktrees and clones, latest first."""
+    """Unfinished work in the project's other worktrees and clones, latest first."""
     project = call.project(arguments.project_key)
     view, place = view_of(call, project), call.place(project)
     lines = lines_here(call, project, view.now - SHOWN_FOR)
@@ -122,7 +122,7 @@ def unfinished_elsewhere(call: Call, arguments: tool.InProject) -> Listing[WorkE
 
 
 def asking_turn(story: Story) -> tuple[StoredTurn, str]:
-    """With the words that asked."""
+    """The turn that holds the story's request, and the request's text."""
     stored = story.asking_turn
     is_plan = stored.turn.proposal and prompts.is_nudge(stored.turn.user)
     return stored, stored.turn.proposal if is_plan else stored.turn.user

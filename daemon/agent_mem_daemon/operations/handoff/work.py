@@ -38,7 +38,7 @@ class VerdictSummary(Result):
     done: bool
     primary_reason: str
     reasons: list[str]  # docs/completion.md explains each.
-    closure_mismatch: bool  # An agent said "done" while something that is still open already was.
+    closure_mismatch: bool  # An agent claimed "done" after an item that still blocks was made.
 
 
 class WorkLists(Result, kw_only=True):
@@ -57,7 +57,7 @@ class WorkLists(Result, kw_only=True):
 class MendedBefore(Result):
     """An earlier turn that mended a failure like one of today's."""
 
-    failed_check_id: int | None  # Null if what fails is no check.
+    failed_check_id: int | None  # Null if the failing command is not a check.
     turn_id: int
     created_at: str
     request: str
@@ -229,7 +229,7 @@ def mem_scope_guard(call: Call, arguments: tool.InSession) -> ScopeGuard:
     work = _work(scope)
     flags = ["closure_mismatch"] if work.completion_check.closure_mismatch else []
     for reason, items in scope.verdict.obstacles.items():
-        if items:  # The first has another name here, which codex-agent-mem gave it.
+        if items:  # codex-agent-mem's scope guard has its own name for open pending items.
             flags.append("pending_work_open" if reason == "pending_items_open" else reason)
     must_not_drop = [item.summary for item in scope.state.work]
     return ScopeGuard(**asdict(work), must_not_drop=must_not_drop, conflict_flags=flags)

@@ -120,7 +120,7 @@ class TurnInProject(WholeTurn, kw_only=True):
 
 @operation()
 def timeline_turns(call: Call, arguments: TimelinePage) -> Listing[TurnInProject]:
-    """Of all sessions, latest first."""
+    """Turns across all sessions, latest first."""
     asked = {project.id: project for project in projects_asked(call, arguments)}
     before = clock.parse(arguments.until) if arguments.until else 2**62
     limit, offset = arguments.limit, arguments.offset
@@ -139,7 +139,7 @@ def timeline_turns(call: Call, arguments: TimelinePage) -> Listing[TurnInProject
 
 
 class InTurn(tool.Get, kw_only=True):
-    said: tuple[Part, int, int] | None = None  # Where a sentence stands in it.
+    said: tuple[Part, int, int] | None = None  # A sentence's part and range in the turn.
 
 
 class Sentence(Result):
@@ -181,7 +181,7 @@ def stored_hosts(call: Call, arguments: tool.Nothing) -> LatestTurns:
 
 class ExplainedPolicy(ListedPolicy):
     inherited_from: str | None
-    match_count: int  # Of open items.
+    match_count: int  # How many open items it matches.
     has_default_scope: bool
 
 

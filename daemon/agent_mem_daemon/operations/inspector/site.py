@@ -62,7 +62,7 @@ class Names(Result):
 
 @operation(catches_up=False)
 def project_keys(call: Call, arguments: tool.Nothing) -> Names:
-    """In the order of `list_projects`, without working out each project's state."""
+    """The keys in the order of `list_projects`, without working out each project's state."""
     latest = {p.key: timeline.latest_time(call.store, p.id) for p in projects.every(call.store)}
     keys = sorted(filter(latest.get, latest), key=lambda key: -latest[key])
     stored = (host for host, _ in sessions.latest_by_host(call.store))
@@ -79,7 +79,7 @@ class Prefixes(Result):
 
 @operation(catches_up=False)
 def query_prefixes(call: Call, arguments: Query) -> Prefixes:
-    """A pair of characters that straddles two Japanese words would mark a part of each."""
+    """The prefixes to highlight. Japanese is split first, so that no pair spans two words."""
     query = unicodedata.normalize("NFKC", arguments.query)
     terms = read_query(_KATAKANA_OR_PARTICLE.sub(" ", query)).terms
     whole = [word for word in _KATAKANA_OR_PARTICLE.findall(query) if len(word) > 1]

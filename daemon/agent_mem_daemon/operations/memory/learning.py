@@ -17,7 +17,7 @@ from agent_mem_daemon.views.view import View
 from agent_mem_daemon.views.wishes import Wish, Wishes
 from agent_mem_protocol import arguments as tool
 
-_SENTENCES_READ = 5000  # The latest.
+_SENTENCES_READ = 5000  # Only the latest this many are read.
 _PAGE_CHARS = 15_000
 _TOOL_PAGE_BYTES = 18_500  # Some hosts show only a preview of a larger answer.
 _KNOWN_CHARS = 1500
@@ -27,7 +27,7 @@ _LEGEND = "Best first. (3×) counts the sessions with a like sentence."
 
 
 class _Run(NamedTuple):
-    """What each page that is handed out records, beside its ids."""
+    """One run of `learn`. It is recorded with the ids of each page that is handed out."""
 
     number: int
     first: int  # The earliest run whose pages count as read.
@@ -36,8 +36,8 @@ class _Run(NamedTuple):
 
 
 class Learn(tool.InProject, kw_only=True):
-    again: bool = False  # Also what earlier runs showed.
-    is_shown: bool = True  # If not, the page only tells whether there is anything to read.
+    again: bool = False  # Include sentences that earlier runs showed.
+    is_shown: bool = True  # False only checks for unread sentences, and marks none as read.
 
 
 class UserWords(Result):
@@ -48,7 +48,7 @@ class UserWords(Result):
 
 @operation()
 def learn(call: Call, arguments: Learn) -> UserWords:
-    """The first page. It is for a prompt that is pasted, and so need not fit a tool's answer."""
+    """The first page. It goes into a prompt, and so may be larger than a tool's answer."""
     view = view_of(call, call.project(arguments.project_key))
     return _page(call, view, 0, 4 * _PAGE_CHARS, arguments)
 
@@ -86,7 +86,7 @@ def _page(call: Call, view: View, offset: int, most_bytes: int, asked: Learn) ->
 
 
 def _run(view: View, said: list[Item], last: _Run | None, offset: int, again: bool) -> _Run:
-    """A run that saved nothing, with nothing typed since, may have broken off. It starts over."""
+    """The current run. The last is repeated if it saved nothing and nothing was typed since."""
     statuses: tuple[Status, ...] = ("open", "superseded", "dismissed", "dropped")
     newest = max((item.created_at for item in said), default=0)
     rule_count = sum(view.count(status, ["constraint"]) for status in statuses)
@@ -97,7 +97,7 @@ def _run(view: View, said: list[Item], last: _Run | None, offset: int, again: bo
 
 
 def _unread(said: list[Item], read: set[int]) -> list[Wish]:
-    """Each sentence once. One that the user has said again since it was read is news."""
+    """The unread sentences, once each. One repeated after it was read counts as unread."""
     found: dict[str, Wish] = {}
     latest_read = max((item.created_at for item in said if item.id in read), default=0)
     old = {identity(item.summary) for item in said if item.id in read}

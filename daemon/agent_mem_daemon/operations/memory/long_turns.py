@@ -27,7 +27,7 @@ class OpenedTurn(WholeTurn, kw_only=True):
     previous_id: int | None
     next_id: int | None
     items: list[ItemInTurn]
-    next_offset: int | None = None  # If it was abridged: where `offset` reads on.
+    next_offset: int | None = None  # If it was abridged, the `offset` to read on from.
     omitted: dict[str, int] = {}  # How many characters or entries of each key were left out.
 
 

@@ -35,7 +35,7 @@ from agent_mem_daemon.store.tables import acts, items, sessions, turns
 from agent_mem_protocol import arguments as tool
 from agent_mem_protocol.errors import Refusal
 
-_TURNS_SEARCHED = 6  # For a session's last reply.
+_TURNS_SEARCHED = 6  # How many of a session's turns are searched for its last reply.
 
 
 @operation()

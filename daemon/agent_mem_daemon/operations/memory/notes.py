@@ -95,7 +95,7 @@ def _create(call: Call, project: Project, arguments: tool.Note) -> NoteCreated:
 
 
 def _ground(call: Call, project: Project, note: Note, quote: str) -> int:
-    """The anchor of the user's words that a lesson rests on."""
+    """Checks that the user typed a lesson's quote, and returns the id of its anchor."""
     if note.type != "constraint":
         raise Refusal('`quote` is for a lesson: give type "constraint", or leave it out')
     mask = Mask.of(view_of(call, project))
@@ -115,7 +115,7 @@ def _ground(call: Call, project: Project, note: Note, quote: str) -> int:
 
 
 def _same_open_note(call: Call, project: Project, note: Note, branch: str | None) -> Act | None:
-    """Saying the same thing again makes no second item."""
+    """An identical open note, if there is one, so that repeating a note makes no second item."""
     for act in acts.same_notes(call.store, project.id, note):
         wait_for_fold(call, project)
         found = items.get(call.store, act.id)
@@ -171,7 +171,7 @@ def mem_item_update(call: Call, arguments: tool.ItemUpdate) -> ItemsUpdated:
 
 
 def _quotes_of(call: Call, stored: turns.StoredTurn, arguments: tool.ItemUpdate) -> dict[int, str]:
-    """Ids for the turn's sentences that hold the quote, or for all of it, each with its words."""
+    """Anchor ids and texts for the turn's sentences that hold the quote, or for the whole turn."""
     if arguments.status not in ("dismissed", "open"):
         raise Refusal(
             f"{stored.id} is a turn, not an item. It can be dismissed from packs, or opened again; "
@@ -225,7 +225,7 @@ def undo(call: Call, arguments: UndoAct) -> Undone:
         )
     if act.author == "user" and call.caller.author != "user":
         raise Refusal(f"{act.id} was the user's doing, so only the user can undo it")
-    # Open work that was kept from pruned turns has their times, and was no one call.
+    # A note kept from a pruned turn shares only its time with other acts, so it is undone alone.
     is_kept = isinstance(act.body, Note) and act.body.basis != "stated"
     parts = [act] if is_kept else acts.made_with(call.store, act)
     for part in reversed(parts):

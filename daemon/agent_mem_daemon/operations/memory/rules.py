@@ -28,7 +28,7 @@ class Rule(ShortItem, kw_only=True):
     kind: str  # `rule` or `lesson`.
     project_key: str
     everywhere: bool
-    quote: str = ""  # The user's words that it rests on. A rule from a prompt is its own.
+    quote: str = ""  # The user's words behind it. Empty if `summary` is those words.
 
 
 def _listed(call: Call, item: Item, project_key: str) -> Rule:
@@ -55,7 +55,7 @@ def in_force(call: Call, view: View) -> list[tuple[Item, str]]:
 
 @operation()
 def list_rules(call: Call, arguments: tool.InProject) -> Listing[Rule]:
-    """Outside any project, those that hold everywhere."""
+    """The rules and lessons in force. Outside any project, only those that hold everywhere."""
     is_in_one = arguments.project_key or call.own
     everywhere = projects.by_uid(call.store, projects.EVERYWHERE)
     project = call.project(arguments.project_key) if is_in_one else everywhere
@@ -79,7 +79,7 @@ class Confirmed(Result):
 
 @operation(writes=True)
 def confirm_rules(call: Call, arguments: Confirm) -> Listing[Confirmed]:
-    """Each becomes a rule that the user stated, under a new id, and outlasts its source."""
+    """Restates each item as a rule of the user's, with a new id, so that it outlasts its source."""
     if call.caller.author != "user":
         raise Refusal("only the user can confirm a rule, in a terminal of their own")
     chosen = [
@@ -120,8 +120,8 @@ class Saying(Result):
 class ListedWish(Result):
     id: int
     summary: str
-    sessions: int  # In which the user said it.
-    sayings: list[Saying]  # It, then the sentences like it.
+    sessions: int  # In how many sessions the user said it.
+    sayings: list[Saying]  # The sentence itself, then those like it.
 
 
 @operation()

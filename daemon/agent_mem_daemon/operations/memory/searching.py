@@ -47,7 +47,7 @@ from agent_mem_protocol.repository import canonical, is_within, locate
 
 _CANDIDATES_WHEN_FILTERING = 200
 _CHARS_A_HIT = 600  # So the default ten take 6,000.
-_PASSAGE_CHARS = (1000, 900, 600)  # For the best hits. Each later one gets the next.
+_PASSAGE_CHARS = (1000, 900, 600)  # For the three best hits.
 _LATER_PASSAGE_CHARS = 300
 _LEAST_A_HIT = 330
 
@@ -150,12 +150,12 @@ def _ranked(
         if arguments.file:
             scopes.append(file_history.condition(*_file_in(call, project, arguments.file)))
         found += ranking.rank(call.store, project.id, query, scopes, wanted)
-    # A word weighs more in a larger project, so across projects the words matched come first.
+    # Scores from different projects do not compare, so sort first by the words matched.
     return sorted(found, key=lambda each: (-len(each.held) * (len(searched) > 1), -each.score))
 
 
 def _file_in(call: Call, project: Project, given: str) -> tuple[str, PathHistory]:
-    """An agent names a path from the top of the project or from its own folder, or in full."""
+    """The path from the project's top, and its history. `given` may be absolute or relative."""
     place, path = call.place(project), given.strip().replace("\\", "/")
     if place and call.caller.cwd and not os.path.lexists(os.path.join(place.top, path)):
         beside = os.path.join(call.caller.cwd, path)
@@ -178,7 +178,7 @@ def _file_in(call: Call, project: Project, given: str) -> tuple[str, PathHistory
 def _changing(
     call: Call, searched: list[Project], given: str, since: int
 ) -> Iterator[turns.StoredTurn]:
-    """Latest first."""
+    """The turns that changed the path, latest first."""
 
     def of(project: Project, path: str, history: PathHistory) -> Iterator[turns.StoredTurn]:
         ids = file_history.turn_ids(call.store, project.id, path, history, since)
@@ -195,7 +195,7 @@ def _status(item: Item) -> str:
 def _entries(
     hits: list[Hit], searched: dict[int, Project], with_files: bool
 ) -> Iterator[SearchHit]:
-    """The best get the most room, and each leaves enough for those after it."""
+    """The hits as results. The best get the most room, and each leaves enough for the rest."""
 
     def size(entry: SearchHit) -> int:
         return sum(len(line) + 1 for line in hit_lines(msgspec.to_builtins(entry), True))
@@ -238,7 +238,7 @@ def _commits(stored: turns.StoredTurn) -> list[str]:
 def latest_turns(
     call: Call, asked: list[Project], path: str, most: int, since: int = 0, before: int = 2**62
 ) -> list[turns.StoredTurn]:
-    """With a path, those that changed it."""
+    """The latest turns of these projects, or with a path only those that changed it."""
     for project in asked:
         wait_for_fold(call, project)  # After an upgrade, the fold also renews the index.
     found: Iterator[turns.StoredTurn]

@@ -41,7 +41,7 @@ class Imported(Tally, kw_only=True):
 async def import_files(
     service: Service, caller: Caller, arguments: Files, _: str | None
 ) -> Imported:
-    """As with `ingest`, the caller ends with `settle`."""
+    """Imports the files. As after `ingest`, the caller must then call `settle`."""
     tally, transcripts, folder = Tally(), [], arguments.folder
     errors: dict[str, Exception] = {}
     for path, host in arguments.files:
@@ -72,7 +72,7 @@ def _kind_of(path: str) -> str | None:
         first_lines = [read_line(file)[0] or b"" for _ in range(_LINES_SNIFFED)]
     if exchange.FORMAT.encode() in start:
         return "export"
-    if start.startswith(b"SQLite format 3"):  # Its tables may be described anywhere in it.
+    if start.startswith(b"SQLite format 3"):  # A database is recognised by its tables.
         tables = tables_of(Path(path))
         hosts = [host for host in HOSTS.values() if host.recognises_tables(tables)]
         hosts += (host for host in HOSTS.values() if host.is_database(path))

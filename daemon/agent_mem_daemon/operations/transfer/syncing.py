@@ -46,8 +46,8 @@ class Join(Struct):
 
 class Offer(Struct):
     folder: str
-    is_limited: bool  # Otherwise every later project leaves too.
-    project_keys: list[str]  # Those that leave this machine.
+    is_limited: bool  # If false, projects made later are synced too.
+    project_keys: list[str]  # The projects that this machine will send.
 
 
 @operation(writes=True)
@@ -99,7 +99,7 @@ class MachineStatus(Struct):
     name: str
     is_this: bool
     last_heard_at: str  # When it last wrote, by its own clock.
-    clock_ahead_minutes: int  # At least. 0 unless it wrote in our future.
+    clock_ahead_minutes: int  # A lower bound. 0 unless its last write is dated in our future.
 
 
 class FileStatus(Struct):
@@ -117,9 +117,9 @@ class Status(Struct, kw_only=True):
     project_keys: list[str] = []
     machines: list[MachineStatus] = []
     unsent: int = 0  # Turns and acts.
-    kept_out: int = 0  # By this machine's exclusions, pauses and older cutoffs.
+    kept_out: int = 0  # Records refused by this machine's exclusions, pauses and cutoffs.
     segment_count: int = 0
-    files: list[FileStatus] = []  # Those that could not be taken in.
+    files: list[FileStatus] = []  # The files that could not be read.
 
 
 @operation()
@@ -168,7 +168,7 @@ def _machine(header: records.Header, own_id: str) -> MachineStatus:
 
 
 class Now(Struct):
-    is_routine: bool = False  # The daemon's own, which leaves for later what can wait.
+    is_routine: bool = False  # A background round, which puts off what can wait.
 
 
 class Synced(Struct):
