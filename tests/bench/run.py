@@ -25,7 +25,7 @@ from workbench import SCALES, Bench  # noqa: E402
 
 # Each is a module with a function `measure(bench)` that yields rows.
 USUAL = ("startup", "footprint", "search", "notes", "packs", "imports", "breadth", "idle")
-ON_REQUEST = ("million",)
+ON_REQUEST = ("million", "syncing")
 _SECONDS_TO_UNWIND = 5
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from support.platforms import linux_only
 
-MEASURES = "startup,footprint,search,notes,packs,imports,breadth,idle,million"
+MEASURES = "startup,footprint,search,notes,packs,imports,breadth,idle,million,syncing"
 
 
 @linux_only
