@@ -2,7 +2,7 @@
 
     tests/rig/isolate.sh python tests/bench/syncthing.py PATH_OF_SYNCTHING
 
-It was written for Syncthing 2, as conda-forge has it. Nobody runs `sync now`: the daemons do it all.
+It is for Syncthing 2, as conda-forge has it. Nobody runs `sync now`: the daemons do it all.
 """
 
 import socket

@@ -1,6 +1,7 @@
 """The commands, and the daemon that syncs by itself."""
 
 import stat
+import subprocess
 import sys
 import time
 from pathlib import Path
@@ -29,6 +30,13 @@ def sync(user, *argv, stdin="", check=True):
     return done.stdout + done.stderr
 
 
+def wait_for(holds):
+    deadline = time.monotonic() + 120
+    while not holds():
+        assert time.monotonic() < deadline
+        time.sleep(0.2)
+
+
 def test_setup_says_what_will_leave_and_waits_for_a_yes(user, shop, shared):
     user.say(shop, "Add refunds.")
     user.say(user.project("blog"), "Write a post.")
@@ -39,7 +47,7 @@ def test_setup_says_what_will_leave_and_waits_for_a_yes(user, shop, shared):
 
 
 def test_a_folder_that_is_missing_or_holds_a_sync_starts_none(user, other, shared):
-    assert "is missing" in sync(user, "setup", shared / "typo", "--yes", check=False)
+    assert "is missing" in sync(user, "setup", shared / "typo" / "sync", "--yes", check=False)
     sync(user, "setup", shared, "--yes")
     assert "already holds a sync" in sync(other, "setup", shared, "--yes", check=False)
     assert other.json("sync", "status")["state"] == "off"
@@ -107,7 +115,41 @@ def test_the_daemons_sync_by_themselves_and_only_then_load_the_library(user, oth
     assert sys.platform != "linux" or has_library()
     sync(other, "join", shared, "--yes", stdin=sync(user, "key"))
     user.say(shop, "Add refunds.")
-    deadline = time.monotonic() + 120
-    while not other.json("search", "--project", "shop", "refunds")["items"]:
-        assert time.monotonic() < deadline
-        time.sleep(0.5)
+    wait_for(lambda: other.json("search", "--project", "shop", "refunds")["items"])
+
+
+_HANGING_DAEMON = """
+import os, pathlib, sys, threading
+from agent_mem_daemon.server.daemon import run
+
+def listdir(path, plain=os.listdir):
+    if str(path).endswith("agent-mem-sync"):
+        pathlib.Path("~/stuck").expanduser().touch()
+        threading.Event().wait()
+    return plain(path)
+
+os.listdir = listdir
+sys.exit(run(sys.argv[1], False))
+"""
+
+
+@pytest.mark.processes
+def test_a_hanging_folder_does_not_keep_the_daemon_from_stopping(user, shared):
+    sync(user, "setup", shared, "--yes")
+    user.run("agent-mem-daemon", "stop")
+    command = [sys.executable, "-c", _HANGING_DAEMON, user.data]
+    with subprocess.Popen(command, env=user.env, stderr=subprocess.DEVNULL) as daemon:
+        try:
+            wait_for((user.home / "stuck").exists)
+            user.run("agent-mem-daemon", "stop")
+            assert daemon.wait(60) == 0
+        finally:
+            daemon.kill()
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="it has no such modes")
+@pytest.mark.processes
+def test_the_files_are_as_open_to_others_as_their_folder(user, shared):
+    shared.chmod(0o770)
+    sync(user, "setup", shared, "--yes")
+    assert sorted(stat.S_IMODE(path.stat().st_mode) for path in shared.rglob("*")) == [0o660, 0o770]

@@ -89,6 +89,7 @@ class Run:
     def __init__(self, everyone, chance):
         self.everyone, self.chance = everyone, chance
         self.words, self.forgotten, self.growing = [], set(), []
+        self.in_blog = set()
 
     def _word(self):
         self.words.append(f"zq{len(self.words):03}word")
@@ -106,6 +107,7 @@ class Run:
             [[], [edited("a.py"), ran("pytest")], [ran("pytest", "1 failed", 1)]]
         )
         project = chance.choice(["shop", "shop", "blog"])
+        self.in_blog |= {word} if project == "blog" else set()
         machine.say(prompt.format(word), reply.format(word), *events, project=project)
 
     def begin(self, machine):
@@ -164,10 +166,17 @@ class Run:
             machine.call("forget_words", words=[word])
             self.forgotten.add(word)
 
+    def forget_blog(self, machine):
+        """Also what this machine has not heard of."""
+        machine.sync()
+        machine.call("forget_history", project_key="blog")
+        self.forgotten |= self.in_blog
+
     def step(self, courier):
         machine = self.chance.choice(self.everyone)
         work = [self.say] * 5 + [self.mark] * 4 + [self.note] * 3 + [self.begin, self.finish]
         work += [self.govern, self.snapshot, self.forget_turn, self.forget_note, self.forget_word]
+        work += [self.forget_blog] * (self.chance.random() < 0.4)
         with suppress(Refusal):  # Such as a mark that does not apply.
             self.chance.choice(work)(machine)
         if self.chance.random() < 0.7:

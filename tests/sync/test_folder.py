@@ -129,9 +129,12 @@ def test_a_write_that_fails_is_made_again(a, b, monkeypatch):
     event = a.say("Add refunds.", "")
     a.sync()
     a.memory.ingest({**event, "assistant_message": "Added."})
-    with monkeypatch.context() as disk, pytest.raises(Refusal, match="No space"):
+    with monkeypatch.context() as disk:
         disk.setattr(os, "fsync", full)
-        a.sync()
+        for _ in range(6):
+            with pytest.raises(Refusal, match="No space"):
+                a.sync()
+    assert a.call("sync_status")["segment_count"] <= 5 and list(a.files.glob(".*")) == []
     assert "Add refunds." in a.folder_text()
     sync(a, b)
     assert [stored.turn.reply for stored in b.turns()] == ["Added."]

@@ -125,6 +125,16 @@ def test_a_forgotten_project_goes_with_its_name_and_what_was_never_sent(a, b):
     assert a.prompts() == ["A fresh start."]
 
 
+def test_a_project_is_forgotten_where_its_machines_never_heard_of_each_other(a, b):
+    a.say("Add refunds.")
+    a.sync()
+    a.call("forget_history", project_key="shop")
+    a.sync()
+    b.say("Before it was forgotten.", at=1_700_000_000_000)
+    sync(b, a)
+    assert a.prompts() == b.prompts() == []
+
+
 def test_a_forgotten_project_takes_no_other_projects_event_of_the_same_ids(a, b, newcomer):
     for project in ("shop", "blog"):
         a.say(f"In {project}.", project=project, session_id="s", turn_id="1")

@@ -1,5 +1,6 @@
 """What may leave a machine, and what may enter one."""
 
+import os
 from datetime import UTC, datetime
 
 import pytest
@@ -110,3 +111,26 @@ def test_the_receivers_pause_keeps_out_that_time_there_only(a, b):
     assert b.prompts() == ["Before the pause."] and "Pangolin" not in b.stored_text()
     assert len(a.turns()) == 2
     assert [line for line in a.folder_records() if line["type"] == "erasure"] == []
+
+
+def test_what_a_receiver_kept_out_is_not_lost_when_it_sends_the_turn_on(a, b, newcomer, clones):
+    b.configure(f'[capture]\nexclude = ["{clones[1] / "vault"}"]\n')
+    a.say("Tidy Pangolin up.", "Done.", edited("vault/x.py"), edited("a.py"), project=clones[0])
+    sync(a, b)
+    b.call("forget_words", words=["Pangolin"])
+    sync(b, a, b, a)
+    assert [len(machine.turns()[0].turn.events) for machine in (a, b, newcomer())] == [2, 1, 2]
+    files = set(a.files.iterdir())
+    sync(a, b)
+    assert set(a.files.iterdir()) == files and "Pangolin" not in a.folder_text()
+
+
+def test_a_later_exclusion_takes_nothing_that_is_stored(a, b, clones):
+    a.say("Tidy up.", "Done.", edited("vault/x.py"), edited("a.py"), project=clones[0])
+    sync(a, b)
+    for machine in (a, b):
+        machine.configure(f'[capture]\nexclude = ["{clones[1] / "vault"}"]\n')
+    for path in a.files.iterdir():
+        os.utime(path, (0, 0))
+    sync(a, b)
+    assert [len(machine.turns()[0].turn.events) for machine in (a, b)] == [2, 2]

@@ -199,4 +199,14 @@ def test_the_files_of_machines_that_are_gone_are_merged_too(a, newcomer, time_of
     time_of_day.offset = 40 * clock.DAY
     a.sync()
     assert len(list(a.files.iterdir())) == 1
+    a.sync()
+    assert len(a.call("sync_status")["machines"]) == 1
     assert len(newcomer().turns()) == 3
+
+
+def test_a_policy_that_names_another_projects_item_leaves_it_there(a):
+    a.say("Write a post.", "Pending: add a feed", project="blog")
+    a.say("Add refunds.")
+    rule = {"selector": {"ids": [a.item("add a feed").id]}}
+    a.call("mem_policy_add", project_key="shop", policy_kind="never_archive", rule=rule)
+    assert a.call("mem_open_work", project_key="blog")["pending_items"]

@@ -148,3 +148,14 @@ def test_without_git_no_pass_from_elsewhere_counts(a, b):
     sync(a, b)
     assert not b.call("mem_completion_check", project_key="shop")["done"]
     assert "may not be here" in b.call("mem_context_pack", project_key="shop")["text"]
+
+
+def test_the_board_names_the_machine_and_continue_offers_no_folder_there(desks):
+    here, there = desks
+    here.git("checkout", "-qb", "refunds")
+    here.work(reply="Shall I round the tax?")
+    there.work()
+    sync(here, there)
+    waiting, own = there.call("board")["items"]
+    assert (waiting["branch"], waiting["folder"], "machine" in waiting) == ("refunds", None, True)
+    assert "machine" not in own and there.call("unfinished_elsewhere")["items"] == []

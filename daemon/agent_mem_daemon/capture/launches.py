@@ -97,7 +97,8 @@ def note_launches(store: Store, parent: turns.StoredTurn) -> set[int]:
         turns.note_launch(store, parent, launch.host, launch.at)
         span = (launch.at - turns.CLOCK_SLACK, launch.at + _WITH_ITS_WORDS)
         for stored in turns.begun_between(store, launch.host, *span):
-            if stored.session_id != parent.session_id and launch.started(store, stored.turn):
+            is_another = stored.session_id != parent.session_id and not stored.turn.elsewhere
+            if is_another and launch.started(store, stored.turn):
                 turns.rewrite(store, stored, stored._replace(turn=stored.turn.as_agents_run()))
                 changed.add(stored.project_id)
     return changed

@@ -16,6 +16,7 @@ from agent_mem_protocol.repository import Place, locate, read_line
 STATUS_SECONDS = 2
 _MOST_FILES = 1000  # The most files whose modification times are read.
 _RECENT_COMMITS = 20
+_HISTORY_SEARCHED = 5000
 _FIELDS_BEFORE_PATH = {"1": 8, "u": 10, "?": 1}
 _OPERATIONS = {
     "rebase-merge": "rebase",
@@ -115,12 +116,10 @@ def look_from(place: Place, branch: str | None) -> Checkout:
 
 @lru_cache(maxsize=64)
 def lacking(folder: str, head: str, commits: frozenset[str]) -> frozenset[str]:
-    """The commits that are not in `head`'s history."""
-    return frozenset(
-        commit
-        for commit in commits - {head}
-        if answer(folder, "merge-base", head, commit) != commit
-    )
+    """Git is not asked for them by name, since a partial clone would fetch the missing ones."""
+    others = commits - {head}
+    history = answer(folder, "rev-list", f"-n{_HISTORY_SEARCHED}", head, "--") if others else ""
+    return others.difference(history.split())
 
 
 def branch_of(place: Place) -> str | None:

@@ -79,14 +79,15 @@ class Upkeep:
 
     async def _sync(self) -> None:
         service = self._service
+        await anyio.sleep(1)
         while True:
             if not (service.home / membership.FILE_NAME).exists():
                 await service.sync.turned_on.wait()
                 await anyio.sleep(engine.ROUTINE_SECONDS)
             try:
                 await service.call("sync_now", {"is_routine": True}, PERSON)
-            except Refusal:
-                pass  # `sync status` and `doctor` tell of it.
+            except Refusal:  # `sync status` and `doctor` tell of it.
+                await anyio.sleep(engine.AFTER_A_REFUSAL_SECONDS)
             except Exception:
                 log.exception("sync failed")
                 await anyio.sleep(engine.AFTER_A_FAULT_SECONDS)

@@ -21,6 +21,7 @@ from agent_mem_daemon.sync.segments import Key, Unusable
 from agent_mem_protocol.errors import Refusal
 
 ROUTINE_SECONDS = 5
+AFTER_A_REFUSAL_SECONDS = 25
 AFTER_A_FAULT_SECONDS = 300
 _BETWEEN_FILES_SECONDS = 15  # A turn in progress changes all the time.
 _BETWEEN_LOOKS_SECONDS = 300  # For a commit that no turn shows.
@@ -109,7 +110,7 @@ class Engine:
     async def _round(self, joined: Membership, is_routine: bool) -> Round:
         shared, config = self.folder_in(joined.folder), self._config.current().capture
         this = Round(joined, shared, self._home, self._database, self._writer, config)
-        await this.receive()
+        await this.receive(self.troubles if is_routine else [])
         if not is_routine:
             await this.send(looks_back=30 * clock.DAY)
         elif await self._may_send():

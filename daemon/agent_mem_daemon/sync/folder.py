@@ -43,13 +43,24 @@ def looks(files: list[File]) -> str:
     return repr(sorted(map(tuple, files)))
 
 
+def _open_like_parent(path: Path, bits: int) -> None:
+    """The daemon's umask would shut out a sync tool or a container that runs as another user."""
+    with suppress(OSError):
+        path.chmod(path.parent.stat().st_mode & bits)
+
+
 class Folder:
     def __init__(self, path: str) -> None:
         self.path = Path(path)
         self._busy = threading.Lock()
 
     async def create(self) -> None:
-        await self._do(lambda: self.path.mkdir(exist_ok=True))
+        def create() -> None:
+            self.path.parent.mkdir(exist_ok=True)
+            self.path.mkdir(exist_ok=True)
+            _open_like_parent(self.path, 0o7777)
+
+        await self._do(create)
 
     async def listing(self) -> dict[str, list[File]]:
         """Each segment's files, the one with its plain name first."""
@@ -97,14 +108,15 @@ class Folder:
     async def write(self, key: Key, name: str, text: bytes) -> File:
         def write() -> File:
             path = self.path / f"{name}.seg"
-            draft = path.with_name(f".{path.name}.tmp")
-            with open(draft, "xb") as file:
-                file.write(segments.seal(key, text))
-                file.flush()
-                os.fsync(file.fileno())
-            with suppress(OSError):  # The sync tool, or a container, may run as another user.
-                draft.chmod(0o644)
-            status = draft.replace(path).stat()
+            try:
+                with open(draft := path.with_name(f".{path.name}.tmp"), "xb") as file:
+                    file.write(segments.seal(key, text))
+                    file.flush()
+                    os.fsync(file.fileno())
+                _open_like_parent(draft, 0o666)
+                status = draft.replace(path).stat()
+            finally:
+                draft.unlink(missing_ok=True)
             return File(path.name, status.st_size, status.st_mtime_ns)
 
         return await self._do(write)

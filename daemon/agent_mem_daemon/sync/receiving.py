@@ -18,7 +18,7 @@ from agent_mem_daemon.config import CaptureConfig
 from agent_mem_daemon.git import identity
 from agent_mem_daemon.model.acts import Act, Note
 from agent_mem_daemon.model.paths import working_tree
-from agent_mem_daemon.model.turns import Turn
+from agent_mem_daemon.model.turns import Turn, texts
 from agent_mem_daemon.store.connection import Store, as_json
 from agent_mem_daemon.store.machine import machine_id
 from agent_mem_daemon.store.tables import acts, erasures, projects, sessions, sync_log, turns
@@ -125,9 +125,9 @@ class Receiver:
         erasure = erasures.Erasure(
             line.key, project.id if project else owner, line.length, line.digest, line.clue, line.at
         )
-        if not (home := sync_log.segment(store, erasures.segment_of(store, erasure))):
+        if not (home := erasures.segment_of(store, erasure)):
             erasing.adopt(store, erasure)
-        if self._is_after(home):
+        if self._is_after(store, home):
             erasures.place(store, erasure, self._segment.id)
 
     def _take_turn(self, intake: Intake, record: TurnRecord) -> None:
@@ -143,22 +143,45 @@ class Receiver:
         known = self._known_turn(store, record, project)
         if not (turn := self._screened(store, project, replace(record, turn=left), known)):
             return
-        copy = sync_log.copy_of(store, known.id) if known else Copy()
-        if known and not self._replaces(store, turn, record.stamp, known.turn, copy):
+        if known:
+            self._merge_turn(intake, project, known, replace(record, turn=left), turn)
+        else:
+            turn_id = sync_log.claim_id(store, turns.key_of(turn), project.id)
+            turns.add(store, turn_id, project.id, record.origin, turn, self._held)
+            sync_log.place(store, turn_id, Copy(record.stamp, self._segment.id))
+            intake.outcomes["added"] += 1
+
+    def _merge_turn(
+        self,
+        intake: Intake,
+        project: Project,
+        known: turns.StoredTurn,
+        record: TurnRecord,
+        turn: Turn,
+    ) -> None:
+        """`turn` is the record's, as this machine may keep it."""
+        store, held = intake.store, known.turn
+        copy = sync_log.copy_of(store, known.id)
+        is_changed_here = copy.segment is None and not held.elsewhere and held != turn
+        ours = (held.active_at, held.ended, sync_log.NEVER if is_changed_here else copy.stamp)
+        theirs = (turn.active_at, turn.ended, record.stamp)
+        if theirs < ours or (theirs == ours and not self._is_after(store, copy.segment)):
             retire_in_time(store, self._segment, self._machine)
             return
-        turn_id = known.id if known else sync_log.claim_id(store, turns.key_of(turn), project.id)
-        self._leave_home(store, turn_id, copy)
-        if known and known.turn.session != turn.session:  # A fork kept what was rewound.
-            turns.delete(store, known)
-            known = None
-        if not known:
-            turns.add(store, turn_id, project.id, record.origin, turn, self._held)
-            intake.outcomes["added"] += 1
-        elif known.turn != turn:
-            turns.rewrite(store, known, known._replace(turn=turn, origin=record.origin))
+        self._leave_home(store, known.id, copy)
+        # Copies of one version differ only by what some machine kept out.
+        if turn != held and (theirs > ours or _size(turn) > _size(held)):
             intake.outcomes["updated"] += 1
-        sync_log.place(store, turn_id, Copy(record.stamp, self._segment.id))
+            if turn.session == held.session:
+                turns.rewrite(store, known, known._replace(turn=turn, origin=record.origin))
+            else:  # A fork has kept what was rewound.
+                turns.delete(store, known)
+                turns.add(store, known.id, known.project_id, record.origin, turn, self._held)
+        sync_log.place(store, known.id, Copy(record.stamp, self._segment.id))
+        if theirs == ours and not held.elsewhere:
+            whole = erasing.left_of_turn(store, project, known.origin, held)
+            if whole and _size(whole) > _size(record.turn):
+                sync_log.changed(store, known.project_id, known.id)
 
     def _known_turn(
         self, store: Store, record: TurnRecord, project: Project
@@ -195,17 +218,9 @@ class Receiver:
             return replace(screened.turn, machine=machine_id(store.home), elsewhere="")
         return screened.turn
 
-    def _replaces(self, store: Store, turn: Turn, stamp: int, held: Turn, copy: Copy) -> bool:
-        is_changed_here = copy.segment is None and not held.elsewhere and held != turn
-        ours = (held.active_at, held.ended, sync_log.NEVER if is_changed_here else copy.stamp)
-        theirs = (turn.active_at, turn.ended, stamp)
-        if theirs != ours:
-            return theirs > ours
-        return self._is_after(sync_log.segment(store, copy.segment))
-
-    def _is_after(self, other: Segment | None) -> bool:
+    def _is_after(self, store: Store, segment_id: int | None) -> bool:
         """Of two equal copies, all machines must keep the same."""
-        own = self._segment
+        own, other = self._segment, sync_log.segment(store, segment_id)
         return not other or (own.number, own.name) >= (other.number, other.name)
 
     def _leave_home(self, store: Store, record_id: int, copy: Copy) -> None:
@@ -221,7 +236,7 @@ class Receiver:
             return
         if act_id := acts.id_of(store, act.key):
             copy = sync_log.copy_of(store, act_id)
-            if not self._is_after(sync_log.segment(store, copy.segment)):
+            if not self._is_after(store, copy.segment):
                 retire_in_time(store, self._segment, self._machine)
                 return
             self._leave_home(store, act_id, copy)
@@ -257,6 +272,10 @@ class Receiver:
                 return replace(act, body=clean_act(body))
         self._kept_out += 1
         return None
+
+
+def _size(turn: Turn) -> int:
+    return sum(map(len, texts(turn)))
 
 
 def _namesake(store: Store, line: ProjectLine) -> Project | None:

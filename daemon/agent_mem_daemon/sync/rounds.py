@@ -32,6 +32,7 @@ _SCREENED_BY = "sync_screened_by"
 class Trouble(NamedTuple):
     file: str
     cause: Cause
+    looks: str
 
 
 def leaving(store: Store, uids: tuple[str, ...] | None, config: CaptureConfig) -> list[Project]:
@@ -60,7 +61,8 @@ class Round:
         self.sent = 0
         self.has_read = False
 
-    async def receive(self) -> None:
+    async def receive(self, earlier: list[Trouble]) -> None:
+        """A file that gave `earlier` trouble is not read again until it changes."""
         known = await self._database.run(self._prepare)
         self._listing = await self._folder.listing()
         self._lost = known.keys() - self._listing.keys()
@@ -69,6 +71,9 @@ class Round:
             for name, files in self._listing.items()
             if name not in known or known[name].files != looks(files)
         }
+        still = {trouble.looks: trouble for trouble in earlier if trouble.cause != "unreadable"}
+        for name in [name for name in new if looks(new[name]) in still]:
+            self._note(name, still[looks(new.pop(name))].cause, name in known)
         if new:
             await self._read(new, known)
         if lost := [known[name] for name in self._lost if known[name].retire_at == sync_log.NEVER]:
@@ -95,11 +100,7 @@ class Round:
             try:
                 content = await self._folder.read(self._key, files)
             except Unusable as failure:
-                if name in known and files[0].name.endswith(PLACEHOLDER):
-                    continue
-                self.troubles.append(Trouble(files[0].name, failure.cause))
-                if name in known and failure.cause in ("incomplete", "damaged", "other_key"):
-                    self._lost.add(name)
+                self._note(name, failure.cause, name in known)
                 continue
             receiver = Receiver(name, self._machine.id, self._config, excluded, held)
             await self._writer.take_steps(receiver.steps(content), self.received, held)
@@ -114,6 +115,14 @@ class Round:
         for project_id in await self._database.read(sync_log.shared) if held and taken else ():
             while not await self._database.run(partial(timeline.release, project_id=project_id)):
                 pass
+
+    def _note(self, name: str, cause: Cause, was_read: bool) -> None:
+        files = self._listing[name]
+        if was_read and files[0].name.endswith(PLACEHOLDER):
+            return
+        self.troubles.append(Trouble(files[0].name, cause, looks(files)))
+        if was_read and cause in ("incomplete", "damaged", "other_key"):
+            self._lost.add(name)
 
     def _replace(self, store: Store, lost: list[Segment]) -> None:
         for segment in lost:
@@ -139,6 +148,10 @@ class Round:
 
     def _retired(self, store: Store) -> list[Segment]:
         """Another machine's segment stays if it holds records that this one could not send."""
+        for segment in sync_log.segments(store, "files = '' AND retire_at = 0"):
+            if segment.name not in self._listing and not sending.holds_any(store, segment.id):
+                sync_log.remove_segment(store, segment.id)  # Or each failed write would leave one.
+        sync_log.drop_machines(store, clock.now() - sending.ABANDONED_AFTER)
         for segment in sending.to_merge(store, self._machine.id):
             sync_log.retire(store, segment.id)
         return [
@@ -150,16 +163,18 @@ class Round:
         ]
 
     async def _header(self, looks_back: int) -> tuple[Header, bool]:
-        """And whether it says the same as the last one."""
+        """And whether the last one said the same, within a day."""
         machine, name = self._machine
         headers = await self._database.read(records.machines)
-        seen = earlier = next((h.sightings for h in headers if h.machine == machine), [])
+        last = next((header for header in headers if header.machine == machine), None)
+        seen = earlier = last.sightings if last else []
         if looks_back:
             since = clock.now() - looks_back
             worked = await self._database.read(lambda s: sighting.worked_in(s, machine, since))
             seen = await anyio.to_thread.run_sync(sighting.look_again, worked, earlier)
         is_limited = self._membership.projects is not None
-        return Header(machine, name, 0, 0, is_limited, seen), seen == earlier
+        is_recent = last is not None and abs(clock.now() - last.written_at) < clock.DAY
+        return Header(machine, name, 0, 0, is_limited, seen), is_recent and seen == earlier
 
     def _has_segment(self, retired: list[Segment]) -> Callable[[Store], bool]:
         """Any segment tells the others of this machine, and lets a new one test its key."""

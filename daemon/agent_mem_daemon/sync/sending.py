@@ -20,7 +20,7 @@ from agent_mem_daemon.sync.records import ActRecord, Header, Record, TurnRecord
 FULL_BYTES = 1 << 20
 MOST_SMALL = 16
 _ALWAYS_MERGED = 12
-_ABANDONED_AFTER = 30 * clock.DAY
+ABANDONED_AFTER = 30 * clock.DAY
 _PAGE = 200
 
 
@@ -121,10 +121,14 @@ class _Filling:
 
 def to_merge(store: Store, machine: str) -> list[Segment]:
     """The smallest ones, once there are many. A larger one waits until they add up to it."""
-    since = clock.now() - _ABANDONED_AFTER
-    owners = {machine, *(h.machine for h in records.machines(store) if h.written_at < since)}
-    condition = "size < ? AND NOT kept_out AND files != '' ORDER BY size"
-    small = [s for s in sync_log.segments(store, condition, FULL_BYTES // 2) if s.machine in owners]
+    since = clock.now() - ABANDONED_AFTER
+    silent = {header.machine for header in records.machines(store) if header.written_at < since}
+    small = [
+        each
+        for each in sync_log.segments(store, "size < ? ORDER BY size", FULL_BYTES // 2)
+        if each.files
+        and (each.machine == machine or (each.machine in silent and not each.kept_out))
+    ]
     if len(small) < MOST_SMALL:
         return []
     sums = list(accumulate(segment.size for segment in small))

@@ -1,5 +1,6 @@
 """Looking at this machine's working trees for the others, and finding what they saw."""
 
+import os
 from itertools import islice
 from typing import NamedTuple
 
@@ -48,7 +49,9 @@ def look_again(worked: dict[str, Worked], earlier: list[Sighting]) -> list[Sight
     found = {seen.place: seen for seen in earlier}
     checkouts: dict[Place, Checkout] = {}
     for place, (uid, done) in worked.items():
-        tree, now = locate(done[0].cwd or ""), clock.now()
+        if not os.path.isdir(folder := done[0].cwd or ""):
+            continue
+        tree, now = locate(folder), clock.now()
         checkout = checkouts[tree] = checkouts.get(tree) or look(tree)
         if not (checkout.commit and checkout.is_own(done[0].branch)):
             continue

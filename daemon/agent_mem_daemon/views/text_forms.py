@@ -134,6 +134,7 @@ def _board(result: Json) -> Iterator[str]:
         name = "/".join(filter(None, [row["project_key"], row["branch"]]))
         yield f'{row["state"].replace("_", " "):<8}  {name}  "{row["request"]}"'
         where = [row["host"], f"session {row['session_id']}", at, row["folder"]]
+        where += [f"on {row['machine']}"] if "machine" in row else []
         yield f"{'':<10}{', '.join(filter(None, where))}"
         yield from (f"{'':<10}FAILING #{i['id']} {i['summary']}" for i in row["failed_checks"][:3])
         if shared := row["shared_files"][:_FILES_NAMED]:

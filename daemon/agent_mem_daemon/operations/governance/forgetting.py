@@ -16,12 +16,13 @@ from agent_mem_daemon.operations.table import operation
 from agent_mem_daemon.store.connection import Store
 from agent_mem_daemon.store.erasing import cuts, erasure_file, leftovers, scrubbing
 from agent_mem_daemon.store.erasing.eraser import Eraser
-from agent_mem_daemon.store.tables import erasures, projects, sessions, timeline, turns
+from agent_mem_daemon.store.tables import erasures, projects, sessions, sync_log, timeline, turns
 from agent_mem_protocol import arguments as tool
 from agent_mem_protocol.errors import NotFound, Refusal, Unavailable
 
 _SHORTEST_WORD = 3
 _REMAINS = "The hosts' own transcripts, and any export that you made, still hold this text."
+_SYNCED = " Your other machines erase it when they next sync."
 
 
 class WordLeft(Result):
@@ -63,7 +64,7 @@ async def _forget(
             turns_deleted=eraser.turns_deleted,
             turns_changed=len(eraser.turns_changed),
             acts_deleted=eraser.acts_deleted,
-            note=_REMAINS,
+            note=_REMAINS + _SYNCED * bool(sync_log.membership(call.store)),
         )
 
     result = msgspec.convert(await service.transact_once(caller, job, request_key), Forgotten)

@@ -38,6 +38,7 @@ class BoardRow(Result):
     reasons: list[str]  # The completion check's reasons in that working tree.
     failed_checks: list[ShortItem]
     shared_files: list[str]  # Another line of work has changed these too.
+    machine: str = ""  # Its name, if it is another.
 
 
 @operation()
@@ -65,7 +66,9 @@ def lines_here(call: Call, project: Project, since: int) -> list[LineOfWork]:
     """The lines of work in their present folders, without those whose worktree is gone."""
     found = []
     for line in lines_of_work(view_of(call, project), since):
-        if not (line.folder and project.root and os.path.isdir(project.root)) or os.path.isdir(
+        if line.last.turn.elsewhere:
+            found.append(line._replace(folder=None))
+        elif not (line.folder and project.root and os.path.isdir(project.root)) or os.path.isdir(
             line.folder
         ):
             found.append(line)
@@ -105,6 +108,7 @@ def _rows(
             reasons=[*scope.verdict.obstacles],
             failed_checks=short_items(scope.state.failed_checks),
             shared_files=sorted(line.files & frozenset().union(*others)),
+            machine=last.turn.elsewhere,
         )
 
 

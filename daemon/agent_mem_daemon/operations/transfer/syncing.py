@@ -21,7 +21,7 @@ from agent_mem_daemon.sync.segments import Cause, Key
 from agent_mem_protocol import arguments as tool
 from agent_mem_protocol.errors import Refusal
 
-_FIRST_ROUND_SECONDS = 2
+_FIRST_ROUND_SECONDS = 3
 _CLOCK_SLACK = 5 * clock.MINUTE
 _ADVICE: dict[Cause, str] = {
     "incomplete": "has not fully arrived, and is waited for",
@@ -53,8 +53,9 @@ class Offer(Struct):
 @operation(writes=True)
 async def sync_setup(service: Service, caller: Caller, arguments: Setup, _: str | None) -> Offer:
     service.sync.require_off()
-    chosen = await service.database.run(
-        lambda store: tuple(projects.require(store, key).uid for key in arguments.project_keys)
+    keys = arguments.project_keys
+    chosen = await service.read(
+        caller, lambda call: tuple(projects.require(call.store, key).uid for key in keys)
     )
     if not arguments.is_preview:
         await service.sync.create(arguments.folder, chosen or None)
@@ -132,9 +133,7 @@ async def sync_status(
     engine, own = service.sync, membership.this_machine(service.home)
     with anyio.move_on_after(_FIRST_ROUND_SECONDS):
         await engine.tried.wait()
-    files = [
-        FileStatus(one_line(name), cause, _ADVICE[cause]) for name, cause in sorted(engine.troubles)
-    ]
+    files = [FileStatus(one_line(t.file), t.cause, _ADVICE[t.cause]) for t in engine.troubles]
     is_bad = engine.problem or any(file.cause != "incomplete" for file in files)
 
     def read(store: Store) -> Status:
@@ -180,7 +179,7 @@ class Synced(Struct):
 async def sync_now(service: Service, caller: Caller, arguments: Now, _: str | None) -> Synced:
     database, is_routine = service.database, arguments.is_routine
     if not is_routine:
-        await service.read(caller, lambda call: {})  # Reads what the transcripts have gained.
+        await service.read(caller, lambda call: None)  # Reads what the transcripts have gained.
     done = await service.sync.run(is_routine)
     emptied = await database.read(erasing.emptied) if done.has_read or not is_routine else []
     if emptied or (not is_routine and await database.read(scrubbing.is_due)):

@@ -39,6 +39,8 @@ def of(store: Store, project: Project) -> Cut:
 
 
 def _keys(store: Store, project: Project) -> list[bytes]:
-    repository = [f"{project.root_commit} {project.remote}"] if project.root_commit else []
-    names = (project.uid, *projects.aliases(store, project), *repository)
+    """A machine that has not synced it yet knows it by its repository, or else by its key."""
+    is_repository = project.root_commit or project.remote
+    name = f"{project.root_commit} {project.remote}" if is_repository else project.key.lower()
+    names = (project.uid, *projects.aliases(store, project), name)
     return [digest("cut", name) for name in names]

@@ -135,6 +135,15 @@ def note_machine(store: Store, machine: str, number: int, header: str) -> None:
         store.insert("sync_machines", (machine, number, header), "REPLACE")
 
 
+def drop_machines(store: Store, silent_since: int) -> None:
+    """Those of which no segment is left."""
+    store.execute(
+        "DELETE FROM sync_machines WHERE json_extract(header, '$.written_at') < ?"
+        " AND id NOT IN (SELECT machine FROM sync_segments)",
+        (silent_since,),
+    )
+
+
 def headers(store: Store) -> list[str]:
     """Each machine's latest segment header."""
     return store.column("SELECT header FROM sync_machines ORDER BY number DESC")

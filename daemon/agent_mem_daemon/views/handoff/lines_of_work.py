@@ -44,10 +44,9 @@ def lines_of_work(view: View, since: int, but: Collection[int] = ()) -> list[Lin
     places: dict[tuple[object, ...], list[int]] = {}
     for session_id in recent:
         for last in islice(turns.backwards(store, session_id), 1):
-            place: tuple[object, ...] = (last.turn.branch, _folder(last))
-            if (
-                not last.turn.branch
-            ):  # An unknown branch may be any, so later work there follows it.
+            place: tuple[object, ...] = (last.turn.branch, (last.turn.elsewhere, _folder(last)))
+            # An unknown branch may be any, so later work there follows it.
+            if not last.turn.branch:
                 place = next((later[:2] for later in places if later[1] == place[1]), place)
             is_overtaken = place in places and view.now - last.turn.active_at > _STILL_AT_WORK
             is_own_line = place in places and session_id in running and not is_overtaken
