@@ -1,11 +1,13 @@
 """The shared folder. It may be missing or hang, so only a thread that can be left touches it."""
 
+import asyncio
 import os
 import re
 import stat
 import threading
 from collections import defaultdict
 from collections.abc import Callable
+from concurrent.futures import Future
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -22,6 +24,7 @@ T = TypeVar("T")
 NAME = "agent-mem-sync"
 PLACEHOLDER = ".icloud"
 PATIENCE_SECONDS = 15.0
+_RELEASE_SECONDS = 5
 # Also within the names of drafts, placeholders and conflict copies.
 _SEGMENT = re.compile(r"([0-9a-f]{32}).*\.seg")
 
@@ -128,17 +131,25 @@ class Folder:
     async def _do(self, job: Callable[[], T]) -> T:
         silent = Refusal(f"{self.path} does not answer. Nothing is lost; it is tried again")
 
-        def alone() -> T:
-            if not self._busy.acquire(timeout=1):  # An earlier job still hangs.
-                raise silent
+        outcome: Future[T] = Future()
+        outcome.set_running_or_notify_cancel()
+
+        def alone() -> None:
+            if not self._busy.acquire(timeout=_RELEASE_SECONDS):  # An earlier job still hangs.
+                outcome.set_exception(silent)
+                return
             try:
-                return job()
+                outcome.set_result(job())
+            except Exception as error:
+                outcome.set_exception(error)
             finally:
                 self._busy.release()
 
+        # The process would wait at its exit for one of anyio's threads.
+        threading.Thread(target=alone, name="sync folder", daemon=True).start()
         with anyio.move_on_after(PATIENCE_SECONDS):
             try:
-                return await anyio.to_thread.run_sync(alone, abandon_on_cancel=True)
+                return await asyncio.wrap_future(outcome)
             except FileNotFoundError:
                 raise Refusal(
                     f"{self.path} is missing. Is its drive mounted, and has it been synced yet?"
