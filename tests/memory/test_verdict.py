@@ -9,7 +9,7 @@ import pytest
 from agent_mem_daemon.operations.call import Caller
 from support.claude import Claude
 from support.in_process import Memory
-from support.project import Project, edited, ran
+from support.project import START, Project, edited, ran
 
 FAILED = "FAILED test_a.py::test_tax\n1 failed in 0.1s"
 
@@ -313,3 +313,12 @@ def test_work_on_an_unknown_branch_gives_way_on_the_board_to_later_work_in_its_f
     user.say(shop, "Paint the fence", ago=timedelta(days=3), session_id="a")
     user.say(shop, "Oil the gate", session_id="b")
     assert [line["request"] for line in user.json("board")["items"]] == ["Oil the gate"]
+
+
+@pytest.mark.parametrize("command", ["./go.sh", "pytest"])
+def test_a_pass_that_ran_before_a_failure_does_not_end_it_by_being_folded_later(memory, command):
+    shop, start = Project(memory), int(START.timestamp() * 1000)
+    shop.say("Fix it", "Tried.", ran(command, FAILED, 1) | {"at": start + 300_000})
+    passed = ran(command, "3 passed in 0.1s") | {"at": start + 90_000}
+    shop.say("Look at it", "Fine.", passed, session="beside")
+    assert "verification_failed" in shop.call("mem_completion_check")["reasons"]

@@ -282,3 +282,13 @@ def test_a_long_turn_is_opened_within_the_limit(user, shop, agent):
         "answer"
     )
     assert len(json.dumps(turn)) < 25_000 and "assistant_message" in turn["omitted"]
+
+
+@pytest.mark.parametrize("mode", ["text", "compact"])
+def test_the_limit_on_an_answer_counts_bytes(user, shop, mode):
+    work = "\n".join(f"Pending: {'請求書の税額を切り捨てる処理を直す' * 6} {n}" for n in range(90))
+    user.say(shop, "What is left?", work)
+    with user.agent(shop, "--response-mode", mode) as agent:
+        answer = agent.result("mem_open_work")
+    text = answer["content"][0]["text"]
+    assert "Left out for size" in text and 10_000 < len(text.encode()) <= 20_000

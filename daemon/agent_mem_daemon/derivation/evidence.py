@@ -119,7 +119,7 @@ class _Evidence:
 
     def _pass_hidden(self, event: Command, moment: _Moment) -> None:
         """Closes a failure when the same command succeeds, though it is not a known check."""
-        for item in list(self._failures):
+        for item in [item for item in self._failures if item.state.at <= moment.at]:
             if (run := item.state.run) and run.command == self._from_top(self._cwd, event.command):
                 self._ledger.update(item, "check_passed", moment.span, status="done", at=moment.at)
                 del self._failures[item]

@@ -7,7 +7,7 @@ from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
-from agent_mem_daemon.git.running import answer
+from agent_mem_daemon.git.running import GitError, answer, run
 
 ALWAYS = 2**62
 _MOST_ENTRIES = 3000
@@ -108,7 +108,10 @@ def _merged_and_deleted(
         if left and left[1] not in alive and before.subject.startswith("commit"):
             tips.setdefault(left[1], before.commit)
     tips = dict([*tips.items()][:_MOST_BRANCHES])
-    unmerged = answer(folder, "rev-list", *tips.values(), f"^{tip}", "--") if tips else ""
+    try:
+        unmerged = run(folder, "rev-list", *tips.values(), f"^{tip}", "--") if tips else ""
+    except GitError:
+        return set()
     return {name for name, commit in tips.items() if commit not in unmerged}
 
 

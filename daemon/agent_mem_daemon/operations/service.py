@@ -67,6 +67,8 @@ class _ResultErased(Exception):
 class Service:
     def __init__(self, home: Path, activity: Activity, serve_web: ServeWeb | None = None) -> None:
         self.serve_web = serve_web
+        self.site: Any = None  # What `serve_web` gave, once the inspector runs.
+        self.starting_site = anyio.Lock()
         self._pack_baselines: dict[tuple[int, str], int] = {}
         self.home = home
         self.activity = activity

@@ -10,12 +10,12 @@ from agent_mem_protocol import mcp
 from agent_mem_protocol.hello import ResponseMode
 from agent_mem_protocol.rpc import Json
 
-MAX_ANSWER_CHARS = 20_000  # Beyond 20,480 bytes, one host shows only a preview.
+MAX_ANSWER_BYTES = 20_000  # Beyond 20,480 bytes, one host shows only a preview.
 _CUT = "[… cut]"
 
 
 def _size(value: object) -> int:
-    return len(msgspec.json.encode(value).decode())
+    return len(msgspec.json.encode(value))
 
 
 def _parts(value: Json, path: str = "") -> Iterator[tuple[Json, str, str]]:
@@ -39,7 +39,7 @@ def _shortened(part: Any, excess: int) -> tuple[Any, int]:
     return part[:kept], len(part) - kept
 
 
-def fit(result: Json, limit: int = MAX_ANSWER_CHARS) -> Json:
+def fit(result: Json, limit: int = MAX_ANSWER_BYTES) -> Json:
     """Shorten the largest parts until it fits. `omitted` counts lost entries or characters."""
     if _size(result) <= limit:
         return result
@@ -55,12 +55,14 @@ def fit(result: Json, limit: int = MAX_ANSWER_CHARS) -> Json:
 
 
 def tool_answer(tool: str, result: Json, mode: ResponseMode) -> Json:
-    limit = MAX_ANSWER_CHARS
+    if mode == "text" and len((text := text_form(tool, result)).encode()) <= MAX_ANSWER_BYTES:
+        return mcp.tool_result(text, None)
+    limit = MAX_ANSWER_BYTES
     while True:
         fitted = fit(result, limit)
         text = (
             msgspec.json.encode(fitted).decode() if mode == "verbose" else text_form(tool, fitted)
         )
-        if len(text) <= MAX_ANSWER_CHARS:
+        if len(text.encode()) <= MAX_ANSWER_BYTES:
             return mcp.tool_result(text, None if mode == "text" else fitted)
         limit = limit * 3 // 4

@@ -12,7 +12,7 @@ from agent_mem_daemon.operations.handoff import project_doc
 from agent_mem_daemon.operations.service import Service
 from agent_mem_daemon.store.connection import Store
 from agent_mem_daemon.store.erasing import scrubbing
-from agent_mem_daemon.store.tables import projects
+from agent_mem_daemon.store.tables import acts, projects
 from agent_mem_daemon.store.tables.projects import Project
 from agent_mem_protocol.errors import Refusal
 
@@ -34,7 +34,7 @@ def _showing(store: Store, due: list[int], shared: set[str]) -> list[tuple[Proje
     """The projects that lost text, and any that may inherit from them, each with its folders."""
     known = projects.every(store) if due else []
     is_shared = any(project.key in shared for project in known if project.id in due)
-    linking = store.column("SELECT DISTINCT project_id FROM acts WHERE kind = 'link'")
+    linking = acts.projects_with_links(store)
     return [
         (project, projects.folders(store, project))
         for project in known

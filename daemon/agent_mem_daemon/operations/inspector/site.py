@@ -2,9 +2,7 @@
 
 import re
 import unicodedata
-from typing import Any
 
-import anyio
 from msgspec import Struct
 
 from agent_mem_daemon.hosts.registry import HOST_NAMES
@@ -18,9 +16,7 @@ from agent_mem_daemon.views.search.query import read_query
 from agent_mem_protocol import arguments as tool
 from agent_mem_protocol.errors import Refusal
 
-_sites: dict[Service, Any] = {}
 _KATAKANA_OR_PARTICLE = re.compile("[ァ-ヺー]+|[のをがはにでとへも]")
-_starting = anyio.Lock()
 
 
 class Open(Struct):
@@ -42,14 +38,12 @@ async def ui(service: Service, caller: Caller, arguments: Open, _: str | None) -
         person = PERSON._replace(read_only=read_only, branch=branch)
         return await service.call(method, arguments, person)
 
-    async with _starting:
-        if service not in _sites:
+    async with service.starting_site:
+        if not service.site:
             if not service.serve_web:
                 raise Refusal("this daemon was started without the inspector")
-            _sites[service] = await service.serve_web(
-                call_as_person, service.config().daemon.ui_port
-            )
-    port, keys = _sites[service]
+            service.site = await service.serve_web(call_as_person, service.config().daemon.ui_port)
+    port, keys = service.site
     base_url = f"http://127.0.0.1:{port}"
     secret = keys.new_ticket() if arguments.single_use else keys.token
     return Site(f"{base_url}/ui?token={secret}", base_url, port, keys.token)

@@ -64,6 +64,10 @@ def latest(store: Store, project_id: int, kind: str, limit: int, offset: int = 0
     return select(store, condition, project_id, kind, limit, offset)
 
 
+def projects_with_links(store: Store) -> list[int]:
+    return store.column("SELECT DISTINCT project_id FROM acts WHERE kind = 'link'")
+
+
 def made_with(store: Store, act: Act) -> list[Act]:
     """The acts of one call, which share a time, in their order."""
     condition = "project_id = ? AND at = ? AND author = ? ORDER BY rank"
