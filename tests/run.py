@@ -26,7 +26,8 @@ def main():
         run(PYTHON, "-m", "pip", "install", *quietly, "--editable", f"{CHECKOUT}[test]")
         INSTALLED.write_bytes(project)
     os.chdir(CHECKOUT)
-    run(PYTHON, "-m", "pytest", "-n", "2", *sys.argv[1:])
+    # Three workers keep two cores busy while a test waits. One that runs out takes another's tests.
+    run(PYTHON, "-m", "pytest", "-n", "3", "--dist", "worksteal", *sys.argv[1:])
 
 
 if __name__ == "__main__":
