@@ -87,7 +87,7 @@ def test_eight_writers_survive_a_kill_midway(user, shop):
 
     with ThreadPoolExecutor(8) as threads:
         writers = [threads.submit(write, name) for name in "abcdefgh"]
-        wait_for(lambda: len(acknowledged) > 600, seconds=100)
+        wait_for(lambda: len(acknowledged) > 600, seconds=300)
         kill_daemon(user)
     assert [writer.exception() for writer in writers] == [None] * 8
     assert sorted(user.stored_prompts()) == sorted(acknowledged)

@@ -1,18 +1,23 @@
 """The processes that read a large import."""
 
 import os
+import pickle
 import signal
 import subprocess
 from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from agent_mem_daemon.capture.worker import Job
+from agent_mem_daemon.capture.workers import _COMMAND, _WORTH_A_PROCESS
+from agent_mem_daemon.config import CaptureConfig
+from support import cursor
 from daemon.harness import children, daemon_pid, is_gone, kill_daemon
 from support.claude import Claude
 from support.platforms import linux_only
 from support.waiting import wait_for
 
-pytestmark = [pytest.mark.processes, linux_only]
+pytestmark = pytest.mark.processes
 SESSIONS, TURNS = 6, 20
 
 
@@ -38,6 +43,24 @@ def workers(user):
     return wait_for(lambda: children(daemon_pid(user), "capture.worker"))
 
 
+def test_workers_read_an_import_that_is_large_enough(user, shop, archive):
+    cursor.write_transcript(archive, shop, [cursor.prompt("Read\r\nall \x1a of 税."), cursor.reply("Read.")])
+    files = [*archive.rglob("*.jsonl")]
+    assert sum(path.stat().st_size for path in files) > _WORTH_A_PROCESS
+    assert user.json("import", *files)["turns_added"] == SESSIONS * TURNS + 1
+
+
+def test_a_worker_ends_when_its_pipe_closes():
+    with subprocess.Popen(_COMMAND, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        pickle.dump(Job("missing.jsonl", "codex", CaptureConfig()), process.stdin)
+        process.stdin.flush()
+        [answer] = pickle.load(process.stdout)
+        assert isinstance(pickle.loads(answer), FileNotFoundError)
+        process.stdin.close()
+        assert process.wait(100) == 0
+
+
+@linux_only
 def test_a_killed_worker_loses_no_turn_and_none_is_left(user, archive):
     with importing(user, archive) as process:
         os.kill(workers(user)[0], signal.SIGKILL)
@@ -45,6 +68,7 @@ def test_a_killed_worker_loses_no_turn_and_none_is_left(user, archive):
     assert not children(daemon_pid(user), "capture.worker")
 
 
+@linux_only
 def test_workers_die_with_the_daemon(user, archive):
     with importing(user, archive) as process:
         started = workers(user)
