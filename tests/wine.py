@@ -45,8 +45,7 @@ def check(source, scratch, pytest_arguments):
     if not python_folder.exists():
         copy_python(source, python_folder)
     wheels, programs = scratch / "wheels", scratch / "agent mem"
-    if not wheels.exists():
-        download_wheels(python_folder, wheels)
+    download_wheels(python_folder, wheels)
     (scratch / "home").mkdir(exist_ok=True)
     environment = {
         "PATH": os.environ["PATH"],

@@ -11,8 +11,8 @@ import pytest
 from agent_mem_daemon.capture.worker import Job
 from agent_mem_daemon.capture.workers import _COMMAND, _WORTH_A_PROCESS
 from agent_mem_daemon.config import CaptureConfig
-from support import cursor
 from daemon.harness import children, daemon_pid, is_gone, kill_daemon
+from support import cursor
 from support.claude import Claude
 from support.platforms import linux_only
 from support.waiting import wait_for
@@ -44,7 +44,9 @@ def workers(user):
 
 
 def test_workers_read_an_import_that_is_large_enough(user, shop, archive):
-    cursor.write_transcript(archive, shop, [cursor.prompt("Read\r\nall \x1a of 税."), cursor.reply("Read.")])
+    cursor.write_transcript(
+        archive, shop, [cursor.prompt("Read\r\nall \x1a of 税."), cursor.reply("Read.")]
+    )
     files = [*archive.rglob("*.jsonl")]
     assert sum(path.stat().st_size for path in files) > _WORTH_A_PROCESS
     assert user.json("import", *files)["turns_added"] == SESSIONS * TURNS + 1

@@ -136,6 +136,24 @@ def test_a_chat_is_read_from_either_database_alone(home):
     assert activity(turn) == [("pytest -q", 1)] and turn.started_at == EARLIER.timestamp() * 1000
 
 
+@pytest.mark.parametrize(
+    ("result", "code"),
+    [
+        ({"notInterrupted": True}, 0),
+        ({"notInterrupted": True, "exitCode": 2}, 2),
+        ({"notInterrupted": True, "isRunningInBackground": True}, None),
+        ({"notInterrupted": True, "rejected": True}, None),
+        ({}, None),
+    ],
+)
+def test_the_editor_leaves_out_the_code_of_a_command_that_worked(home, result, code):
+    asked, _, _, ran, *_ = bubbles()
+    ran["toolFormerData"]["result"] = json.dumps({"output": "1 passed in 0.1s", **result})
+    [turn] = turns_in(write_editor_database(home / "state.vscdb", home, [asked, ran]))
+    assert activity(turn) == [("pytest -q", code)]
+    assert code is not None or not turn.commands[0].results
+
+
 def test_a_result_goes_only_to_its_own_run(home):
     records = [prompt("Test.", EARLIER), reply("Once.", shell("pytest"))]
     write_cli_database(home, home, records, ["Exit code: 0"])

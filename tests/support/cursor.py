@@ -52,7 +52,9 @@ def write_transcript(home, folder, records, chat=CHAT, name=None):
     return path
 
 
-def write_cli_database(home, folder, records, results, chat=CHAT, compacted=0):
+def write_cli_database(
+    home, folder, records, results, chat=CHAT, compacted=0, summary="So far: VAT."
+):
     """`results` answer the calls in order. The first `compacted` messages go into an archive."""
     path = home / ".cursor/chats/9f2c" / chat / "store.db"
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -73,9 +75,7 @@ def write_cli_database(home, folder, records, results, chat=CHAT, compacted=0):
         messages += [{"role": "tool", "content": answers}] * bool(answers)
     if compacted:
         mark = {"cursor": {"isSummary": True}}
-        messages.insert(
-            compacted, {"role": "user", "content": "So far: VAT.", "providerOptions": mark}
-        )
+        messages.insert(compacted, {"role": "user", "content": summary, "providerOptions": mark})
     blobs = {}
 
     def field(number, data):

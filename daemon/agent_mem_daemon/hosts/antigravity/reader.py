@@ -82,6 +82,7 @@ class AntigravityReader(ConversationReader):
         super().__init__(path)
         self._waiting: deque[tuple[str, Call]] = deque()
         self._index = 0
+        self._child = ""  # Tells apart the sub-agents that a session starts in one second.
         self._tasks: dict[str, str] = {}  # The call of each background command.
         self._documents: dict[str, str] = {}
 
@@ -115,7 +116,7 @@ class AntigravityReader(ConversationReader):
 
     def _begin(self, step: Step, text: str) -> None:
         self._waiting.clear()
-        self.conversation.begin(f"{self.conversation.now}-{step.step_index}", text)
+        self.conversation.begin(f"{self._child}{self.conversation.now}-{step.step_index}", text)
 
     def _read_prompt(self, step: Step, text: str) -> None:
         conversation = self.conversation
@@ -190,6 +191,7 @@ class AntigravityReader(ConversationReader):
     def _read_notice(self, step: Step, text: str) -> None:
         conversation = self.conversation
         if not conversation.turn_id and (sender := _SENDER.search(text)):
+            self._child = f"{conversation.session}-"
             conversation.session, conversation.delegated = sender[1], True
             self._begin(step, "")
         elif (task := _TASK.search(text)) and task[0] in self._tasks:
@@ -216,7 +218,7 @@ class AntigravityReader(ConversationReader):
             self.conversation.call(call_id, [Plan(steps)])
             self.conversation.result(call_id, True)
         elif name == "implementation_plan.md":
-            self.conversation.propose(text)
+            self.conversation.propose(text, awaits_answer=True)
 
 
 def _question(entry: object) -> tuple[str, list[str]]:

@@ -123,6 +123,9 @@ class Chats(WholeSource):
         results = reader_of(stored.messages, None) if stored and chat is written else None
         reader = reader_of(chat.messages, results)
         batch = reader.take(at_end=True)
+        summaries = {t.turn: t.summary for t in results.take(at_end=True).turns} if results else {}
+        for turn in batch.turns:
+            turn.summary = turn.summary or summaries.get(turn.turn, "")
         own = written if str(transcript) == self.path or not stored else stored
         self.lines += len(own.messages) + own.skipped
         self.skipped += own.skipped

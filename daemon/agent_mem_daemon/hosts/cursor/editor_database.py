@@ -101,18 +101,26 @@ def _messages(bubble: _Bubble, at: int) -> list[Message]:
     message = Message("assistant", text, at=at)
     if name := text_of(field_of(tool, "name")):
         given = _json(tool.get("rawArgs")) or _json(tool.get("params")) or tool.get("rawArgs")
+        if todos := field_of(_json(tool.get("result")), "finalTodos"):
+            given = {"todos": todos}
         message.calls.append(Part(name=name, input=given))
         message.results[0] = _result(tool)
     return [message] if bubble.type == _ASSISTANT else []
 
 
 def _result(tool: dict[str, Any]) -> Result:
-    """A command that failed or was refused is "completed" too, so only a code counts."""
+    """A command that failed or was refused is "completed" too. A code of 0 is left out."""
     result = _json(tool.get("result"))
     if tool.get("status") != "completed" or field_of(result, "rejected"):
         return Result(False)
     codes = (field_of(result, key) for key in ("exitCodeV2", "exitCode"))
     code = next((code for code in codes if isinstance(code, int) and abs(code) < 2**32), None)
+    is_detached = field_of(result, "isRunningInBackground") or field_of(
+        _json(tool.get("params")), "isBackground"
+    )
+    has_failed = field_of(tool, "additionalData", "status") not in (None, "success")
+    if code is None and field_of(result, "notInterrupted") and not (is_detached or has_failed):
+        code = 0
     return Result(True, code, text_of(field_of(result, "output")))
 
 
