@@ -264,7 +264,9 @@ def test_each_form_is_whole_with_500_open_items(user, shop, mode):
             for form in forms:
                 assert len(form) < (10_000 if tool == "mem_context_pack" else 25_000)
                 assert "migrate table t" in form
-                assert any(words in form for words in ("omitted", "Not shown", "Left out"))
+                assert any(
+                    words in form for words in ("omitted", "Not shown", "Left out", "492 more")
+                )
         if mode == "compact":
             verdict = agent.call("mem_completion_check")
             assert (

@@ -57,6 +57,7 @@ class LastWork(Result):
 class ExplainedStop(Result):
     state: str | None
     story: LastWork | None
+    has_turns: bool
     git: Json
     root_path: str | None
     open_counts: dict[str, int]  # Of each kind of item, on all branches.
@@ -74,6 +75,7 @@ def explain_stop(call: Call, arguments: tool.InProject) -> ExplainedStop:
     return ExplainedStop(
         state=pack.work_status,
         story=_last_work(scope, pack),
+        has_turns=scope.view.progress.turn_count > 0,
         open_counts={kind: n for kind in TYPES if (n := scope.view.count("open", [kind]))},
         git={name: getattr(checkout, name) for name in names},
         root_path=scope.view.project.root,
