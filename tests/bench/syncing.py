@@ -42,14 +42,13 @@ def numbered(count, project):
 
 def pair(bench, history, stack):
     """Gives a function that stores a turn on one machine, and times its way to the other."""
-    user, other = stack.enter_context(bench.user_with(history)), stack.enter_context(bench.user())
+    user, other = (stack.enter_context(bench.user_with(history)) for _ in range(2))
     sender, folder = stack.enter_context(sending(user))
     other.run("agent-mem-daemon", "start")
     receiver = stack.enter_context(Client(str(other.data)))
     key = user.run("agent-mem", "sync", "key").stdout
     receiver.call("sync_join", folder=str(folder), key=key)
-    joining, _ = timed(receiver.call, "sync_now")
-    settle(receiver, [1])
+    assert receiver.call("sync_now") == {"sent": 0, "received": 0}, "both have the history"
     events = numbered(1000, history.project)
 
     def one_more():
@@ -61,15 +60,14 @@ def pair(bench, history, stack):
                 return sending_seconds + receiving_seconds
         raise AssertionError("no turn arrived")
 
-    return one_more, joining, folder
+    return one_more, folder
 
 
 def measure(bench):
     sizes = bench.scale.turns // 10, bench.scale.turns * 10
     histories = [bench.history(turns) for turns in sizes]
     with ExitStack() as stack:
-        (small, _, _), (large, joining, folder) = (pair(bench, h, stack) for h in histories)
-        yield Row(f"Sync: joining {sizes[1]:,} turns, before they are folded", joining, " s")
+        (small, _), (large, folder) = (pair(bench, h, stack) for h in histories)
         yield files_row(f"Sync: files for {sizes[1]:,} turns", folder)
         times = interleave({"large": large, "small": small}, bench.scale.rounds).values()
     title = f"Sync: one more turn, with {sizes[1]:,} over {sizes[0]:,}"

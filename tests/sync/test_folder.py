@@ -175,3 +175,23 @@ def test_a_hanging_folder_is_given_up_on(a, hanging, monkeypatch):
     with pytest.raises(Refusal, match="does not answer"):
         a.sync()
     assert "does not answer" in a.call("sync_status")["problem"]
+
+
+def test_what_was_read_before_the_folder_stopped_answering_takes_effect(a, b, monkeypatch):
+    a.say("Plan the Pangolin purchase.")
+    sync(a, b)
+    a.call("mem_forget", ids=[a.turn_id("Pangolin")])
+    a.note("Tax is rounded down")
+    a.sync()
+    stuck, read = a.files / f"{'f' * 32}.seg", folder.Folder._read
+    stuck.touch()
+
+    def read_or_fail(self, key, file):
+        if file.name == stuck.name:
+            raise TimeoutError(110, "Connection timed out")
+        return read(self, key, file)
+
+    monkeypatch.setattr(folder.Folder, "_read", read_or_fail)
+    with pytest.raises(Refusal, match="timed out"):
+        b.sync()
+    assert b.prompts() == [] and b.item("Tax is rounded down")

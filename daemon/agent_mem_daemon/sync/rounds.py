@@ -24,6 +24,7 @@ from agent_mem_daemon.sync.membership import Membership, this_machine
 from agent_mem_daemon.sync.receiving import Receiver
 from agent_mem_daemon.sync.records import Header
 from agent_mem_daemon.sync.segments import Cause, Key, Unusable
+from agent_mem_protocol.errors import Refusal
 from agent_mem_protocol.repository import is_excluded
 
 _SCREENED_BY = "sync_screened_by"
@@ -74,12 +75,13 @@ class Round:
         still = {trouble.looks: trouble for trouble in earlier if trouble.cause != "unreadable"}
         for name in [name for name in new if looks(new[name]) in still]:
             self._note(name, still[looks(new.pop(name))].cause, name in known)
-        if new:
-            await self._read(new, known)
-        if lost := [known[name] for name in self._lost if known[name].retire_at == sync_log.NEVER]:
-            await self._database.run(partial(self._replace, lost=lost))
+        stopped = await self._read(new, known) if new else None
         if await self._database.read(sync_log.has_reviews):
             await self._writer.take_steps(_reviews(), Tally(), held=False)
+        if stopped:
+            raise stopped
+        if lost := [known[name] for name in self._lost if known[name].retire_at == sync_log.NEVER]:
+            await self._database.run(partial(self._replace, lost=lost))
 
     def _prepare(self, store: Store) -> dict[str, Segment]:
         if sync_log.membership(store) != self._membership.id:
@@ -92,7 +94,9 @@ class Round:
             sync_log.read_again(store)
         return {segment.name: segment for segment in sync_log.segments(store)}
 
-    async def _read(self, new: dict[str, list[File]], known: dict[str, Segment]) -> None:
+    async def _read(self, new: dict[str, list[File]], known: dict[str, Segment]) -> Refusal | None:
+        """If the folder stops answering, what it gave until then is still taken in whole."""
+        stopped = None
         held = sum(files[0].size for files in new.values()) > sending.FULL_BYTES // 4
         excluded = await anyio.to_thread.run_sync(receiving.excluded_repositories, self._config)
         taken: list[tuple[Receiver, str]] = []
@@ -102,6 +106,9 @@ class Round:
             except Unusable as failure:
                 self._note(name, failure.cause, name in known)
                 continue
+            except Refusal as refusal:
+                stopped = refusal
+                break
             receiver = Receiver(name, self._machine.id, self._config, excluded, held)
             await self._writer.take_steps(receiver.steps(content), self.received, held)
             taken.append((receiver, looks(files)))
@@ -115,6 +122,7 @@ class Round:
         for project_id in await self._database.read(sync_log.shared) if held and taken else ():
             while not await self._database.run(partial(timeline.release, project_id=project_id)):
                 pass
+        return stopped
 
     def _note(self, name: str, cause: Cause, was_read: bool) -> None:
         files = self._listing[name]
