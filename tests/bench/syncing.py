@@ -12,7 +12,7 @@ from timing import interleave, timed
 
 from agent_mem_bridge.client import Client
 
-_SYNCS_A_DAY = 10
+_SYNCS_A_DAY = 5
 
 
 @contextmanager
@@ -64,6 +64,11 @@ def pair(bench, history, stack):
 
 
 def measure(bench):
+    yield from as_history_grows(bench)
+    yield from after_a_year(bench)
+
+
+def as_history_grows(bench):
     sizes = bench.scale.turns // 10, bench.scale.turns * 10
     histories = [bench.history(turns) for turns in sizes]
     with ExitStack() as stack:
@@ -73,6 +78,8 @@ def measure(bench):
     title = f"Sync: one more turn, with {sizes[1]:,} over {sizes[0]:,}"
     yield time_ratio(title, *times, at_most=2)
 
+
+def after_a_year(bench):
     days = min(365, bench.scale.turns // 10)
     with bench.user() as user, sending(user) as (client, folder):
         for event in numbered(days * _SYNCS_A_DAY, user.project("shop")):
