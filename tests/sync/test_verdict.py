@@ -72,7 +72,7 @@ def test_a_pass_counts_only_once_its_commit_is_here(desks):
     here.work(PASS)
     sync(here, there)
     assert there.reasons() == []
-    assert "Its code is here" in there.pack() and "Passing: `pytest`" in there.pack()
+    assert "Its commit is here" in there.pack() and "Passing: `pytest`" in there.pack()
 
     there.write("total = 2\n")
     assert there.reasons() == ["unverified_changes"]
@@ -86,7 +86,6 @@ def test_a_pass_counts_only_once_its_commit_is_here(desks):
 def test_a_pass_does_not_count_for_code_that_changed_after_it(undo, desks):
     here, there = desks
     here.write("fix = 1\n", "fix.py")
-    time.sleep(1.1)  # Git's log tells seconds.
     here.work(edited("fix.py"), PASS)
     if undo == "stash":
         here.git("stash", "-qu")

@@ -54,4 +54,6 @@ def how_it_differs(turn: Turn, checkout: Checkout) -> str:
         # A container may mount the very same folder.
         are = "may not be" if checkout.uncommitted else "are not"
         facts.append(f"Its uncommitted edits to {count} file{'s' * (count > 1)} {are} here.")
-    return " ".join(facts if facts[1:] else [*facts, "Its code is here."])
+    return " ".join(
+        facts if facts[1:] else [*facts, "Its commit is here, and nothing is uncommitted there."]
+    )
