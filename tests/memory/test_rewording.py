@@ -149,3 +149,22 @@ def test_a_settled_wish_is_still_quoted_when_it_is_the_last_request(user, shop, 
     user.say(shop, wish, "Replied to all.", session_id="today")
     text = pack(user, shop)
     assert re.search(rf"Last request, user #\d+: {wish}", text) and "has said" not in text
+
+
+@pytest.mark.parametrize(
+    ("said", "reversal"),
+    [
+        (["Never use emoji in commit messages."], "You can use emoji in commit messages now."),
+        (
+            ["Never use emoji in commit messages.", "again, no emoji in commit messages"],
+            "You can use emoji in commit messages now.",
+        ),
+        (["Always squash the commits."], "From now on, never squash the commits."),
+    ],
+)
+def test_a_reversed_rule_does_not_come_back_as_a_wish(user, shop, said, reversal):
+    for days, prompt in enumerate([reversal, *said], 1):
+        user.say(shop, prompt, session_id=f"s{days}", ago=timedelta(days=days))
+    user.say(shop, "Paint the fence", session_id="today")
+    brief = user.json("pack", "--focus", "Add a CSV importer for suppliers", cwd=shop)["text"]
+    assert not [prompt for prompt in said if prompt in brief]

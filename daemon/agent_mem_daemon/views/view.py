@@ -138,7 +138,7 @@ class View:
     @cached_property
     def reversed_choices(self) -> list[Item]:
         statuses: tuple[Status, ...] = ("superseded", "dropped")
-        kinds = ("decision", "quote", "objective")
+        kinds = ("decision", "quote", "objective", "constraint")
         return [
             item
             for status in statuses

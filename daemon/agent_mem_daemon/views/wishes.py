@@ -71,7 +71,9 @@ def likely_wishes(view: View, mask: Mask, known: list[Item], focus: str = "") ->
     for wish in takewhile(lambda wish: wish.worth >= least, ranked):
         item = wish.item
         is_known = identity(item.summary)[-40:] in covered or identity(item.summary) in ended
-        if wish.is_likely and not (is_known or mask.hides(item.summary, item.span.source_id)):
+        # Once one wording is taken back or reversed, the others no longer hold either.
+        is_hidden = (mask.hides(i.summary, i.span.source_id) for i in (item, *wish.alike))
+        if wish.is_likely and not (is_known or any(is_hidden)):
             yield wish
 
 

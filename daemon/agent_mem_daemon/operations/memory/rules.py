@@ -129,8 +129,9 @@ def list_wishes(call: Call, arguments: tool.InProject) -> Listing[ListedWish]:
     """What the user keeps saying, best first, as a brief would choose it."""
     view = view_of(call, call.project(arguments.project_key))
     mask, listed, seen = Mask.of(view), [], set[int]()
+    mask.hide(view.reversed_choices)
     for wish in likely_wishes(view, mask, [item for item, _ in in_force(call, view)]):
-        said = [i for i in (wish.item, *wish.alike) if not mask.hides(i.summary, i.span.source_id)]
+        said = [wish.item, *wish.alike]
         if wish.item.id not in seen:
             sayings = [
                 Saying(i.id, i.span.source_id, clock.iso(i.created_at), i.summary) for i in said
