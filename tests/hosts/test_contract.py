@@ -9,6 +9,7 @@ import pytest
 
 import agent_mem_daemon
 from agent_mem_daemon.hosts.registry import HOSTS, host_of_client
+from rig import recordings
 
 SAMPLES = Path(__file__).parents[1] / "data" / "samples"
 # Each host's sample, and where in the home folder the host would have put it.
@@ -22,10 +23,17 @@ SESSIONS = {
     "copilot-cli": ("**/events.jsonl", ".copilot/session-state/1/events.jsonl"),
 }
 NOT_RUN = {"cursor", "antigravity"}  # No recording exists. Each has a test file of its own.
+# Those without a sample, by the name that each gave in its handshake. A recording stands in.
+CLIENTS = {"kilo": "kilo", "pi": "pi", "cline": "@cline/core"}
 each_host = pytest.mark.parametrize("host", sorted(HOSTS.keys() - NOT_RUN))
 
 
 def place_sample(user, host, folder):
+    if host in CLIENTS:
+        files = recordings.load(host, "compaction").items()
+        moved = {n: t.replace(f"{recordings.HOME}/code/shop", folder.as_posix()) for n, t in files}
+        paths = recordings.place(moved, user.home)
+        return next(path for path in paths if HOSTS[host].is_transcript(str(path)))
     [sample], path = (SAMPLES / host).glob(SESSIONS[host][0]), user.home / SESSIONS[host][1]
     text = sample.read_text("utf-8").replace("/home/dev/shop", folder.as_posix())
     path.parent.mkdir(parents=True)
@@ -70,8 +78,9 @@ def test_it_is_found_wired_read_and_unwired(user, shop, host):
 
 @each_host
 def test_its_mcp_client_is_known_by_name(host):
-    handshake = (SAMPLES / host / "mcp-handshake.jsonl").read_text("utf-8")
-    client = re.search(r'clientInfo\\?": ?\{\\?"name\\?": ?\\?"([^"\\]+)', handshake)[1]
+    if not (client := CLIENTS.get(host)):
+        handshake = (SAMPLES / host / "mcp-handshake.jsonl").read_text("utf-8")
+        client = re.search(r'clientInfo\\?": ?\{\\?"name\\?": ?\\?"([^"\\]+)', handshake)[1]
     assert host_of_client(client).name == host
 
 

@@ -23,7 +23,10 @@ from rig.terminal import continue_in_a_terminal
 
 pytestmark = pytest.mark.processes
 
+# Kilo is the slowest to start, so OpenCode stands for it where they share all the code.
+BUT_KILO = [host for host in HOSTS if host != "kilo"]
 PACK, CHECK = Call("mem_context_pack"), Call("mem_completion_check")
+CLINE_SERVERS = ".cline/data/settings/cline_mcp_settings.json"
 FAILING_TEST = """\
 import unittest
 
@@ -149,6 +152,8 @@ def test_work_left_in_each_host_and_work_cut_off_by_a_limit_reach_every_host(use
         assert_hands_over(pack, stopped)
         assert "done: no" in verdict and REQUEST in verdict, host
     assert user.json("doctor")["ok"]
+    # Kilo lets every command run if it finds settings at its first start and no marker.
+    assert "permission" not in (user.home / ".config/kilo/kilo.json").read_text()
 
 
 def test_the_work_outlasts_a_side_question_and_a_second_switch(user, shop):
@@ -208,6 +213,8 @@ def test_a_session_gets_its_own_work_back_after_compaction(user, shop):
         ("kimi-code", ".kimi-code/mcp.json", "mcpServers agent-mem enabledTools", ["mem_get"]),
         ("copilot-cli", ".copilot/settings.json", "disabledMcpServers", ["agent-mem"]),
         ("copilot-cli", ".copilot/mcp-config.json", "mcpServers agent-mem tools", ["mem_get"]),
+        ("pi", ".pi/agent/mcp.json", "mcpServers agent-mem exposure", "hidden"),
+        ("cline", CLINE_SERVERS, "mcpServers agent-mem disabled", True),
     ],
 )
 def test_doctor_is_content_only_if_the_host_offers_the_pack(user, shop, host, name, keys, value):
@@ -216,7 +223,7 @@ def test_doctor_is_content_only_if_the_host_offers_the_pack(user, shop, host, na
     file.table(*tables)[key] = value
     file.save()
     checks = user.json("doctor")["checks"]
-    is_offered = "known_pack_hash" in play(host, user, shop, "Hello.").first_request
+    is_offered = "known_pack_hash" in play(host, user, shop, "Say hello.").first_request
     assert is_offered == all(check["status"] != "problem" for check in checks)
 
 
@@ -224,8 +231,9 @@ def test_doctor_is_content_only_if_the_host_offers_the_pack(user, shop, host, na
 def test_the_hooks_give_the_pack_and_send_the_agent_back_once(user, shop, host):
     user.run("agent-mem", "setup", "--yes", "--no-service", "--host", host, "--hooks=start,stop")
     user.say(shop, "Sell desks.", "Pending: order the hinges", runtime="another")
-    # Headless, OpenCode ends before a plugin's prompt is sent.
-    replies = ["All done."] + ["The hinges are still open."] * (host != "opencode")
+    # Headless, these end before a plugin's prompt is sent.
+    is_sent_back = host not in ("opencode", "kilo", "cline")
+    replies = ["All done."] + ["The hinges are still open."] * is_sent_back
     assert (
         "order the hinges" in play(host, user, shop, "Tidy up.", *map(Say, replies)).first_request
     )
@@ -234,14 +242,14 @@ def test_the_hooks_give_the_pack_and_send_the_agent_back_once(user, shop, host):
 
 
 @pytest.mark.skipif(not shutil.which("tmux"), reason="needs tmux")
-@pytest.mark.parametrize("host", ["codex", "claude-code"])
+@pytest.mark.parametrize("host", ["codex", "claude-code", "pi", "cline"])
 def test_continue_becomes_the_host_in_a_terminal(user, shop, host):
     set_up(user, host)
     user.say(shop, REQUEST, "", runtime="another", tool_events=[{"type": "edit", "path": "a.py"}])
     assert REQUEST in continue_in_a_terminal(host, user, shop)
 
 
-@pytest.mark.parametrize("host", HOSTS)
+@pytest.mark.parametrize("host", BUT_KILO)
 def test_learn_reads_the_users_words_and_saves_a_lesson(user, shop, host):
     set_up(user, host)
     typed, lesson = "why did you push? i only asked for a bump", "Push only when asked"
@@ -258,7 +266,7 @@ def test_learn_reads_the_users_words_and_saves_a_lesson(user, shop, host):
     assert "Last request, user #1: why did" in user.run("agent-mem", "pack", cwd=shop).stdout
 
 
-@pytest.mark.parametrize("host", HOSTS)
+@pytest.mark.parametrize("host", BUT_KILO)
 def test_a_host_that_an_agent_started_does_not_speak_for_the_user(user, shop, host):
     set_up(user, host)
     brief = "Review the tax module. Never edit any file."

@@ -54,9 +54,10 @@ def question(found):
     assert (turn.reply, turn.ending) == (f"{story.QUESTIONS[1]} [Reduced] [Standard]", "question")
 
 
-def plan(found):
+def plan(found, is_written=True):
     [turn] = found
-    assert (turn.user, turn.proposal, turn.ending) == (PROMPT, story.PLAN, "plan")
+    assert (turn.user, turn.proposal if is_written else turn.reply) == (PROMPT, story.PLAN)
+    assert turn.ending == ("plan" if is_written else "reply")
     assert not turn.has_work
 
 
@@ -106,8 +107,8 @@ def fork(found):
     assert talk(found) in ([FIRST, SECOND], [FIRST, SECOND, THIRD, ("Thanks.", "Bye.")])
 
 
-def rewind(found):
-    assert talk(found) == [FIRST, THIRD]
+def rewind(found, is_written=True):
+    assert talk(found) == ([FIRST, THIRD] if is_written else [FIRST, SECOND, THIRD])
 
 
 # In the order of the table's columns. `is_written` is false for a scene that is `Unwritten`.

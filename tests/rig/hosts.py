@@ -36,8 +36,36 @@ _OPENCODE_CONFIG = json.dumps(
         "model": f"mock/{MODEL}",
         "enabled_providers": ["mock"],
         "provider": {"mock": _OPENCODE_PROVIDER},
+        "snapshot": False,  # On a busy machine Kilo stops to ask about it.
     }
 )
+_CLINE_PROVIDER = {
+    "provider": "openai-compatible",
+    "apiKey": KEY,
+    "model": MODEL,
+    "baseUrl": "$url/v1",
+}
+_PI_PROVIDER = {
+    "baseUrl": "$url/v1",
+    "apiKey": KEY,
+    "api": "openai-completions",
+    "models": [{"id": MODEL}],
+}
+
+
+def _like_opencode(program, *switches, **more):
+    off = ("DISABLE_AUTOUPDATE", "DISABLE_LSP_DOWNLOAD", "DISABLE_MODELS_FETCH", *switches)
+    env = {"CONFIG_CONTENT": _OPENCODE_CONFIG, **dict.fromkeys(off, "1")}
+    return Host(
+        program,
+        "run --format json",  # As an argument, the prompt would be stored inside quotes.
+        lambda command: Call("bash", {"command": command}),
+        {f"{program.upper()}_{name}": text for name, text in env.items()}
+        | {"npm_config_offline": "true"},
+        resume="--session $session",
+        **more,
+    )
+
 
 HOSTS = {
     "codex": Host(
@@ -111,19 +139,7 @@ env_key="MOCK_API_KEY",wire_api="responses",request_max_retries=0,stream_max_ret
             }
         },
     ),
-    "opencode": Host(
-        "opencode",
-        "run --format json",  # As an argument, the prompt would be stored inside quotes.
-        lambda command: Call("bash", {"command": command}),
-        {
-            "OPENCODE_CONFIG_CONTENT": _OPENCODE_CONFIG,
-            "OPENCODE_DISABLE_AUTOUPDATE": "1",
-            "OPENCODE_DISABLE_LSP_DOWNLOAD": "1",
-            "OPENCODE_DISABLE_MODELS_FETCH": "1",
-            "npm_config_offline": "true",
-        },
-        resume="--session $session",
-    ),
+    "opencode": _like_opencode("opencode"),
     "kimi-code": Host(
         "kimi",
         "--output-format stream-json -p $prompt",
@@ -151,5 +167,36 @@ env_key="MOCK_API_KEY",wire_api="responses",request_max_retries=0,stream_max_ret
         },
         unattended="--allow-all-tools",
         resume="--resume=$session",
+    ),
+    "kilo": _like_opencode("kilo", "NO_DAEMON", "DISABLE_DEFAULT_PLUGINS", unattended="--auto"),
+    "pi": Host(
+        "pi",
+        "--mode json -p $prompt",
+        lambda command: Call("bash", {"command": command}),
+        {"PI_OFFLINE": "1"},
+        settings={".pi/agent/models.json": {"providers": {"mock": _PI_PROVIDER}}},
+    ),
+    "cline": Host(
+        "cline",
+        "--act --json $prompt",
+        lambda command: Call("run_commands", {"commands": [command]}),
+        {
+            "CLINE_DISABLE_CLINE_PASS_NOTICE": "1",
+            "CLINE_NO_AUTO_UPDATE": "1",
+            "CLINE_PLUGIN_IMPORT_TIMEOUT_MS": "120000",
+            "CLINE_SESSION_BACKEND_MODE": "local",  # Its hub would outlive the test.
+        },
+        settings={
+            ".cline/data/settings/providers.json": {
+                "version": 1,
+                "lastUsedProvider": "openai-compatible",
+                "providers": {
+                    "openai-compatible": {
+                        "settings": _CLINE_PROVIDER,
+                        "updatedAt": "2026-03-01T09:00:00.000Z",
+                    }
+                },
+            }
+        },
     ),
 }

@@ -52,7 +52,7 @@ def _act(name, scene, project):
                 words = launch.words(
                     host.flags, move.flags or getattr(scenes, "UNATTENDED", host.unattended)
                 )
-                terminal = Terminal([launch.program, *words], project, launch.env)
+                terminal = Terminal([move.program or launch.program, *words], project, launch.env)
                 terminals.append(stack.enter_context(terminal))
                 for opening in scenes.OPENING:
                     _make(opening, terminal, project)

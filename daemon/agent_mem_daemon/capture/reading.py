@@ -33,7 +33,7 @@ Pieces = Generator[Piece | End, None, None]
 def read(source: Source, config: CaptureConfig, with_terms: bool = False) -> Pieces:
     """What was written since the source was last read."""
     host = HOSTS[source.host]
-    stamp = cursors.stamp(source.path, host.is_database(source.path))
+    stamp = cursors.stamp(source.path, host.is_database(source.path), host.companions(source.path))
     for batch in source.batches():
         span = batch.estimate
         turns = [

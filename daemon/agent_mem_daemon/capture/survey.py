@@ -70,7 +70,7 @@ class Survey:
                 self._note_other(host, path)
                 continue
             with suppress(OSError):
-                found = stamp(path, host.is_database(path))
+                found = stamp(path, host.is_database(path), host.companions(path))
                 if not (cursor and cursor.stamp == found):
                     self.due[path] = (name, found)
                 elif _is_outdated(cursor):

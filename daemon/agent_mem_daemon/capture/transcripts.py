@@ -10,6 +10,7 @@ from functools import partial
 
 import anyio
 
+from agent_mem_daemon import clock
 from agent_mem_daemon.capture import reading
 from agent_mem_daemon.capture.gate import without_text
 from agent_mem_daemon.capture.intake import Intake, Step
@@ -23,7 +24,7 @@ from agent_mem_daemon.model.turns import Turn
 from agent_mem_daemon.signals import Signal
 from agent_mem_daemon.store.connection import Store
 from agent_mem_daemon.store.database import Database
-from agent_mem_daemon.store.tables import cursors, projects
+from agent_mem_daemon.store.tables import cursors, projects, turns
 from agent_mem_protocol.errors import Refusal
 from agent_mem_protocol.repository import Place, locate
 
@@ -273,6 +274,20 @@ class Transcripts:
         """The latest turn of each session in use, without its text."""
         found = (each.latest for each in self._followed.values() if each.latest)
         return [turn for turn in found if host in (None, turn.runtime)]
+
+    def folders_calling(self, host: str, tool: str) -> set[str]:
+        """Those of the sessions that await this tool, or else of all that are in mid-turn."""
+        since = (clock.now() - turns.QUIET) * 10**6
+        in_use = [
+            each
+            for path, each in self._followed.items()
+            if each.source.host == host
+            and path in self.survey.cursors
+            and self.survey.cursors[path].stamp[0] > since
+        ]
+        calling = [f for f in in_use if any(t.endswith(tool) for t in f.source.awaited_tools)]
+        running = [each for each in in_use if each.latest and not each.latest.ended]
+        return {each.source.cwd for each in calling or running if each.source.cwd}
 
     def session_calling(self, host: str | None, tool: str, call_id: str | None) -> str | None:
         """Which of several running sessions made a call, by its id or tool in their transcripts."""

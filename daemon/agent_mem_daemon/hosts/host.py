@@ -52,6 +52,7 @@ class Host:
     program: Program | None = None
     wiring_class: type[Wiring] | None = None
     client_names: str = ""  # A regular expression for the start of its MCP client's name.
+    shares_servers: bool = False  # A server's folder may be that of another of its sessions.
     shell_variable: str = ""  # Set in the shell that its agent runs commands in.
 
     def __init__(self) -> None:
@@ -87,6 +88,10 @@ class Host:
 
     def is_transcript(self, path: str) -> bool:
         return _is_named(self.transcript_names, path) or self.is_database(path)
+
+    def companions(self, path: str) -> list[str]:
+        """Files that are read with this transcript, so that a change in one is a change in it."""
+        return []
 
     def is_unreadable(self, path: str) -> bool:
         return _is_named(self.unreadable_names, path)

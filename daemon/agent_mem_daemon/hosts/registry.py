@@ -15,6 +15,9 @@ HOST_NAMES = (
     "opencode",
     "kimi-code",
     "copilot-cli",
+    "kilo",
+    "pi",
+    "cline",
     "cursor",
     "antigravity",
 )

@@ -108,6 +108,8 @@ class Service:
             arguments.project_key or getattr(arguments, "all_projects", False)
         )
         caller = caller._replace(tool=name, is_about_here=is_about_here)
+        if caller.host in HOSTS and HOSTS[caller.host].shares_servers:
+            caller = await self._in_its_sessions_folder(caller, caller.host)
         job = partial(operation.function, arguments=arguments)
         try:
             if inspect.iscoroutinefunction(operation.function):
@@ -117,6 +119,15 @@ class Service:
         except _ResultErased:
             return dict(requests.ERASED)
         return _as_json(await self.read(caller, job, operation.catches_up, operation.patience))
+
+    async def _in_its_sessions_folder(self, caller: Caller, host: str) -> Caller:
+        """If sessions of several projects could be calling, the call has to name its project."""
+        await self.transcripts.catch_up()
+        folders = self.transcripts.folders_calling(host, caller.tool)
+        if not folders:
+            return caller
+        is_clear = len({locate(folder).root for folder in folders}) == 1
+        return caller._replace(cwd=min(folders) if is_clear else None)
 
     async def read(
         self, caller: Caller, job: Job[T], catches_up: bool = True, patience: float = math.inf

@@ -13,6 +13,7 @@ class Start(NamedTuple):
     """Start the host in a terminal, with its shell allowed unless `flags` are given."""
 
     flags: str = ""
+    program: str = ""  # Another version of the host.
 
 
 class Switch(NamedTuple):

@@ -11,13 +11,19 @@ from urllib.parse import unquote
 from msgspec import Raw
 
 from agent_mem_daemon.hosts.codex.javascript import tool_calls
-from agent_mem_daemon.hosts.reading.calls import Output, field_of, plan_of, questions_of, text_of
+from agent_mem_daemon.hosts.reading.calls import (
+    Output,
+    field_of,
+    patched_files,
+    plan_of,
+    questions_of,
+    text_of,
+)
 from agent_mem_daemon.hosts.reading.conversation import Conversation
-from agent_mem_daemon.model.turns import Edit, ToolEvent
+from agent_mem_daemon.model.turns import Edit
 from agent_mem_protocol.jsontext import decode
 
 _SHELL_TOOLS = ("shell", "shell_command", "exec_command", "local_shell", "container.exec")
-_PATCHED = re.compile(r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)", re.MULTILINE)
 _APPLIES_PATCH = re.compile(r"(?:cd \S+ && )?apply_?patch\b")
 _EXITED = re.compile(r"^(?:Exit code:|Process exited with code) (-?\d{1,10})$", re.MULTILINE)
 _RUNNING = re.compile(r"^Process running with session ID (\d+)", re.MULTILINE)
@@ -46,10 +52,6 @@ def _folder(place: object) -> str:
         return folder
     path = unquote(folder.removeprefix("file://"))
     return path[1:].replace("/", "\\") if re.match(r"/[A-Za-z]:", path) else path
-
-
-def _edits(patch: str) -> list[ToolEvent]:
-    return [Edit(path.strip()) for path in dict.fromkeys(_PATCHED.findall(patch))]
 
 
 def _arguments(text: str) -> dict[str, Any]:
@@ -104,7 +106,7 @@ class CodexTools:
             self._read_script(call_id, text)
         elif name == "apply_patch":
             patch = text_of(_arguments(text).get("input")) if text.startswith("{") else text
-            conversation.call(call_id, _edits(patch))
+            conversation.call(call_id, patched_files(patch))
         elif name == "update_plan":
             conversation.call(call_id, plan_of(_arguments(text).get("plan"), "step"))
         elif name == "create_goal":
@@ -129,7 +131,7 @@ class CodexTools:
     def run(self, call_id: str, command: object, folder: object, since: int | None = None) -> None:
         conversation, text = self._conversation, shell_text(command)
         if _APPLIES_PATCH.match(text):
-            conversation.call(call_id, _edits(text))
+            conversation.call(call_id, patched_files(text))
             return
         conversation.call(call_id, conversation.command(text, _folder(folder)), since)
         # The file names the branch only where the thread starts or resumes.

@@ -52,6 +52,11 @@ class Reader(ABC):
     def folder(self) -> str | None:
         """Where the session runs, as far as the records so far tell."""
 
+    @property
+    def awaited_tools(self) -> Collection[str]:
+        """Those that were called last and have not answered. Needed if the host shares servers."""
+        return ()
+
     @abstractmethod
     def feed(self, line: bytes) -> None:
         """Take one whole line. Never raises: what cannot be read is counted as skipped."""
@@ -73,6 +78,7 @@ class Source(ABC):
         self.lines = self.skipped = 0
         self.has_turns = False
         self.cwd: str | None = None
+        self.awaited_tools: Collection[str] = ()
 
     @property
     def names_folder(self) -> bool:

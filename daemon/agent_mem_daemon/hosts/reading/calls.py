@@ -5,6 +5,7 @@ is listed once it has succeeded. A command that was called together with an edit
 it waits for that edit's result.
 """
 
+import re
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -13,11 +14,12 @@ from typing import Any, get_args
 from msgspec.structs import replace
 
 from agent_mem_daemon.derivation.checks.output import bounded, wants_output, with_output
-from agent_mem_daemon.model.turns import Command, Plan, Step, StepStatus, ToolEvent
+from agent_mem_daemon.model.turns import Command, Edit, Plan, Step, StepStatus, ToolEvent
 
 Output = Callable[[], str]  # Most output is never needed, so it is decoded on demand.
 
 _STATUSES: tuple[StepStatus, ...] = get_args(StepStatus)
+_PATCHED = re.compile(r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)", re.MULTILINE)
 
 
 def step_status(status: object) -> StepStatus:
@@ -31,6 +33,11 @@ def plan_of(steps: Any, text_key: str) -> list[ToolEvent]:
         return []
     named = (step for step in steps if isinstance(step, dict) and text_of(step.get(text_key)))
     return [Plan([Step(step[text_key].strip(), step_status(step.get("status"))) for step in named])]
+
+
+def patched_files(patch: str) -> list[ToolEvent]:
+    """The events for a patch in the `apply_patch` format."""
+    return [Edit(path.strip()) for path in dict.fromkeys(_PATCHED.findall(patch))]
 
 
 def text_of(value: object) -> str:

@@ -22,7 +22,8 @@ ATTACHMENT = "[an image or a file]"  # Stands for a prompt without words.
 
 _LIMIT = re.compile(
     r"\b429\b|quota|(?:rate|usage|session|weekly|spend\w*)[ _-]?limit|hit your .{0,20}limit"
-    r"|limit (?:reached|exceeded)|resource[ _]exhausted|credit balance|out of extra usage",
+    r"|limit (?:reached|exceeded)|resource[ _]exhausted|credit balance|out of extra usage"
+    r"|too many requests",
     re.IGNORECASE,
 )
 # How hosts open a prompt that they wrote around an agent's plan.

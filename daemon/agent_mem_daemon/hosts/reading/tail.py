@@ -102,6 +102,7 @@ class Tail(Source):
     def _take(self, at_end: bool) -> Batch:
         batch = self._reader.take(at_end)
         self.skipped += batch.skipped
+        self.awaited_tools = self._reader.awaited_tools
         if batch.turns:
             self.has_turns, self.cwd = True, batch.turns[-1].cwd
         self.cwd = self.cwd or self._reader.folder

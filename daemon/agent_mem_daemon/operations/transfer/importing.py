@@ -75,8 +75,10 @@ def _kind_of(path: str) -> str | None:
     if start.startswith(b"SQLite format 3"):  # A database is recognised by its tables.
         tables = tables_of(Path(path))
         hosts = [host for host in HOSTS.values() if host.recognises_tables(tables)]
-        hosts += (host for host in HOSTS.values() if host.is_database(path))
-        return hosts[0].name if hosts else "codex-agent-mem"
+        # A fork of a host has the same tables. Its name is in one of its own, or in the file's.
+        names = [*tables, Path(path).name]
+        named = [host for name in names for host in hosts if name.startswith(host.name)]
+        return next((host.name for host in (*named, *hosts)), "codex-agent-mem")
     if found := detect(first_lines):
         return found.name
     if start.strip():

@@ -1,6 +1,7 @@
 """How far each transcript has been read."""
 
 import os
+from collections.abc import Iterable
 from contextlib import suppress
 
 import msgspec
@@ -34,15 +35,15 @@ class Cursor(msgspec.Struct, gc=False):
         return self.has_turns and not (self.skipped or self.is_unreadable or self.lacks_folder)
 
 
-def stamp(path: str, is_database: bool) -> Stamp:
+def stamp(path: str, is_database: bool, companions: Iterable[str] = ()) -> Stamp:
     found = os.stat(path)
-    if not is_database:
-        return found.st_mtime_ns, found.st_size, found.st_ino
+    changed_at = found.st_mtime_ns
     # SQLite writes to the -wal file first. The size is 0, since it does not tell how much is new.
-    with suppress(OSError):
-        if (log := os.stat(f"{path}-wal")).st_size:
-            return max(found.st_mtime_ns, log.st_mtime_ns), 0, found.st_ino
-    return found.st_mtime_ns, 0, found.st_ino
+    for other in (*companions, *[f"{path}-wal"] * is_database):
+        with suppress(OSError):
+            if (its := os.stat(other)).st_size:
+                changed_at = max(changed_at, its.st_mtime_ns)
+    return changed_at, 0 if is_database else found.st_size, found.st_ino
 
 
 def load(store: Store) -> dict[str, Cursor]:
