@@ -236,3 +236,27 @@ def test_a_chosen_option_is_marked_and_a_typed_answer_is_not():
         user("Merge"), uses("AskUserQuestion", questions=asked), gets(answers=answers)
     ).turns
     assert turn.user == "Merge\n\n> How?\n[Squash]\n\n> And later?\nnever rebase"
+
+
+def test_records_that_a_compaction_appends_again_change_nothing():
+    early = [user("One", uuid="a"), says("1", uuid="b"), user("Two", uuid="c"), says("2", uuid="d")]
+    running = [user("Three"), uses("Bash", command="pytest") | {"uuid": "e"}]
+    result = transcript(*early, *running, *early, running[1], gets("1 passed"), says("3"))
+    assert (result.talk, result.retracted) == ([("One", "1"), ("Two", "2"), ("Three", "3")], [])
+    assert activity(result.turns[-1]) == [("pytest", 0)]
+
+
+@pytest.mark.parametrize(
+    ("stdout", "stderr", "outcomes"),
+    [
+        ("3 passed in 0.1s", "", ["passed"]),
+        ("1 failed in 0.1s", "", ["failed"]),
+        ("", "3 passed in 0.1s\nKilled", []),
+        ("3 passed in 0.1s\nCommand was manually backgrounded by user with ID: b1", "", []),
+    ],
+)
+def test_the_persons_own_run_passes_only_if_it_ended_well(stdout, stderr, outcomes):
+    output = f"<bash-stdout>{stdout}</bash-stdout><bash-stderr>{stderr}</bash-stderr>"
+    ran = user("<bash-input>pytest</bash-input>"), user(output)
+    [turn] = transcript(user("Go"), says("Done"), *ran).turns
+    assert (turn.reply, [each.outcome for each in turn.commands[0].results]) == ("Done", outcomes)

@@ -215,3 +215,12 @@ def test_the_header_gives_prompts_their_voice(source, voice):
 def test_a_plan_that_the_app_sends_back_is_the_agents():
     [turn] = rollout(*prompt("PLEASE IMPLEMENT THIS PLAN:\n# Refunds"), *reply("Done.")).turns
     assert (turn.user, turn.proposal) == ("", "# Refunds")
+
+
+@pytest.mark.parametrize(
+    ("printed", "listed"), [('{"session_id":7,"output":""}', [("pytest", None)]), ("skipped", [])]
+)
+def test_a_scripts_command_is_listed_while_it_runs_and_not_if_it_never_ran(printed, listed):
+    script = tool("exec", 'if (due) text(await tools.exec_command({cmd: "pytest"}))', printed)
+    [turn] = rollout(*prompt("Go"), *script, history_mode="paginated").turns
+    assert activity(turn) == listed

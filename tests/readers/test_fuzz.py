@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from agent_mem_daemon.hosts.registry import HOSTS, detect
 from readers.feeding import TRANSCRIPTS, read
+from rig import recordings
 from support import antigravity, cursor
 
 ODD_VALUES = [
@@ -63,6 +64,21 @@ def test_a_damaged_file_gives_valid_turns(host, random):
     for turn in read(host, lines).turns:
         assert turn.session and turn.turn
         assert 0 < turn.started_at <= turn.active_at
+
+
+def has_lines(host):
+    return any(name.endswith(".jsonl") for name in recordings.load(host, "typed"))
+
+
+@pytest.mark.parametrize("host", [*filter(has_lines, recordings.hosts_with_scenes())])
+@given(random=st.randoms(use_true_random=True))
+def test_a_damaged_recording_gives_valid_turns(host, random):
+    scenes = recordings.scenes_of(host).SCENES
+    scene = random.choice([name for name, moves in scenes.items() if isinstance(moves, list)])
+    for name, text in recordings.load(host, scene).items():
+        if name.endswith(".jsonl"):
+            for turn in read(host, mutated(text.encode().splitlines(), random)).turns:
+                assert 0 < turn.started_at <= turn.active_at
 
 
 @pytest.mark.parametrize("host", ["cursor", "antigravity"])

@@ -125,3 +125,21 @@ def test_qwen_commands_notifications_and_queued_input():
     ]
     result = read("qwen-code", chained(records, sessionId="s", cwd=CWD, gitBranch="fix"))
     assert (result.talk, result.turns[0].branch) == ([("/ship 2\n\nTag it too", "Shipped")], "fix")
+
+
+def ran(command, result):
+    fenced = f"```sh\n{command}\n```\n\nThis produced the following result:\n```\n{result}\n```"
+    return user(f"I ran the following shell command:\n{fenced}")
+
+
+@pytest.mark.parametrize("opening", ["was cancelled.", "terminated by signal: 9.", "moved to b"])
+def test_the_persons_own_run_that_did_not_end_has_no_result(opening):
+    [turn] = log(user("Go"), gemini("Done"), ran("pytest", f"Command {opening}\n1 passed")).turns
+    assert (activity(turn), turn.commands[0].results) == ([("pytest", None)], [])
+
+
+def test_the_persons_own_run_is_not_repeated_by_a_compaction():
+    passing = ran("pytest", "1 passed")
+    compaction = user("<state_snapshot>So far</state_snapshot>"), copied("Got it"), passing
+    [turn] = log(user("Go"), gemini("Done"), passing, *compaction, {"$patch": {}}, passing).turns
+    assert activity(turn) == [("pytest", 0)] * 2

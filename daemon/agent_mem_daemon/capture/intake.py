@@ -14,11 +14,12 @@ from agent_mem_daemon.capture.reading import Piece
 from agent_mem_daemon.config import CaptureConfig
 from agent_mem_daemon.git import identity
 from agent_mem_daemon.git.checkout import branch_of
+from agent_mem_daemon.hosts.reading.base import Batch
 from agent_mem_daemon.hosts.registry import HOSTS
 from agent_mem_daemon.model.acts import Act, Note
 from agent_mem_daemon.model.turns import Edit, Turn, texts
-from agent_mem_daemon.store.connection import Store
-from agent_mem_daemon.store.erasing import eraser
+from agent_mem_daemon.store.connection import Store, digest
+from agent_mem_daemon.store.erasing import eraser, sealed_acts
 from agent_mem_daemon.store.machine import machine_id
 from agent_mem_daemon.store.tables import acts, erasures, projects, turns
 from agent_mem_daemon.store.tables.projects import Project
@@ -58,9 +59,9 @@ class Intake:
     def take(self, piece: Piece, host: str, folder: str | None, is_live: bool) -> None:
         """Stores a piece. `folder` overrules its cwd. `is_live` marks the host's own file."""
         batch, whole = piece.batch, piece.batch.whole_session
-        is_latest = whole is not None and (is_live or whole.until is not None)
         kept = [each.turn for each in piece.turns] if whole and not whole.until and is_live else []
-        for turn in (*batch.restored, *kept):
+        restored = [t for t in (*batch.restored, *kept) if erasures.may_be_restored(self.store, t)]
+        for turn in restored:
             erasures.restore(self.store, turn)
         for screened in piece.turns:
             if batch.estimate:
@@ -73,13 +74,18 @@ class Intake:
                 turn.cwd = folder
             where = folder or self._session_folder(turn, batch.started_in)
             self._count(self._admit(screened, "transcript", None, where or turn.cwd, batch.remote))
+        for turn in restored:
+            self._restore_acts(turn)
+        self._take_out_undone(batch, host, is_live)
+
+    def _take_out_undone(self, batch: Batch, host: str, is_live: bool) -> None:
         for first, again in batch.resent:
             acts.hand_over(self.store, turns.key_of(first), turns.key_of(again))
         for turn in (*batch.retracted, *batch.reverted):
             self._retract(turn)
         for turn in batch.reverted:
             erasures.record(self.store, turns.key_of(turn), 0)
-        if whole and is_latest:
+        if (whole := batch.whole_session) and (is_live or whole.until is not None):
             for stored in turns.of_host_session(self.store, host, whole.session):
                 turn = stored.turn
                 if turn.turn not in whole.turn_ids and turn.started_at <= (whole.until or 2**62):
@@ -204,6 +210,21 @@ class Intake:
         if stored:
             eraser.rewind(self.store, stored)
             self.project_ids.add(stored.project_id)
+
+    def _restore_acts(self, turn: Turn) -> None:
+        """They keep their ids, which others may name. Their old keys are erased for good."""
+        made = sealed_acts.take(self.store, turn)
+        if not (stored := turns.find(self.store, turn, None)):
+            return  # It was forgotten or excluded meanwhile.
+        for act in (act for act in made if not self._config.is_paused_at(act.at)):
+            again = replace(
+                act,
+                key=digest("restored", act.key.hex()),
+                project_id=stored.project_id,
+                session_id=stored.session_id,
+                body=self._gate.act(act.body, stored.turn),
+            )
+            acts.insert(self.store, again, self._held)
 
     def _is_excluded(self, folder: str, remote: str | None) -> bool:
         if folder not in self._excluded:

@@ -205,6 +205,7 @@ INSERT INTO erasures (key, project_id, length, digest) -- The key is that of all
 DELETE FROM settings WHERE name = 'erased_before';
 CREATE INDEX erasures_to_copy ON erasures (is_copied) WHERE NOT is_copied;
 CREATE INDEX timeline_by_document ON timeline (document);
+CREATE TABLE sealed_acts (key BLOB PRIMARY KEY, at INTEGER NOT NULL, sealed BLOB NOT NULL);
 
 CREATE TABLE sync_segments (
     id INTEGER PRIMARY KEY AUTOINCREMENT,

@@ -11,7 +11,7 @@ from agent_mem_daemon.model.acts import Act, Link, Mark, Note, body_texts, map_b
 from agent_mem_daemon.model.items import ORDERS_PER_EVENT, WORK, Item, Status
 from agent_mem_daemon.model.turns import map_text, texts
 from agent_mem_daemon.store.connection import Store, as_json, digest
-from agent_mem_daemon.store.erasing import erased_words, leftovers, scrubbing
+from agent_mem_daemon.store.erasing import erased_words, leftovers, scrubbing, sealed_acts
 from agent_mem_daemon.store.tables import acts, erasures, items, timeline, turns
 from agent_mem_daemon.store.tables.erasures import BLANK
 from agent_mem_daemon.store.tables.turns import StoredTurn
@@ -208,6 +208,8 @@ class Eraser:
         self.acts_deleted += 1
 
     def session(self, session_id: int) -> None:
+        if stored := next(turns.select(self._store, "session_id = ? LIMIT 1", session_id), None):
+            erasures.close_session(self._store, stored.turn, stored.project_id, clock.now())
         for act in acts.select(self._store, "session_id = ?", session_id):
             self.act(act)
         self.turns_alone(
@@ -261,7 +263,9 @@ def _made_in(store: Store, stored: StoredTurn) -> list[Act]:
 
 def rewind(store: Store, stored: StoredTurn) -> None:
     """Deletes a turn that the user undid in its host, with the notes and marks made in it."""
-    for act in _made_in(store, stored):
+    made = _made_in(store, stored)
+    sealed_acts.put(store, stored.turn, made)
+    for act in made:
         erasures.record(store, act.key, act.project_id)
         acts.delete(store, act)
     turns.delete(store, stored)

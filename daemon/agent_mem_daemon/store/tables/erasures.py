@@ -113,6 +113,22 @@ def rewind(store: Store, turn: Turn, project_id: int) -> None:
         add(store, Erasure(_rewound_key(turn), project_id, count, key_of(turn)))
 
 
+def close_session(store: Store, turn: Turn, project_id: int, at: int) -> None:
+    """Its session is forgotten, so what was rewound in it until now is never restored."""
+    add(store, Erasure(_closed_key(turn), project_id, at, b""))
+
+
+def _closed_key(turn: Turn) -> bytes:
+    return digest("closed", turn.runtime, turn.session)
+
+
+def may_be_restored(store: Store, turn: Turn) -> bool:
+    closed_later = "key = ? AND length >= ?"
+    return is_rewound(store, turn) and not select(
+        store, closed_later, _closed_key(turn), turn.started_at
+    )
+
+
 def restore(store: Store, turn: Turn) -> None:
     if is_rewound(store, turn):
         last = rewinds(store, turn)[-1]
