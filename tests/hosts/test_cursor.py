@@ -202,14 +202,22 @@ def test_a_chat_that_loses_one_of_its_files_is_stored_once(user, shop, is_databa
 
 
 @pytest.mark.parametrize("has_times", [True, False])
-def test_what_is_typed_in_a_pause_stays_out(user, shop, has_times):
+def test_what_is_typed_in_a_pause_stays_out(user, shop, tmp_path, has_times):
+    def write_after_a_second(records):
+        """Times come from the file's, which is too coarse to tell one moment from the last."""
+        draft = write_transcript(tmp_path, shop, records)
+        os.utime(draft, (time.time() + 1,) * 2)
+        path = user.home / draft.relative_to(tmp_path)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        draft.replace(path)
+
     set_up(user, "--host", "cursor")
     user.run("agent-mem", "capture", "pause")
     records = [prompt("Price the zebra.", datetime.now(UTC) if has_times else None), reply("Ok.")]
-    write_transcript(user.home, shop, records)
+    write_after_a_second(records)
     user.json("pack", cwd=shop)
     user.run("agent-mem", "capture", "resume")
-    write_transcript(user.home, shop, [*records, prompt("Add coupons."), reply("Added.")])
+    write_after_a_second([*records, prompt("Add coupons."), reply("Added.")])
     user.run("agent-mem", "import")
     assert [turn["user"] for turn in stored(user)] == ["Add coupons."]
 

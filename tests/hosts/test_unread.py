@@ -14,6 +14,7 @@ from agent_mem_daemon.capture.status import CaptureStatus
 from agent_mem_daemon.capture.survey import Survey
 from agent_mem_daemon.config import CaptureConfig
 from agent_mem_daemon.hosts.registry import HOSTS
+from rig import recordings
 
 ID = "3f2b8c1e-9a4d-4e6f-8b7a-1c2d3e4f5a6b"
 TALK = '{"by": "user", "says": "Fix it."}\n{"by": "assistant", "says": "Done."}\n'
@@ -111,6 +112,14 @@ def test_a_short_session_in_an_unknown_format_is_reported(home, host, name, text
 def test_a_hosts_other_files_are_no_alarm(home, host, name, text):
     write(home / name, text)
     assert reported(home, host) == []
+
+
+@pytest.mark.parametrize(
+    "path", sorted(recordings.RECORDINGS.glob("*/*")), ids=lambda p: f"{p.parent.name}-{p.stem}"
+)
+def test_what_a_real_host_wrote_is_no_alarm(home, path):
+    recordings.place(recordings.load(path.parent.name, path.stem), home)
+    assert reported(home, path.parent.name) == []
 
 
 def test_a_file_of_a_session_that_was_read_is_reported_only_if_it_went_on_alone(home):

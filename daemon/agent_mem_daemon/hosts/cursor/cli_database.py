@@ -6,8 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from agent_mem_daemon.hosts.cursor.messages import Chat, Message, Part, Result, field_of
-from agent_mem_daemon.hosts.reading.calls import text_of
+from agent_mem_daemon.hosts.cursor.messages import Chat, Message, Part, Result
+from agent_mem_daemon.hosts.reading.calls import field_of, text_of
 from agent_mem_daemon.hosts.reading.host_database import querying
 from agent_mem_protocol.errors import Refusal
 from agent_mem_protocol.jsontext import decode

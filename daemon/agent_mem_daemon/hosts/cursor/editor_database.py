@@ -9,8 +9,8 @@ from msgspec import Struct
 from msgspec.json import Decoder
 
 from agent_mem_daemon import clock
-from agent_mem_daemon.hosts.cursor.messages import Chat, Message, Part, Result, field_of
-from agent_mem_daemon.hosts.reading.calls import text_of
+from agent_mem_daemon.hosts.cursor.messages import Chat, Message, Part, Result
+from agent_mem_daemon.hosts.reading.calls import field_of, text_of
 from agent_mem_daemon.hosts.reading.host_database import Query, querying
 from agent_mem_daemon.hosts.reading.whole import local_path
 from agent_mem_protocol.errors import Refusal

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from agent_mem_daemon.hosts.cursor.messages import Message, field_of
-from agent_mem_daemon.hosts.reading.calls import text_of
+from agent_mem_daemon.hosts.cursor.messages import Message
+from agent_mem_daemon.hosts.reading.calls import field_of, text_of
 from agent_mem_protocol.jsontext import decode
 from agent_mem_protocol.repository import ancestors
 

@@ -115,9 +115,3 @@ def typed_in(text: str, may_lack_tag: bool) -> str | None:
     else:
         return None
     return None if _INJECTED.match(typed) else without(_CONTEXT, typed)
-
-
-def field_of(value: object, *keys: str) -> Any:
-    for key in keys:
-        value = value.get(key) if isinstance(value, dict) else None
-    return value

@@ -11,11 +11,10 @@ from agent_mem_daemon.hosts.cursor.messages import (
     Message,
     Part,
     Result,
-    field_of,
     message_in,
     typed_in,
 )
-from agent_mem_daemon.hosts.reading.calls import plan_of, text_of
+from agent_mem_daemon.hosts.reading.calls import field_of, patched_files, plan_of, text_of
 from agent_mem_daemon.hosts.reading.conversation import ATTACHMENT, ConversationReader
 from agent_mem_daemon.model.turns import Edit, ToolEvent
 
@@ -26,7 +25,6 @@ _EDITS = (
     *("search_replace", "write", "delete_file", "edit_file", "edit_file_v2", "apply_patch"),
 )
 _PATH_KEYS = ("path", "file_path", "target_file", "target_notebook", "relativeWorkspacePath")
-_PATCHED = re.compile(r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)$", re.MULTILINE)
 _BUILDS_THE_PLAN = re.compile(r"^Implement the plan as specified, it is attached for your", re.M)
 _ABORTED = re.compile(r"User aborted|aborted$|cancell?ed$")
 
@@ -120,8 +118,8 @@ class CursorReader(ConversationReader):
         if call.name in _EDITS:
             patch = text_of(given) or text_of(field_of(given, "patch"))
             named = [text_of(field_of(given, key)) for key in _PATH_KEYS]
-            paths = [*filter(None, named)][:1] or _PATCHED.findall(patch)
-            return [Edit(path.strip()) for path in paths]
+            path = next(filter(None, named), "")
+            return [Edit(path)] if path else patched_files(patch)
         if call.name in ("TodoWrite", "todo_write"):
             return self._update_todos(field_of(given, "todos"), field_of(given, "merge") is True)
         if call.name in ("CreatePlan", "create_plan"):

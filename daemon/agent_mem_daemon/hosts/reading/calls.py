@@ -45,8 +45,10 @@ def text_of(value: object) -> str:
     return value.strip() if isinstance(value, str) else ""
 
 
-def field_of(value: object, key: str) -> Any:
-    return value.get(key) if isinstance(value, dict) else None
+def field_of(value: object, *keys: str) -> Any:
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
 
 
 @dataclass(slots=True, eq=False)
