@@ -23,7 +23,7 @@ class _Marker(SettingsFile):
 
 
 class _Wiring(OpenCodeWiring):
-    hooks = replace(OpenCodeWiring.hooks, advice="Kilo sends an agent back only in a terminal")
+    hooks = replace(OpenCodeWiring.hooks, advice="")
 
     def pending_edits(
         self, home: Path, hooks: Collection[Moment] | None = None
