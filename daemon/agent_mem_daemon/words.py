@@ -52,14 +52,14 @@ def terms(text: str) -> list[str]:
     return list(_terms(text))
 
 
-def is_telling(term: str) -> bool:
+def is_content_term(term: str) -> bool:
     return term not in _STOP_TERMS and not _GRAMMAR_ONLY.fullmatch(term)
 
 
-def telling(text: str, strict: bool = False) -> frozenset[str]:
+def content_terms(text: str, strict: bool = False) -> frozenset[str]:
     """The terms without stop words. Unless `strict`, a text of nothing else keeps those."""
     every = frozenset(_terms(text))
-    return frozenset(filter(is_telling, every)) or (frozenset() if strict else every)
+    return frozenset(filter(is_content_term, every)) or (frozenset() if strict else every)
 
 
 def word_terms(word: str) -> tuple[str, ...]:

@@ -18,7 +18,7 @@ from msgspec.structs import replace
 from agent_mem_daemon.capture.cleaning import clean_turn
 from agent_mem_daemon.derivation import evidence
 from agent_mem_daemon.derivation.checks.commands import check_runs
-from agent_mem_daemon.derivation.folding import Folding
+from agent_mem_daemon.derivation.turn_context import TurnContext
 from agent_mem_daemon.git.checkout import Checkout
 from agent_mem_daemon.hosts.registry import detect
 from agent_mem_daemon.model.ledger import Event, Ledger
@@ -63,12 +63,12 @@ def replay(folder):
         for turn, is_counted in parts(whole, has_passed):
             seq = next(numbers)
             ledger.begin(Event(seq, seq, day, turn.started_at, session, turn.branch))
-            evidence.track(Folding(ledger, turn))
+            evidence.track(TurnContext(ledger, turn))
             ledger.changes.clear()
             if is_counted:
                 checkout = Checkout(turn.branch, head="any")
                 checks = checks_in(checkout, ledger.open(*CHECK_TYPES), [])
-                red = [item for item in checks.failing if item not in checks.outrun]
+                red = [item for item in checks.failing if item not in checks.stale_failures]
                 totals.update(commits=1, red=bool(red), red_or_stale=bool(checks.failing))
                 totals.update(red_by_own_session=any(i.session_id == session for i in red))
                 stood.update((i.summary, i.state.run.summary, *i.state.run.told[:2]) for i in red)

@@ -8,7 +8,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from agent_mem_daemon.capture.worker import Job
+from agent_mem_daemon.capture.worker_process import Job
 from agent_mem_daemon.capture.workers import _COMMAND, _WORTH_A_PROCESS
 from agent_mem_daemon.config import CaptureConfig
 from daemon.harness import children, daemon_pid, is_gone, kill_daemon

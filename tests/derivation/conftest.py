@@ -3,7 +3,7 @@ from itertools import count
 import pytest
 
 from agent_mem_daemon import words
-from agent_mem_daemon.derivation.folding import Folding
+from agent_mem_daemon.derivation.turn_context import TurnContext
 from agent_mem_daemon.derivation.turn_folding import fold_turn
 from agent_mem_daemon.model.items import DOD, PENDING, Span
 from agent_mem_daemon.model.ledger import Event, Ledger
@@ -43,13 +43,13 @@ class Chat:
         )
         earlier = [*self.turns.values()][-2:-22:-1]
         own = [turn for turn in earlier if turn.session == str(session)]
-        fold_turn(Folding(self.ledger, self.turns[seq], lambda: own, lambda: earlier))
+        fold_turn(TurnContext(self.ledger, self.turns[seq], lambda: own, lambda: earlier))
         return self
 
     def state(self, kind, text):
         """Add an item as `mem_note_create` does."""
         span = Span(self._begin(), "user", 0, len(text))
-        terms = words.telling(text)
+        terms = words.content_terms(text)
         return self.ledger.add(
             kind, text, span, author="user", basis="stated", rule="stated", terms=terms
         )

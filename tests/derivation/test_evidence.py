@@ -3,7 +3,7 @@ from itertools import count
 import pytest
 
 from agent_mem_daemon.derivation.evidence import PASSES_KEPT, track
-from agent_mem_daemon.derivation.folding import Folding
+from agent_mem_daemon.derivation.turn_context import TurnContext
 from agent_mem_daemon.model.ledger import Event, Ledger
 from agent_mem_daemon.model.turns import Command, Edit, Turn
 
@@ -29,7 +29,7 @@ class Project:
             runtime="codex", session="s", turn="t", started_at=at, active_at=at, events=[*events]
         )
         turn.cwd = cwd
-        track(Folding(self.ledger, turn))
+        track(TurnContext(self.ledger, turn))
         return turn
 
     def dismiss_failures(self, at=None):

@@ -184,11 +184,11 @@ def test_export_then_import_gives_equal_state(history, data):
 def recut(memory, monkeypatch, pieces):
     """Rebuild with an extractor that finds just these pieces of each reply."""
 
-    def fold_turn(folding):
+    def fold_turn(context):
         for piece in pieces:
-            start = folding.turn.reply.index(piece)
-            span = folding.span("agent", start, start + len(piece))
-            folding.ledger.add(
+            start = context.turn.reply.index(piece)
+            span = context.span("agent", start, start + len(piece))
+            context.ledger.add(
                 "pending_item", piece, span, author="agent", basis="inferred", rule="new"
             )
 
@@ -216,7 +216,7 @@ RED = [{"type": "command", "command": "pytest", "exit_code": 1}]
 
 @pytest.mark.parametrize("guessing", [hints, rules, wishes])
 def test_a_hint_that_fails_hides_no_fact_and_is_reported(monkeypatch, guessing):
-    monkeypatch.setattr(guessing, "track", lambda folding: 1 / 0)
+    monkeypatch.setattr(guessing, "track", lambda context: 1 / 0)
     with Memory.new() as memory:
         memory.ingest(event(1, "Fix it.", "Pending: paint the fence", tool_events=RED))
         verdict = memory.call("mem_completion_check", project_key="shop")
@@ -225,7 +225,7 @@ def test_a_hint_that_fails_hides_no_fact_and_is_reported(monkeypatch, guessing):
 
 
 def test_facts_that_cannot_be_read_block_the_verdict(monkeypatch):
-    monkeypatch.setattr(evidence, "track", lambda folding: 1 / 0)
+    monkeypatch.setattr(evidence, "track", lambda context: 1 / 0)
     with Memory.new() as memory:
         memory.ingest(event(1, "Fix it.", "Done.", tool_events=RED))
         [blocker] = memory.call("mem_completion_check", project_key="shop")["blockers"]

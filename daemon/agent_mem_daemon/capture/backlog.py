@@ -7,7 +7,7 @@ from functools import partial
 
 from agent_mem_daemon.capture import reading
 from agent_mem_daemon.capture.transcripts import Transcripts
-from agent_mem_daemon.capture.worker import Job
+from agent_mem_daemon.capture.worker_process import Job
 from agent_mem_daemon.capture.workers import Workers
 from agent_mem_daemon.capture.writing import Tally, Writer
 from agent_mem_daemon.config import ConfigFile

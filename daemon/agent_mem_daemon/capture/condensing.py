@@ -15,10 +15,10 @@ def condensed(turn: Turn) -> list[ToolEvent]:
     whole = _WHOLE if turn.ended else _WHOLE_WHILE_RUNNING
     count = max(0, len(turn.events) - whole) // _STEP * _STEP
     older = turn.events[:count]
-    return [older[place] for place in sorted(_telling(older, whole))] + turn.events[count:]
+    return [older[place] for place in sorted(_indexes_to_keep(older, whole))] + turn.events[count:]
 
 
-def _telling(events: list[ToolEvent], most_files: int) -> set[int]:
+def _indexes_to_keep(events: list[ToolEvent], most_files: int) -> set[int]:
     """The indexes to keep: commits, each file's last edit, the last plan, and deciding runs."""
     kept: set[int] = set()
     edits: dict[str, int] = {}

@@ -153,7 +153,7 @@ def adopt_project(store: Store, line: ProjectLine, project: Project | None) -> P
             store, key, line.uid, root_commit=line.root_commit, remote=line.remote
         )
         if root and projects.find(store, locate(root)) in (None, project):
-            project = projects.settle_at(store, project, locate(root))
+            project = projects.attach_folder(store, project, locate(root))
     for uid in {line.uid, *line.aliases}:
         if not projects.by_uid(store, uid):
             projects.add_alias(store, project, uid)

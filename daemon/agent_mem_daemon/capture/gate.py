@@ -43,7 +43,9 @@ def screen(turn: Turn, config: CaptureConfig, with_terms: bool = False) -> Scree
         return Screened(without_text(turn), is_paused=True, hides_part=True)
     shown = _outside_pauses(turn, config) if config.pauses else turn
     shown = _outside_exclusions(shown, config.exclude) if config.exclude else shown
-    private = tuple(each for each in private_phrases(turn.user) if words.telling(each, strict=True))
+    private = tuple(
+        each for each in private_phrases(turn.user) if words.content_terms(each, strict=True)
+    )
     cleaned = clean_turn(shown)
     text_terms = documents.of_text(cleaned) if with_terms else ""
     return Screened(cleaned, False, shown is not turn, private, text_terms)

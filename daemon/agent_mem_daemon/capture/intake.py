@@ -10,7 +10,7 @@ from agent_mem_daemon import clock
 from agent_mem_daemon.capture import exclusion, launches
 from agent_mem_daemon.capture.estimated_times import matched_with_stored
 from agent_mem_daemon.capture.gate import Gate, Screened, screen
-from agent_mem_daemon.capture.reading import Piece
+from agent_mem_daemon.capture.reading import ScreenedBatch
 from agent_mem_daemon.config import CaptureConfig
 from agent_mem_daemon.git import identity
 from agent_mem_daemon.git.checkout import branch_of
@@ -56,7 +56,7 @@ class Intake:
         self.acts_added = 0
         self.skipped = 0
 
-    def take(self, piece: Piece, host: str, folder: str | None, is_live: bool) -> None:
+    def take(self, piece: ScreenedBatch, host: str, folder: str | None, is_live: bool) -> None:
         """Stores a piece. `folder` overrules its cwd. `is_live` marks the host's own file."""
         batch, whole = piece.batch, piece.batch.whole_session
         kept = [each.turn for each in piece.turns] if whole and not whole.until and is_live else []
@@ -247,7 +247,7 @@ class Intake:
         if key:
             project = projects.ensure_key(self.store, key)
             if place and not project.root and projects.find(self.store, place) in (None, project):
-                return projects.settle_at(self.store, project, place)
+                return projects.attach_folder(self.store, project, place)
             return project
         assert place
         if place not in self._projects:

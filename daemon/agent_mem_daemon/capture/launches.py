@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from agent_mem_daemon import clock
 from agent_mem_daemon.derivation.checks.shell import Simple, simple_commands
-from agent_mem_daemon.derivation.text.wording import identity
+from agent_mem_daemon.derivation.text.wording import wording_key
 from agent_mem_daemon.hosts.registry import BY_PROGRAM
 from agent_mem_daemon.model.turns import Turn
 from agent_mem_daemon.store.connection import Store
@@ -38,8 +38,8 @@ class _Launch(NamedTuple):
         delay = turn.started_at - self.at
         if turn.runtime != self.host or not -turns.CLOCK_SLACK <= delay <= _WITH_ITS_WORDS:
             return False
-        opening = identity(turn.user[:_OPENING_CHARS])
-        if len(opening) >= _SHORTEST_OPENING and opening in identity(self.command):
+        opening = wording_key(turn.user[:_OPENING_CHARS])
+        if len(opening) >= _SHORTEST_OPENING and opening in wording_key(self.command):
             return True
         # The prompt came from a file or a pipe.
         if turn.voice == "script":

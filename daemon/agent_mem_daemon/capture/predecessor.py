@@ -87,7 +87,9 @@ class _Migration:
                 if named and not is_taken
                 else projects.create(store, projects.free_key(store, row["project_key"]))
             )
-        self._projects[row["id"]] = projects.settle_at(store, project, place) if place else project
+        self._projects[row["id"]] = (
+            projects.attach_folder(store, project, place) if place else project
+        )
 
     def _turn(self, intake: Intake, row: Row) -> None:
         messages = _json(row["input_messages_json"]) or []

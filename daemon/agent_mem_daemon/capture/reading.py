@@ -15,7 +15,7 @@ from agent_mem_protocol import VERSION
 _BATCHES_PEEKED = 40
 
 
-class Piece(NamedTuple):
+class ScreenedBatch(NamedTuple):
     turns: list[Screened]
     batch: Batch  # The rest of the batch, without its turns.
 
@@ -27,7 +27,7 @@ class End(NamedTuple):
     names_folder: bool
 
 
-Pieces = Generator[Piece | End, None, None]
+Pieces = Generator[ScreenedBatch | End, None, None]
 
 
 def read(source: Source, config: CaptureConfig, with_terms: bool = False) -> Pieces:
@@ -42,7 +42,7 @@ def read(source: Source, config: CaptureConfig, with_terms: bool = False) -> Pie
             else screen(turn, config, with_terms)
             for turn in batch.turns
         ]
-        yield Piece(turns, batch._replace(turns=[]))
+        yield ScreenedBatch(turns, batch._replace(turns=[]))
     counts = (source.lines, source.skipped, source.has_turns)
     cursor = cursors.Cursor(source.host, stamp, VERSION, *counts, source.cwd, host.reader_version)
     cursor.has_unknown_talk = not source.has_turns and holds_unknown_talk(host, source.path)
@@ -50,7 +50,7 @@ def read(source: Source, config: CaptureConfig, with_terms: bool = False) -> Pie
     yield End(cursor, source.names_folder)
 
 
-def is_empty(piece: Piece | End) -> bool:
+def is_empty(piece: ScreenedBatch | End) -> bool:
     if isinstance(piece, End):
         return False
     batch = piece.batch

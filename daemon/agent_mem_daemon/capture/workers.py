@@ -11,15 +11,15 @@ from collections.abc import Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 
-from agent_mem_daemon.capture import reading, worker
-from agent_mem_daemon.capture.worker import Job
+from agent_mem_daemon.capture import reading, worker_process
+from agent_mem_daemon.capture.worker_process import Job
 from agent_mem_protocol.errors import Refusal
 
 _WORTH_A_PROCESS = 4 << 20  # Fewer bytes are read faster than a process starts.
 _MOST_WORKERS = 4
 _FILES_AHEAD = 24
 _ATTEMPTS = 3
-_COMMAND = [sys.executable, "-P", "-c", f"from {worker.__name__} import main; main()"]
+_COMMAND = [sys.executable, "-P", "-c", f"from {worker_process.__name__} import main; main()"]
 
 
 class Workers:

@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from agent_mem_daemon.capture import reading
 from agent_mem_daemon.capture.intake import Intake, Step
-from agent_mem_daemon.capture.reading import End, Piece
+from agent_mem_daemon.capture.reading import End, ScreenedBatch
 from agent_mem_daemon.config import ConfigFile
 from agent_mem_daemon.derivation.fold import SLICE_SECONDS
 from agent_mem_daemon.git import identity
@@ -81,12 +81,12 @@ class Writer:
         if isinstance(outcome, Refusal):
             raise outcome
 
-    async def read_some(self, pieces: reading.Pieces) -> tuple[list[Piece], End | None]:
+    async def read_some(self, pieces: reading.Pieces) -> tuple[list[ScreenedBatch], End | None]:
         """Reads for a moment in a thread, so that a slow or locked file does not block others."""
 
-        def read() -> tuple[list[Piece], End | None]:
-            self._database.give_way()
-            found: list[Piece] = []
+        def read() -> tuple[list[ScreenedBatch], End | None]:
+            self._database.wait_for_reader()
+            found: list[ScreenedBatch] = []
             deadline = time.monotonic() + _READING_SECONDS
             for piece in pieces:
                 if isinstance(piece, End):
@@ -99,7 +99,7 @@ class Writer:
         return await anyio.to_thread.run_sync(read)
 
     async def steps_of(
-        self, pieces: list[Piece], host: str, folder: str | None, is_live: bool
+        self, pieces: list[ScreenedBatch], host: str, folder: str | None, is_live: bool
     ) -> list[Step]:
         folders = {folder or each.turn.cwd or "" for piece in pieces for each in piece.turns}
         if new := {name for name in folders - self._folders_met if name and "\0" not in name}:

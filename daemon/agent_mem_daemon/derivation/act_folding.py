@@ -32,7 +32,7 @@ from agent_mem_protocol import arguments as tool
 def _terms(note: Note) -> frozenset[str]:
     """A note's terms. One kept from a pruned request or step gets a marker, so that it lapses."""
     is_left = note.type == "pending_item" and note.basis in ("observed", "planned")
-    return words.telling(clip(note.text)) | ({LEFT_BY_SESSION} if is_left else set())
+    return words.content_terms(clip(note.text)) | ({LEFT_BY_SESSION} if is_left else set())
 
 
 def _is_rewording(note: Note, old: Item) -> bool:
@@ -234,7 +234,7 @@ class ActFolder:
             author="user" if span.part == "user" and turn.voice == "person" else "agent",
             basis="stated" if getattr(self._act.body, "is_quote", False) else "inferred",
             rule="named_by_act",
-            terms=words.telling(text),
+            terms=words.content_terms(text),
             origin=Event(source.id, 0, 0, turn.started_at, source.session_id, turn.branch),
             item_id=anchor.id,
         )

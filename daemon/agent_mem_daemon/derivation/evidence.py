@@ -20,7 +20,7 @@ from agent_mem_daemon.derivation.checks.commands import Run, check_runs
 from agent_mem_daemon.derivation.checks.coverage import Check, check_of
 from agent_mem_daemon.derivation.checks.output import failure_names
 from agent_mem_daemon.derivation.checks.paths import in_project, is_code, is_project_code, shown
-from agent_mem_daemon.derivation.folding import Folding
+from agent_mem_daemon.derivation.turn_context import TurnContext
 from agent_mem_daemon.model.items import STALE_AFTER_EDITS, Item, LatestRun, Span, clip
 from agent_mem_daemon.model.paths import resolve, working_tree
 from agent_mem_daemon.model.turns import Command, Edit, Turn, activity_lines
@@ -40,16 +40,16 @@ class _Moment(NamedTuple):
     span: Span
 
 
-def track(folding: Folding) -> None:
-    turn = folding.turn
+def track(context: TurnContext) -> None:
+    turn = context.turn
     if not turn.events:
         return
-    evidence = _Evidence(folding)
+    evidence = _Evidence(context)
     at = turn.started_at
     for event, line, offset in activity_lines(turn.events):
         if isinstance(event, Command | Edit):
             at = event.at or at
-            span = Span(folding.ledger.event.id, "activity", offset, offset + len(line))
+            span = Span(context.ledger.event.id, "activity", offset, offset + len(line))
             if isinstance(event, Command):
                 evidence.command(event, _Moment(at, span))
             else:
@@ -74,11 +74,11 @@ def _spans(runs: list[Run], line: str, whole: Span) -> Iterator[Span]:
 class _Evidence:
     """The open evidence on the turn's branch, while the turn is folded in."""
 
-    def __init__(self, folding: Folding) -> None:
-        self._folding, self._ledger = folding, folding.ledger
-        self._cwd = resolve("/", folding.turn.cwd or "/")
-        self._tree = working_tree(folding.turn)
-        self._machine = folding.turn.machine if folding.turn.elsewhere else ""
+    def __init__(self, context: TurnContext) -> None:
+        self._context, self._ledger = context, context.ledger
+        self._cwd = resolve("/", context.turn.cwd or "/")
+        self._tree = working_tree(context.turn)
+        self._machine = context.turn.machine if context.turn.elsewhere else ""
         self._edit_times: list[int] = []
         self._counted: dict[Item, int] = {}  # For each check, this turn's edits before it ran.
         self._failures = self._open_checks("failed_check")
@@ -89,7 +89,7 @@ class _Evidence:
 
     def _open(self, kind: str) -> list[Item]:
         """Open items of this branch and machine. `views/checks.py` compares across machines."""
-        found = (item for item in self._ledger.open(kind) if self._folding.is_here(item))
+        found = (item for item in self._ledger.open(kind) if self._context.is_here(item))
         return [item for item in found if machine_of(item) == self._machine]
 
     def _open_checks(self, kind: str) -> dict[Item, Check]:
@@ -250,11 +250,11 @@ class _Evidence:
         before = same.state.run if same else None
         if before and before.predates_edits and names and names <= before.names:
             return True
-        if self._edit_times or self._folding.turn.delegated:
+        if self._edit_times or self._context.turn.delegated:
             return False
         if same and not (before and before.predates_edits):
             return False  # An earlier session's edits may have caused it.
-        earlier = islice(self._folding.earlier_in_session(), _TURNS_SEARCHED_FOR_EDITS)
+        earlier = islice(self._context.earlier_in_session(), _TURNS_SEARCHED_FOR_EDITS)
         return not any(map(_has_edits, earlier))
 
     def _is_dismissed(self, names: frozenset[str]) -> bool:

@@ -12,7 +12,7 @@ import Stemmer
 
 from agent_mem_daemon import clock
 from agent_mem_daemon.derivation.act_folding import ActFolder
-from agent_mem_daemon.derivation.folding import Folding
+from agent_mem_daemon.derivation.turn_context import TurnContext
 from agent_mem_daemon.derivation.turn_folding import RULES_VERSION, fold_turn
 from agent_mem_daemon.model.ledger import Event, Ledger
 from agent_mem_daemon.model.policies import Policies
@@ -137,7 +137,7 @@ def _fold_turn(store: Store, ledger: Ledger, event: Event, stored: turns.StoredT
 
     policies = Policies(ledger.open("policy") if event.day > ledger.event.day else [])
     ledger.begin(event, policies.protects)
-    fold_turn(Folding(ledger, stored.turn, earlier_in_session, earlier_on_branch))
+    fold_turn(TurnContext(ledger, stored.turn, earlier_in_session, earlier_on_branch))
 
 
 def _ledger(store: Store, project_id: int, head: Event, dormant_days: int) -> Ledger:

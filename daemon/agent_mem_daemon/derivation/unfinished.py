@@ -2,8 +2,8 @@
 
 from itertools import chain, islice
 
-from agent_mem_daemon.derivation.folding import Folding
 from agent_mem_daemon.derivation.text import prompts
+from agent_mem_daemon.derivation.turn_context import TurnContext
 from agent_mem_daemon.model.items import LEFT_BY_SESSION, Item, Span
 from agent_mem_daemon.model.turns import Turn
 
@@ -11,48 +11,48 @@ CUT_OFF_RULE = "cut_off"
 _LONGEST_CHAIN = 20
 
 
-def track(folding: Folding) -> None:
-    ledger, turn = folding.ledger, folding.turn
+def track(context: TurnContext) -> None:
+    ledger, turn = context.ledger, context.turn
     left = [item for item in ledger.marked(LEFT_BY_SESSION) if item.state.status == "open"]
     if not (left or turn.is_cut_off) or prompts.is_learning(turn.user):
         return
-    carried = _carried(folding, left)
+    carried = _carried(context, left)
     for item in left:
         if item is carried and turn.is_cut_off:
             # The same work was resumed and is unfinished again, so its count starts again.
-            asked_in = ledger.event.id if folding.is_own(item) else None
+            asked_in = ledger.event.id if context.is_own(item) else None
             ledger.update(
                 item, "carried_on", asked_in=asked_in, later_sessions=(), later_sessions_anywhere=()
             )
-        elif not folding.is_own(item):
-            _hand_on(folding, item)
+        elif not context.is_own(item):
+            _hand_on(context, item)
         elif item.rule == CUT_OFF_RULE:
             status = "done" if item is carried else "superseded"
             ledger.update(item, "session_went_on", status=status)
     if turn.is_cut_off and not carried:
-        _add(folding)
+        _add(context)
 
 
-def _carried(folding: Folding, left: list[Item]) -> Item | None:
+def _carried(context: TurnContext, left: list[Item]) -> Item | None:
     """The cut-off request that this turn takes up without asking for anything else."""
-    if not (folding.turn.user and prompts.is_nudge(folding.turn.user)):
+    if not (context.turn.user and prompts.is_nudge(context.turn.user)):
         return None
     requests = [item for item in left if item.rule == CUT_OFF_RULE]
-    own = [item for item in requests if folding.is_own(item)]
+    own = [item for item in requests if context.is_own(item)]
     inherited = [
-        item for item in requests if folding.is_here(item) and len(item.state.later_sessions) < 2
+        item for item in requests if context.is_here(item) and len(item.state.later_sessions) < 2
     ]
     if own:
         return own[-1]
-    return inherited[-1] if inherited and prompts.is_carry_on(folding.turn.user) else None
+    return inherited[-1] if inherited and prompts.is_carry_on(context.turn.user) else None
 
 
-def _hand_on(folding: Folding, item: Item) -> None:
-    session_id = folding.ledger.event.session_id or 0
+def _hand_on(context: TurnContext, item: Item) -> None:
+    session_id = context.ledger.event.session_id or 0
 
     def after(later_sessions: tuple[int, ...]) -> tuple[int, ...]:
         """Adds this session, up to two. The first must have done work; any counts as second."""
-        is_next = len(later_sessions) == 1 or (not later_sessions and folding.turn.has_work)
+        is_next = len(later_sessions) == 1 or (not later_sessions and context.turn.has_work)
         return (
             (*later_sessions, session_id)
             if is_next and session_id not in later_sessions
@@ -60,30 +60,30 @@ def _hand_on(folding: Folding, item: Item) -> None:
         )
 
     state = item.state
-    later_sessions = after(state.later_sessions) if folding.is_here(item) else state.later_sessions
+    later_sessions = after(state.later_sessions) if context.is_here(item) else state.later_sessions
     anywhere = after(state.later_sessions_anywhere)
     if (later_sessions, anywhere) != (state.later_sessions, state.later_sessions_anywhere):
-        folding.ledger.annotate(
+        context.ledger.annotate(
             item, "handed_on", later_sessions=later_sessions, later_sessions_anywhere=anywhere
         )
 
 
-def _add(folding: Folding) -> None:
-    turn = folding.turn
-    earlier = folding.earlier_in_session()
+def _add(context: TurnContext) -> None:
+    turn = context.turn
+    earlier = context.earlier_in_session()
     if prompts.is_carry_on(turn.user) and turn.has_work:
-        earlier = chain(earlier, folding.earlier_on_branch())
+        earlier = chain(earlier, context.earlier_on_branch())
     request = _request(turn) or next(
         filter(None, map(_agreed, islice(earlier, _LONGEST_CHAIN))), ""
     )
     if not request and not turn.has_work:  # A new session's "carry on" is no work of its own.
         return
     first_line = turn.user.partition("\n")[0]  # The span must not change when prompts are added.
-    folding.ledger.add(
+    context.ledger.add(
         "pending_item",
         request or turn.user or "A turn without a recorded prompt",
-        Span(folding.ledger.event.id, "user", 0, len(first_line)),
-        author=folding.author("user"),
+        Span(context.ledger.event.id, "user", 0, len(first_line)),
+        author=context.author("user"),
         basis="observed",
         rule=CUT_OFF_RULE,
         terms=[LEFT_BY_SESSION],

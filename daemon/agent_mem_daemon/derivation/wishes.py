@@ -8,10 +8,10 @@ import re
 from typing import NamedTuple
 
 from agent_mem_daemon import words
-from agent_mem_daemon.derivation.folding import Folding
 from agent_mem_daemon.derivation.text import cue_tables, prompts
 from agent_mem_daemon.derivation.text.statements import Statement
-from agent_mem_daemon.derivation.text.wording import ERASED, folded
+from agent_mem_daemon.derivation.text.wording import ERASED, normalized
+from agent_mem_daemon.derivation.turn_context import TurnContext
 
 _LONGEST = 260
 _MOST_OF_A_TURN = 12
@@ -23,40 +23,42 @@ _FRAGMENT = re.compile(r"^[@\[/]|[:：]$|^[!-~]+$")
 
 class Merit(NamedTuple):
     wording: float  # The score for its wording. Repetition adds to it.
-    doubt: float  # A factor from 0 to 1 on the score. Lower means more doubt.
+    confidence: float  # A factor from 0 to 1 on the score. Lower means more doubt.
     is_wish: bool  # Whether its wording alone makes it a wish.
     terms: frozenset[str]
 
     @classmethod
     def decode(cls, text: str) -> "Merit":
         """The text is empty for a sentence that became an item only because an act names it."""
-        wording, doubt, is_wish, *terms = (text or "0 0 0 -").split()
-        return cls(float(wording), float(doubt), is_wish == "1", frozenset(terms))
+        wording, confidence, is_wish, *terms = (text or "0 0 0 -").split()
+        return cls(float(wording), float(confidence), is_wish == "1", frozenset(terms))
 
     def encode(self) -> str:
-        head = f"{self.wording:.2f} {self.doubt:.2f} {self.is_wish:d}"
+        head = f"{self.wording:.2f} {self.confidence:.2f} {self.is_wish:d}"
         return " ".join([head, *sorted(self.terms)])
 
 
-def track(folding: Folding) -> None:
+def track(context: TurnContext) -> None:
     """Adds a `said` item for each typed sentence, without terms, which would crowd out lookups."""
-    for statement in folding.statements[:_MOST_OF_A_TURN]:
+    for statement in context.statements[:_MOST_OF_A_TURN]:
         text = statement.text
-        terms = words.telling(_NO_WORDS.sub(" ", text), strict=True) - cue_tables.terms("chatter")
+        terms = words.content_terms(_NO_WORDS.sub(" ", text), strict=True) - cue_tables.terms(
+            "chatter"
+        )
         if terms and len(text) <= _LONGEST and ERASED not in text and not prompts.is_nudge(text):
-            folding.ledger.add(
+            context.ledger.add(
                 "said",
                 text,
-                folding.span("user", statement.start, statement.end),
+                context.span("user", statement.start, statement.end),
                 author="user",
                 basis="inferred",
                 rule="said",
-                merit=_merit(statement, terms, len(folding.turn.user)).encode(),
+                merit=_merit(statement, terms, len(context.turn.user)).encode(),
             )
 
 
 def _merit(statement: Statement, terms: frozenset[str], prompt_size: int) -> Merit:
-    text = folded(without_opener(statement.text))
+    text = normalized(without_opener(statement.text))
     is_firm = cue_tables.has(text, "firm_wish")
     is_worded = is_firm or cue_tables.has(text, "wish")
     about_work = min(len(terms & cue_tables.terms("about_work")), 2)
@@ -71,7 +73,7 @@ def _merit(statement: Statement, terms: frozenset[str], prompt_size: int) -> Mer
     wording = 0.2 + 0.9 * is_worded + 1.2 * is_firm + 1.5 * about_work**0.5
     doubts = (
         (0.2, not statement.is_meant),
-        (0.4, cue_tables.has(folded(statement.context), "for_now")),
+        (0.4, cue_tables.has(normalized(statement.context), "for_now")),
         (0.3, len(terms) < 2 or _FRAGMENT.search(statement.text)),
         # "Commit and push" gives permission for one occasion, however often it is said.
         (0.3, terms <= cue_tables.terms("routine") and not is_firm),
@@ -83,10 +85,10 @@ def _merit(statement: Statement, terms: frozenset[str], prompt_size: int) -> Mer
         (0.6, prompt_size > _SHORT_PROMPT),
         (0.6, prompt_size > _LONG_PROMPT),
     )
-    doubt = 1.0
+    confidence = 1.0
     for factor, applies in doubts:
-        doubt *= factor if applies else 1
-    return Merit(wording, doubt, is_wish, terms)
+        confidence *= factor if applies else 1
+    return Merit(wording, confidence, is_wish, terms)
 
 
 def without_opener(text: str) -> str:

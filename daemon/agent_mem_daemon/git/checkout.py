@@ -57,9 +57,9 @@ class Checkout(NamedTuple):
             return branch not in self.lineage.apart
         if not self.head and not self.problem:  # Without a commit, there is only one tree.
             return True
-        return any(name == branch and at <= until for name, until in self.lineage.taken_at)
+        return any(name == branch and at <= until for name, until in self.lineage.merged_at)
 
-    def counts(self, branch: str | None, at: int) -> bool:
+    def includes_work_of(self, branch: str | None, at: int) -> bool:
         """Whether work done on that branch applies here, as it does once merged or deleted."""
         return branch not in self.lineage.apart or self.holds_code_of(branch, at)
 

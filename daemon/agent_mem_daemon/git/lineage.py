@@ -21,7 +21,7 @@ _CREATED = "branch: Created from "
 class Lineage(NamedTuple):
     apart: frozenset[str] = frozenset()  # Branches that are unmerged or checked out elsewhere.
     # Each branch whose code is in this one, and when it came: by a fork, a rename or a merge.
-    taken_at: tuple[tuple[str, int], ...] = ()
+    merged_at: tuple[tuple[str, int], ...] = ()
     others: frozenset[str] = frozenset()
 
 
@@ -64,13 +64,13 @@ def _lineage(
     }
     gone = _merged_and_deleted(folder, tip, moves, {*others, branch})
     arrivals = (entry.at for entry in own if not re.match(r"commit(?! \(merge)", entry.subject))
-    taken_at = dict.fromkeys((merged - elsewhere) | gone, next(arrivals, 0 if own else ALWAYS))
+    merged_at = dict.fromkeys((merged - elsewhere) | gone, next(arrivals, 0 if own else ALWAYS))
     renamed = [found[1] for entry in own if (found := _RENAMED.match(entry.subject))]
     forks = _forks([branch, *renamed], own, moves)
     for name, at in (*named.items(), *forks.items(), *((name, ALWAYS) for name in renamed)):
-        taken_at[name] = max(at, taken_at.get(name, 0))
+        merged_at[name] = max(at, merged_at.get(name, 0))
     apart = frozenset((others - merged) | elsewhere)
-    return Lineage(apart, tuple(sorted(taken_at.items())), frozenset(others))
+    return Lineage(apart, tuple(sorted(merged_at.items())), frozenset(others))
 
 
 def _reflogs(folder: str, references: list[str]) -> dict[str, list[_Entry]]:

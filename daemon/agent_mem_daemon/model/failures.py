@@ -26,7 +26,7 @@ def signatures(lines: Iterable[str]) -> list[str]:
     found = []
     for line in lines:
         terms = [t for t in words.terms(_CHANGEABLE.sub(" ", line)) if t not in _SAYS_NOTHING]
-        if sum(map(words.is_telling, set(terms))) >= _FEWEST_TERMS:
+        if sum(map(words.is_content_term, set(terms))) >= _FEWEST_TERMS:
             found.append(" ".join(terms))
     return list(dict.fromkeys(found))
 

@@ -24,14 +24,14 @@ class Kind(NamedTuple):
     blocks: str = ""  # The verdict's reason while an item of this kind is open.
     lasting: bool = False  # It holds on every branch and never goes dormant.
     hidden: bool = False  # It is derived and rewound like any item, but never listed as one.
-    remark: bool = False  # These can run to thousands, so the ledger holds only recent ones.
+    numerous: bool = False  # These can run to thousands, so the ledger holds only recent ones.
 
 
 KINDS = {
     "objective": Kind(),
     "constraint": Kind(lasting=True),
-    "decision": Kind(lasting=True, remark=True),
-    "note": Kind(lasting=True, remark=True),
+    "decision": Kind(lasting=True, numerous=True),
+    "note": Kind(lasting=True, numerous=True),
     "pending_item": Kind(blocks="pending_items_open"),
     "user_request": Kind(blocks="pending_items_open"),
     "blocker": Kind(blocks="blockers_open"),
@@ -41,9 +41,11 @@ KINDS = {
     "failed_check": Kind(blocks="verification_failed"),
     "completed_item": Kind(),
     "completion_claim": Kind(),
-    "session_summary": Kind(lasting=True, remark=True),
-    "quote": Kind(lasting=True, hidden=True, remark=True),  # A sentence stating a limit or choice.
-    "said": Kind(lasting=True, hidden=True, remark=True),  # Any sentence that the user typed.
+    "session_summary": Kind(lasting=True, numerous=True),
+    "quote": Kind(
+        lasting=True, hidden=True, numerous=True
+    ),  # A sentence stating a limit or choice.
+    "said": Kind(lasting=True, hidden=True, numerous=True),  # Any sentence that the user typed.
     "hidden_turn": Kind(lasting=True, hidden=True),  # Once dismissed, packs do not quote the turn.
     "passed_check": Kind(hidden=True),
     "unread_check": Kind(hidden=True),  # It could not start, or its result could not be told.
@@ -62,7 +64,7 @@ QUOTED = ("quote", "said", "hidden_turn")  # Hidden kinds by which quoted text c
 TYPES = _kinds(lambda kind: not kind.hidden)
 HIDDEN = _kinds(lambda kind: kind.hidden)
 LASTING = _kinds(lambda kind: kind.lasting)
-REMARKS = _kinds(lambda kind: kind.remark)
+NUMEROUS = _kinds(lambda kind: kind.numerous)
 WORK = _kinds(lambda kind: kind.blocks)
 PENDING = _kinds(lambda kind: kind.blocks == "pending_items_open")
 DOD = _kinds(lambda kind: kind.blocks == "dod_incomplete")

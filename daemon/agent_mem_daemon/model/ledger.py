@@ -14,8 +14,8 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 
 from agent_mem_daemon.model.items import (
+    NUMEROUS,
     ORDERS_PER_EVENT,
-    REMARKS,
     RULE_CHARS,
     SUMMARY_CHARS,
     Author,
@@ -31,7 +31,7 @@ from agent_mem_daemon.model.items import (
 # For how many events an untouched item can still be changed by inference. Open work and rules
 # have no such limit, and an explicit act reaches any item.
 CLOSED_REACH = 200
-REMARK_REACH = 2000
+NUMEROUS_REACH = 2000
 _WHOLE = ("constraint", "quote", "said")
 COMMON_TERM = 48  # A term on more items than this does not single any out.
 
@@ -60,7 +60,7 @@ def _last_seq(item: Item) -> int | None:
     """The last event at which the ledger still holds the item, or None for no limit."""
     if item.state.status != "open":
         return item.state.seq + CLOSED_REACH
-    return item.state.seq + REMARK_REACH if item.type in REMARKS else None
+    return item.state.seq + NUMEROUS_REACH if item.type in NUMEROUS else None
 
 
 def _in_order(items: Iterable[Item]) -> list[Item]:
@@ -86,13 +86,13 @@ class Ledger:
         self._by_term: dict[str, set[Item]] = defaultdict(set)
         self._by_seq: dict[int, set[Item]] = defaultdict(set)
         for item in items:
-            self.hold(item)
+            self.load(item)
 
     def begin(self, event: Event, is_spared: Callable[[Item], bool] = lambda _: False) -> None:
         """Move on to the next event, whose `seq` is one more than the last."""
         new_day = event.day > self.event.day
         self.event, self._created = event, 0
-        for reach in (CLOSED_REACH, REMARK_REACH):
+        for reach in (CLOSED_REACH, NUMEROUS_REACH):
             for item in list(self._by_seq.get(event.seq - reach - 1, ())):
                 if (_last_seq(item) or event.seq) < event.seq:
                     self._release(item)
@@ -167,7 +167,7 @@ class Ledger:
             state=State(status, event.seq, event.day, at or event.at, asked_in, run=run),
             **fields,
         )
-        self.hold(item)
+        self.load(item)
         self.changes.append(Change(item, event.seq, None, item.state, rule, span))
         return item
 
@@ -181,14 +181,14 @@ class Ledger:
         item.state = replace(
             before, **{"at": event.at, "day": event.day, **fields, "seq": event.seq}
         )
-        self.hold(item)
+        self.load(item)
         self.changes.append(Change(item, event.seq, before, item.state, rule, evidence))
 
     def annotate(self, item: Item, rule: str, **fields: Any) -> None:
         """Like `update`, but it keeps the item's time, so it does not put off dormancy."""
         self.update(item, rule, at=item.state.at, day=item.state.day, **fields)
 
-    def hold(self, item: Item) -> None:
+    def load(self, item: Item) -> None:
         """Take a stored item into the working set, if it is within reach."""
         if (_last_seq(item) or self.event.seq) < self.event.seq:
             return

@@ -56,10 +56,10 @@ def calling_turn(call: Call, project: Project) -> Turn | None:
     """The turn that an agent calls from, even if it is not stored."""
     if call.caller.author != "agent":
         return None
-    stored, place = presence_in(call, call.own or project).own, call.setting.place
+    stored, place = presence_in(call, call.own or project).own, call.context.place
     running = [
         turn
-        for turn in call.setting.latest_turns
+        for turn in call.context.latest_turns
         if not turn.ended and turn.active_at > clock.now() - turns.QUIET
         if place and turn.cwd and locate(turn.cwd).top == place.top
     ]

@@ -56,7 +56,7 @@ class NeedsGit(Exception):
 
 
 @dataclass
-class Setting:
+class CallContext:
     """A call's inputs, which are kept when the call is run again."""
 
     config: Config
@@ -72,15 +72,15 @@ class Setting:
 
 
 class Call:
-    def __init__(self, store: Store, setting: Setting) -> None:
+    def __init__(self, store: Store, context: CallContext) -> None:
         self.store = store
-        self.setting = setting
-        self.config = setting.config
-        self.caller = setting.caller
+        self.context = context
+        self.config = context.config
+        self.caller = context.caller
         self.measurements: list[tuple[int, metrics.Kind, Json]] = []
         self.cache_hit: bool | None = None
         self.written: set[int] = set()
-        self._place = setting.place
+        self._place = context.place
 
     @property
     def sees_all(self) -> bool:
@@ -139,9 +139,9 @@ class Call:
         return locate(project.root) if project.root else None
 
     def ask_git(self, question: Callable[..., T], *arguments: Any) -> T:
-        if (question, arguments) not in self.setting.git_answers:
+        if (question, arguments) not in self.context.git_answers:
             raise NeedsGit([(question, arguments)])
-        answer: T = self.setting.git_answers[question, arguments]
+        answer: T = self.context.git_answers[question, arguments]
         return answer
 
     def session(self, project: Project, session_id: int | None) -> int | None:

@@ -45,7 +45,7 @@ def branch_of(call: Call, project: Project) -> str | None:
 def ask_together(call: Call, places: Iterable[Place | None], branch: str | None = None) -> None:
     """Asks git about all the places at once, so that the call is run again only once."""
     asked: list[GitQuestion] = [(look_from, (p, branch)) for p in places if p and p.git_dir]
-    if unknown := [each for each in asked if each not in call.setting.git_answers]:
+    if unknown := [each for each in asked if each not in call.context.git_answers]:
         raise NeedsGit(unknown)
 
 
@@ -53,7 +53,7 @@ def do_without_git(call: Call, project: Project) -> None:
     """Makes `of` skip git for this project. It then gives the branch, and no changed files."""
     if (place := call.place(project)) and place.git_dir:
         known = Checkout(place.branch(), problem="git was not asked", folder=place.top)
-        call.setting.git_answers.setdefault((look_from, (place, call.caller.branch)), known)
+        call.context.git_answers.setdefault((look_from, (place, call.caller.branch)), known)
 
 
 def _is_same(one: str | None, other: str | None) -> bool:

@@ -56,8 +56,8 @@ def scope_at(
     call: Call, project: Project, checkout: Checkout, session_id: int | None = None
 ) -> Scope:
     view, sources = _view_and_sources(call, project, session_id)
-    state, is_unread = view.state(checkout), view.is_importing or call.setting.has_unread
-    warnings = call.setting.warnings(project)
+    state, is_unread = view.state(checkout), view.is_importing or call.context.has_unread
+    warnings = call.context.warnings(project)
     if is_unread:
         warnings.append("History is still being imported, so items and checks may be missing")
     elif view.is_behind:
@@ -90,7 +90,7 @@ def wait_for_fold(call: Call, project: Project) -> bool:
     """True if the items are current. Otherwise raises `Behind`, or is False once time is up."""
     if fold.is_settled(call.store, project.id, call.config.memory.dormant_after_days):
         return True
-    if not call.setting.accepts_lag:
+    if not call.context.accepts_lag:
         raise Behind(project.id, fold.is_nearly_settled(call.store, project.id))
     return False
 

@@ -27,11 +27,11 @@ from agent_mem_daemon.operations.call import (
     PERSON,
     Behind,
     Call,
+    CallContext,
     Caller,
     Json,
     NeedsGit,
     NotYetWritten,
-    Setting,
 )
 from agent_mem_daemon.store.connection import Store
 from agent_mem_daemon.store.database import Database
@@ -82,7 +82,7 @@ class Service:
         self._replaying = anyio.Lock()
         self._said: deque[tuple[object, ...]] = deque(maxlen=1000)
 
-    def is_first_saying(self, *key: object) -> bool:
+    def is_first_time(self, *key: object) -> bool:
         """True only the first time for each key, so that a hook says a thing only once."""
         if key in self._said:
             return False
@@ -132,34 +132,34 @@ class Service:
     async def read(
         self, caller: Caller, job: Job[T], catches_up: bool = True, patience: float = math.inf
     ) -> T:
-        setting = await self._setting(caller, catches_up)
+        context = await self._context(caller, catches_up)
         if self.writer.is_importing and patience <= table.URGENT:
             patience = _WHILE_IMPORTING_SECONDS
         spare = _FOR_THE_LAST_TURNS_SECONDS
-        setting.may_await_turn = (
+        context.may_await_turn = (
             caller.host in _LATE_WRITERS and caller.host in self.config().capture.hosts
         )
 
         def attempt(store: Store) -> tuple[Call, T]:
-            call = Call(store, setting)
+            call = Call(store, context)
             return call, job(call)
 
         while True:
             try:
                 return await self._conclude(*await self.database.read(attempt))
             except NeedsGit as need:
-                await _ask_git(setting, need)
+                await _ask_git(context, need)
             except NotYetWritten:
                 await anyio.sleep(WRITE_DELAY_SECONDS)
-                setting = await self._setting(caller, catches_up)
+                context = await self._context(caller, catches_up)
             except Behind as lag:
                 # If little is left to fold, wait longer: a busy machine is slow even at that.
                 started = anyio.current_time()
                 with anyio.move_on_after(patience + spare * lag.is_nearly_there):
-                    await self.settle(lag.project_id)
+                    await self.finish_fold(lag.project_id)
                 waited = anyio.current_time() - started
                 patience, spare = max(patience - waited, 0), spare - max(waited - patience, 0)
-                setting.accepts_lag = not patience and not (lag.is_nearly_there and spare > 0)
+                context.accepts_lag = not patience and not (lag.is_nearly_there and spare > 0)
 
     async def transact_once(
         self,
@@ -183,16 +183,16 @@ class Service:
         return await self.transact(caller, once, catches_up)
 
     async def transact(self, caller: Caller, job: Job[T], catches_up: bool = True) -> T:
-        setting = await self._setting(caller, catches_up)
+        context = await self._context(caller, catches_up)
         behind: list[int] = []
-        days = setting.config.memory.dormant_after_days
+        days = context.config.memory.dormant_after_days
 
         def attempt(store: Store) -> tuple[Call, T] | None:
             for project_id in behind:
                 with store.transaction():
                     if not fold.advance(store, project_id, days):
                         return None
-            call = Call(store, setting)
+            call = Call(store, context)
             with store.transaction():
                 result = job(call)
                 for project_id in call.written:
@@ -204,11 +204,11 @@ class Service:
                 if outcome := await self.database.run_bare(attempt):
                     return await self._conclude(*outcome)
             except NeedsGit as need:
-                await _ask_git(setting, need)
+                await _ask_git(context, need)
             except Behind as lag:
                 behind.append(lag.project_id)
 
-    async def _setting(self, caller: Caller, catches_up: bool) -> Setting:
+    async def _context(self, caller: Caller, catches_up: bool) -> CallContext:
         config = self.config()
         place = locate(caller.cwd) if caller.cwd else None
         is_whole = True
@@ -224,12 +224,12 @@ class Service:
             found = [trouble.warning for trouble in troubles if trouble.may_concern(project.root)]
             return [*dict.fromkeys(found), *["Capture is paused"] * config.capture.paused]
 
-        setting = Setting(config, caller, place, warnings, self._pack_baselines)
-        setting.has_unread = not is_whole
-        setting.latest_turns = self.transcripts.latest_turns(
+        context = CallContext(config, caller, place, warnings, self._pack_baselines)
+        context.has_unread = not is_whole
+        context.latest_turns = self.transcripts.latest_turns(
             caller.host if caller.host in HOSTS else None
         )
-        return setting
+        return context
 
     async def _conclude(self, call: Call, result: T) -> T:
         def save(store: Store) -> None:
@@ -245,7 +245,7 @@ class Service:
         self.database.used.set()
         return result
 
-    async def settle(self, project_id: int) -> None:
+    async def finish_fold(self, project_id: int) -> None:
         days = self.config().memory.dormant_after_days
         while not await self.database.run(lambda store: fold.advance(store, project_id, days)):
             pass
@@ -269,10 +269,10 @@ class Service:
                     path.unlink()
 
 
-async def _ask_git(setting: Setting, need: NeedsGit) -> None:
+async def _ask_git(context: CallContext, need: NeedsGit) -> None:
     for question, arguments in need.questions:
         answer = await anyio.to_thread.run_sync(question, *arguments)
-        setting.git_answers[question, arguments] = answer
+        context.git_answers[question, arguments] = answer
 
 
 def _as_json(result: Struct | Json) -> Json:

@@ -18,7 +18,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 URGENT = 0.1
 FOR_A_VERDICT = 3.0  # Seconds. Long enough that a busy machine still gives a verdict.
 # Loaded one by one until an operation is found, so the most used come first.
-_PACKAGES = ("handoff", "memory", "daemon", "transfer", "governance", "inspector")
+_PACKAGES = ("handoff", "memory", "transfer", "governance", "inspector")
 
 
 class Operation(NamedTuple):

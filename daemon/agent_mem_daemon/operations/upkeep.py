@@ -55,7 +55,7 @@ class Upkeep:
                 await anyio.sleep(_GATHER_SECONDS)
                 self._used.clear()
                 try:
-                    await self._tend()
+                    await self._do_chores()
                 except Refusal as error:
                     log.warning("%s", error)
                 except Exception:
@@ -93,7 +93,7 @@ class Upkeep:
                 await anyio.sleep(engine.AFTER_A_FAULT_SECONDS)
             await anyio.sleep(engine.ROUTINE_SECONDS)
 
-    async def _tend(self) -> None:
+    async def _do_chores(self) -> None:
         service, database = self._service, self._service.database
         if not (database.is_open or self._is_outdated):
             return
@@ -108,7 +108,7 @@ class Upkeep:
                 continue
             while not await database.run(partial(timeline.release, project_id=project.id)):
                 pass
-            await service.settle(project.id)
+            await service.finish_fold(project.id)
             if (settings := service.config().projects.get(project.key)) and settings.sync_doc:
                 await self._sync_doc(project.key)
         if self._is_outdated:

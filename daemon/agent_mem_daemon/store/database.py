@@ -25,7 +25,7 @@ from agent_mem_protocol.errors import Unavailable
 
 T = TypeVar("T")
 
-_GIVES_WAY_SECONDS = 0.08
+_WAITS_FOR_READER_SECONDS = 0.08
 _DAMAGED = (
     "is damaged, and was left as it is. Move it aside, then run `agent-mem import` on your latest "
     "export, or without arguments to read the hosts' history again. What was forgotten stays out"
@@ -156,13 +156,13 @@ class Database:
         await self._reader.stop()
         await self._writer.stop()
 
-    def give_way(self) -> None:
+    def wait_for_reader(self) -> None:
         """Waits briefly for a read in progress, which is very slow if it competes for the GIL."""
-        if self._reading.acquire(timeout=_GIVES_WAY_SECONDS):
+        if self._reading.acquire(timeout=_WAITS_FOR_READER_SECONDS):
             self._reading.release()
 
     def _guarded(self, job: Callable[[Store], T]) -> T:
-        self.give_way()
+        self.wait_for_reader()
         try:
             return self._noting_recovery(job)
         except sqlite3.Error as error:

@@ -53,7 +53,7 @@ def left_of_turn(store: Store, project: Project, origin: turns.Origin, turn: Tur
         return None
     key = turns.key_of(turn)
     _record_echoes(store, key, project.id, turn.started_at, texts(turn))
-    left = erasures.scrub(store, key, project.id if origin == "event" else None, turn)
+    left = erasures.without_erased(store, key, project.id if origin == "event" else None, turn)
     return left and Gate(store).synced_turn(left)
 
 

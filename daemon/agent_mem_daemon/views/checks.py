@@ -23,7 +23,7 @@ class Checks(NamedTuple):
     """Each list has the latest first."""
 
     failing: list[Item]
-    outrun: list[Item]  # Stale failures, where a check of the same kind has passed since.
+    stale_failures: list[Item]  # Stale failures, where a check of the same kind has passed since.
     waived: list[Item]  # Failures that an agent closed, with no pass since.
     elsewhere: list[Item]  # Failures of code that is not here.
     passing: list[Item]  # Checks that passed since the last edit.
@@ -55,7 +55,7 @@ def checks_in(checkout: Checkout, open_items: Sequence[Item], settled: Sequence[
     elsewhere = _latest_first(
         [i for i in away if i.state.at > since and not _is_merged(i, checkout)]
     )
-    outrun = [item for item in failing if _is_outrun(item, passes)]
+    stale_failures = [item for item in failing if _is_stale(item, passes)]
     passes = [i for i in _distinct(passes) if not _is_overturned(i, [*failures, *waived])]
 
     changed = max(
@@ -64,14 +64,16 @@ def checks_in(checkout: Checkout, open_items: Sequence[Item], settled: Sequence[
     edits = here(open_items, "unverified_edit")
     edited_at = max([changed[0], *(item.state.at for item in edits)])
     current = [i for i in passes if _finished_at(i) >= edited_at and not _run(i).edits_since]
-    waved = [item for item in settled if item.type != "failed_check" and is_here(item)]
-    runs_checks = waved or waived or any(i.type in CHECK_TYPES[:3] for i in open_items)
+    settled_by_act = [item for item in settled if item.type != "failed_check" and is_here(item)]
+    runs_checks = settled_by_act or waived or any(i.type in CHECK_TYPES[:3] for i in open_items)
     unverified = (
-        _unverified(checkout, edits, passes, [*unread, *waved], changed) if runs_checks else None
+        _unverified(checkout, edits, passes, [*unread, *settled_by_act], changed)
+        if runs_checks
+        else None
     )
-    unverified = unverified or _passed_only_elsewhere(unproven, [*passes, *waved])
+    unverified = unverified or _passed_only_elsewhere(unproven, [*passes, *settled_by_act])
     outdated = [item for item in passes if item not in current]
-    return Checks(failing, outrun, waived, elsewhere, current, outdated, unread, unverified)
+    return Checks(failing, stale_failures, waived, elsewhere, current, outdated, unread, unverified)
 
 
 def _unverified(
@@ -85,11 +87,14 @@ def _unverified(
 
     `others` are unread or dismissed checks. `changed` is the newest code file's time and path.
     """
-    waved_at = max((item.state.at for item in others if item.state.settled_by), default=0)
-    checked_at = max([waved_at, *map(_finished_at, passes)])
+    settled_at = max((item.state.at for item in others if item.state.settled_by), default=0)
+    checked_at = max([settled_at, *map(_finished_at, passes)])
     for edit in edits:
         # The fold has already compared edits with passes on the same branch and machine.
-        is_seen = any(_line(p) != _line(edit) and p.state.at > edit.state.at for p in passes)
+        is_seen = any(
+            _branch_and_machine(p) != _branch_and_machine(edit) and p.state.at > edit.state.at
+            for p in passes
+        )
         if not is_seen and (checkout.is_own(edit.branch) or edit.state.at > checked_at):
             return edit
     latest, (changed_at, path) = next(iter([*passes, *others]), None), changed
@@ -108,7 +113,7 @@ def _passed_only_elsewhere(unproven: list[Item], checked: list[Item]) -> Item | 
     return replace(latest, type="unverified_edit", summary=summary, state=state)
 
 
-def _line(item: Item) -> tuple[str | None, str]:
+def _branch_and_machine(item: Item) -> tuple[str | None, str]:
     """The item's branch and machine. The fold compares only items that agree on both."""
     return item.branch, machine_of(item)
 
@@ -147,7 +152,11 @@ def _is_answered(item: Item, passes: list[Item], checkout: Checkout) -> bool:
     is_waived = item.state.status != "open"
     return any(
         (other.state.at > _failed_at(item) if is_waived else _order(other) > _order(item))
-        and (is_waived or (_line(other), tree_of(other)) != (_line(item), tree_of(item)))
+        and (
+            is_waived
+            or (_branch_and_machine(other), tree_of(other))
+            != (_branch_and_machine(item), tree_of(item))
+        )
         and (passed := check_of(other))
         and clears(passed, _run(other), tree_of(other), item)
         for other in passes
@@ -158,7 +167,7 @@ def _failed_at(item: Item) -> int:
     return _run(item).finished_at or item.state.at
 
 
-def _is_outrun(item: Item, passes: list[Item]) -> bool:
+def _is_stale(item: Item, passes: list[Item]) -> bool:
     kinds = {check.kind for p in passes if p.state.at > item.state.at and (check := check_of(p))}
     own = check_of(item)
     return own is not None and _run(item).is_stale and own.kind in kinds

@@ -14,7 +14,7 @@ REPAIR_STATUS: dict[str, Status] = {
 }
 _ALIKE = 0.8
 _MOST_COMPARED = 40
-_NO_SUBJECT = words.telling("always never avoid without please siempre nunca sin")
+_NO_SUBJECT = words.content_terms("always never avoid without please siempre nunca sin")
 _NEGATION = re.compile(r"\b(?:not?|never|avoid|without|nunca|sin)\b|n['’]t\b|ない|禁止|不|别", re.I)
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from agent_mem_daemon.derivation.text import sentences
 from agent_mem_daemon.derivation.text.labels import is_label
-from agent_mem_daemon.derivation.text.wording import identity
+from agent_mem_daemon.derivation.text.wording import wording_key
 from agent_mem_daemon.model.items import Item, clip
 from agent_mem_daemon.model.policies import Policies
 from agent_mem_daemon.views.view import View
@@ -15,7 +15,7 @@ _CLAUSE_END = re.compile("[:：;；]| [-–—] ")
 
 
 def _key(text: str) -> str:
-    return identity(clip(text))
+    return wording_key(clip(text))
 
 
 def _values(sentence: str) -> set[str]:
@@ -38,7 +38,7 @@ class Mask:
     ) -> None:
         """`hidden` items match whole sentences. `excluded` ones match inside any sentence too."""
         self._policies = policies
-        self._excluded = {key for item in excluded if (key := identity(item.summary))}
+        self._excluded = {key for item in excluded if (key := wording_key(item.summary))}
         self._sentences: set[str] = set()
         self._in_own_turn: set[tuple[int, str]] = set()
         self._turns: set[int] = set()
@@ -103,7 +103,7 @@ class Mask:
             or (values and values <= self._listed)
         ):
             return True
-        whole = identity(text) if self._excluded else ""
+        whole = wording_key(text) if self._excluded else ""
         return any(
             whole == words
             or (len(words) >= _SHORTEST_PART and words in whole)

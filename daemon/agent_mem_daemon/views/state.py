@@ -32,11 +32,11 @@ class WorkState(Struct, kw_only=True):
         return [*self.blockers, *self.failed_checks, *self.pending, *self.dod_missing]
 
 
-def work_state(open_items: list[Item], waved_through: list[Item], checkout: Checkout) -> WorkState:
+def work_state(open_items: list[Item], settled_by_act: list[Item], checkout: Checkout) -> WorkState:
     def of(items: Iterable[Item], *types: str) -> list[Item]:
         return [item for item in items if item.type in types]
 
-    here = [item for item in open_items if checkout.counts(item.branch, item.created_at)]
+    here = [item for item in open_items if checkout.includes_work_of(item.branch, item.created_at)]
     firm = [item for item in here if not _is_doubtful(item, checkout)]
     doubtful = [item for item in of(here, *WORK) if _is_doubtful(item, checkout)]
     doubtful.sort(key=lambda item: (item.state.settled_by is None, -item.state.at, item.order))
@@ -47,7 +47,7 @@ def work_state(open_items: list[Item], waved_through: list[Item], checkout: Chec
         pending=of(firm, *PENDING),
         blockers=of(firm, "blocker"),
         dod_missing=of(firm, *DOD),
-        checks=checks_in(checkout, open_items, waved_through),
+        checks=checks_in(checkout, open_items, settled_by_act),
         doubtful=doubtful[:MOST_HINTS],
         faults=of(here, "fault"),
         other_branch_count=len(of(open_items, *WORK)) - len(of(here, *WORK)),

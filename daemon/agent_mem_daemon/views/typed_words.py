@@ -10,7 +10,7 @@ from agent_mem_daemon.derivation.text import prompts, statements
 from agent_mem_daemon.derivation.text.sentences import Sentence, split
 from agent_mem_daemon.derivation.text.statements import Statement
 from agent_mem_daemon.derivation.text.voice import typed_lines
-from agent_mem_daemon.derivation.text.wording import ERASED, identity
+from agent_mem_daemon.derivation.text.wording import ERASED, wording_key
 from agent_mem_daemon.model.items import Span
 from agent_mem_daemon.model.turns import Part
 from agent_mem_daemon.store.connection import Store
@@ -36,8 +36,8 @@ def pattern_of(quote: str) -> re.Pattern[str]:
 
 def find_typed(store: Store, project_id: int, quote: str) -> list[Typed]:
     """The whole sentences that hold the quote, wherever the user typed it, latest first."""
-    terms = sorted(words.telling(quote))[:_TERMS_ASKED]
-    if len(identity(quote)) < _SHORTEST_QUOTE or not terms:
+    terms = sorted(words.content_terms(quote))[:_TERMS_ASKED]
+    if len(wording_key(quote)) < _SHORTEST_QUOTE or not terms:
         return []
     pattern = pattern_of(quote)
     condition = search_index.both(search_index.any_of([term]) for term in terms)

@@ -61,10 +61,10 @@ def judge(state: WorkState, presence: Presence, has_record: bool, is_behind: boo
             to_confirm.append(item)
         else:
             obstacles.setdefault(KINDS[item.type].blocks, []).append(item)
-    if red := [item for item in state.failed_checks if item not in state.checks.outrun]:
+    if red := [item for item in state.failed_checks if item not in state.checks.stale_failures]:
         obstacles["verification_failed"] = red
-    if state.checks.outrun:
-        obstacles["verification_stale"] = state.checks.outrun
+    if state.checks.stale_failures:
+        obstacles["verification_stale"] = state.checks.stale_failures
     if state.checks.unverified_edit:
         obstacles["unverified_changes"] = [state.checks.unverified_edit]
     if is_behind:

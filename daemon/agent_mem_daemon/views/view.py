@@ -99,7 +99,7 @@ class View:
         return self.items("open", *STATE_TYPES)
 
     @cached_property
-    def _waved_through(self) -> list[Item]:
+    def _settled_by_act(self) -> list[Item]:
         kinds = dict.fromkeys(CHECK_TYPES, 8) | {"failed_check": 40}
         statuses: tuple[Status, ...] = ("done", "dismissed", "dropped", "superseded")
         return [
@@ -115,7 +115,7 @@ class View:
         if checkout not in self._states:
             if len(self._states) >= _VIEWS_KEPT:
                 self._states.clear()
-            self._states[checkout] = work_state(self._open, self._waved_through, checkout)
+            self._states[checkout] = work_state(self._open, self._settled_by_act, checkout)
         return self._states[checkout]
 
     @cached_property

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from agent_mem_daemon import words
 from agent_mem_daemon.derivation.text import cue_tables
-from agent_mem_daemon.derivation.text.wording import folded, identity
+from agent_mem_daemon.derivation.text.wording import normalized, wording_key
 from agent_mem_daemon.derivation.wishes import Merit, without_opener
 from agent_mem_daemon.model.items import Item, Status
 from agent_mem_daemon.views.masking import Mask
@@ -54,7 +54,7 @@ _merit = lru_cache(maxsize=1 << 12)(Merit.decode)
 
 @lru_cache(maxsize=1 << 12)
 def _is_negative(text: str) -> bool:
-    return cue_tables.has(folded(text), "negation", "reproach")
+    return cue_tables.has(normalized(text), "negation", "reproach")
 
 
 def likely_wishes(view: View, mask: Mask, known: list[Item], focus: str = "") -> Iterator[Wish]:
@@ -64,13 +64,13 @@ def likely_wishes(view: View, mask: Mask, known: list[Item], focus: str = "") ->
     settled = [
         i for status in _SETTLED for i in view.items(status, "said", most=_SENTENCES_WEIGHED)
     ]
-    covered = "\n".join(identity(f"{item.summary} {item.quote}") for item in known)
-    ended = {identity(item.summary) for item in settled}
+    covered = "\n".join(wording_key(f"{item.summary} {item.quote}") for item in known)
+    ended = {wording_key(item.summary) for item in settled}
     least = _LEAST_IN_A_YOUNG_PROJECT if len(said) < _YOUNG_PROJECT else _LEAST_WORTH
-    ranked = Wishes(said, words.telling(focus), _SENTENCES_RANKED).ranked()
+    ranked = Wishes(said, words.content_terms(focus), _SENTENCES_RANKED).ranked()
     for wish in takewhile(lambda wish: wish.worth >= least, ranked):
         item = wish.item
-        is_known = identity(item.summary)[-40:] in covered or identity(item.summary) in ended
+        is_known = wording_key(item.summary)[-40:] in covered or wording_key(item.summary) in ended
         # Once one wording is taken back or reversed, the others no longer hold either.
         is_hidden = (mask.hides(i.summary, i.span.source_id) for i in (item, *wish.alike))
         if wish.is_likely and not (is_known or any(is_hidden)):
@@ -138,7 +138,7 @@ class Wishes:
         if merit.is_wish and len(merit.terms & self._focus) > 1:
             worth += _IN_FOCUS
         size = max(40, len(self._said[number].summary.encode()))
-        return float(worth * merit.doubt * (140 / (size + 80)) ** 0.6)
+        return float(worth * merit.confidence * (140 / (size + 80)) ** 0.6)
 
     def _weight(self, terms: frozenset[str]) -> float:
         return sum(map(self._weights.__getitem__, terms))

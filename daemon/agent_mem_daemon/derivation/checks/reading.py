@@ -155,7 +155,7 @@ class _Reading:
             if reason := why_no_pass([line for _, line in self._unexplained], bool(self._green)):
                 return CheckResult(key, "not_started", reason)
             return CheckResult(key, "passed", self._pass_summary(), runners=_runners(self._green))
-        if refusal := self._refusal():
+        if refusal := self._usage_error():
             return CheckResult(key, "not_started", refusal)
         has_run = self._green or any(not _is_wrapper(sign) for sign in self._red)
         reason = "" if has_run else why_not_started([line for _, line in self._unexplained])
@@ -167,7 +167,7 @@ class _Reading:
             )
         return None
 
-    def _refusal(self) -> str:
+    def _usage_error(self) -> str:
         """The line in which the tool rejected its arguments, unless the check did run."""
         is_judged = self._green or any(
             not is_refusal(sign.text) if sign.role == "failure" else _COUNTS_TESTS.search(sign.text)
@@ -205,7 +205,7 @@ class _Reading:
         if runner.name in IN_PARTS and "timeout " in self._run.text:
             return False
         comes_last = sign.runner.fails_last or (self._is_announced() and visible.ending)
-        return visible.would_show(sign.runner.alarm, comes_last)
+        return visible.would_show(sign.runner.failure_sample, comes_last)
 
     def _is_announced(self) -> bool:
         words = self._run.text.split()

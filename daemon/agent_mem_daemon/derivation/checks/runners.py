@@ -17,7 +17,9 @@ class Runner(NamedTuple):
     failure: str = ""  # One failing test or error.
     passed: str = ""  # Its summary of a pass.
     part_passed: str = ""  # A pass of one package or hook, which says nothing of the others.
-    alarm: str = ""  # Sample failure lines, to test whether a `grep` would have hidden them.
+    failure_sample: str = (
+        ""  # Sample failure lines, to test whether a `grep` would have hidden them.
+    )
     fails_last: bool = False  # A failure always shows in its last lines.
     late_error: str = ""  # A line that can fail a run whose summary says that all passed.
 
@@ -39,7 +41,7 @@ RUNNERS = (
         failure=r"(?:FAILED|ERROR) \S+\.py\b|\S+\.py::\S+ (?:FAILED|ERROR)\b",
         passed=rf"=* ?\d+ passed(?:, \d+ (?!failed|error)\w+)*{_PYTEST_TIME}",
         part_passed=r"[.sxX]+ +\[100%\]$|\d+ passed$",
-        alarm="FAILED a.py::b\n1 failed, 1 passed",
+        failure_sample="FAILED a.py::b\n1 failed, 1 passed",
         fails_last=True,
     ),
     Runner(
@@ -50,7 +52,7 @@ RUNNERS = (
         failure=r"(?:FAIL|ERROR): \w+ \([\w.]+\)",
         passed=r"Ran [1-9]\d* tests? in [\d.]+s: OK",  # Two lines, which `lines_of` joins.
         part_passed=r"OK(?: \((?:skipped|expected)[\w =,]+\))?$",
-        alarm="FAILED (failures=1)",
+        failure_sample="FAILED (failures=1)",
         fails_last=True,
     ),
     Runner(
@@ -60,7 +62,7 @@ RUNNERS = (
         failed=r"evaluation failed :\(|[\w.-]+: FAIL code \d|nox > Session \S+ failed",
         passed=r"congratulations :\)",
         part_passed=r"nox > Session \S+ was successful",
-        alarm="evaluation failed\nFAIL code 1",
+        failure_sample="evaluation failed\nFAIL code 1",
     ),
     Runner(
         "ruff",
@@ -87,7 +89,7 @@ RUNNERS = (
         ("pre-commit run",),
         failure=r"(?!don't commit to branch)[^.].{0,100}?\.{3}Failed$",
         part_passed=r"[^.].{0,100}?\.{3}Passed$",
-        alarm="...Failed",
+        failure_sample="...Failed",
     ),
     Runner(
         "Jest",
@@ -98,7 +100,7 @@ RUNNERS = (
         r"|FAIL \S+\.[cm]?[jt]sx?\b",
         passed=r"Test Suites: +(?:\d+ skipped, )?\d+ passed",
         part_passed=r"Tests: +(?:\d+ (?:skipped|todo), )*\d+ passed",
-        alarm="FAIL a.test.js\nTest Suites: 1 failed",
+        failure_sample="FAIL a.test.js\nTest Suites: 1 failed",
     ),
     Runner(
         "Vitest",
@@ -108,7 +110,7 @@ RUNNERS = (
         failure=r"FAIL  +\S",
         passed=r"Test Files +\d+ passed",
         part_passed=r"Tests +\d+ passed",
-        alarm="FAIL  a.test.ts\nTest Files  1 failed",
+        failure_sample="FAIL  a.test.ts\nTest Files  1 failed",
         late_error="Errors  1 error",
     ),
     Runner(
@@ -126,7 +128,7 @@ RUNNERS = (
         failed=rf"(?:\d+ pass, )?{_SOME} (?:fail|errors?)$",
         failure=r"\(fail\) |# Unhandled error between tests|✗ .* \[[\d.]+m?s\]$",
         part_passed=r"(?:\d+ pass, )?0 fail$",
-        alarm="1 fail",
+        failure_sample="1 fail",
         late_error="1 error",
         fails_last=True,
     ),
@@ -137,7 +139,7 @@ RUNNERS = (
         failed=rf"{_SOME} (?:failed|interrupted)$",
         failure=r"\d+\) (?:\[.{1,60}\] › )?\S+:\d+:\d+ › ",
         part_passed=r"\d+ passed \([\d.]+m?[smh]\)$",
-        alarm="1 failed",
+        failure_sample="1 failed",
     ),
     Runner(
         "Mocha",
@@ -146,7 +148,7 @@ RUNNERS = (
         failed=rf"{_SOME} failing$",
         failure=r"\d+\) [^\s\[][^›:]*$",
         part_passed=r"\d+ passing \(\d+m?[sm]\)$",
-        alarm="1 failing",
+        failure_sample="1 failing",
         fails_last=True,
     ),
     Runner(
@@ -173,7 +175,7 @@ RUNNERS = (
         failed=rf"Found {_SOME} errors?\.$|× Some (?:errors|warnings) were emitted",
         failure=r"\S+ (?:lint/|assist/|parse |format |organizeImports ).*━ ×",
         part_passed=r"Checked \d+ files? in ",
-        alarm="Found 1 error.\nSome errors were emitted",
+        failure_sample="Found 1 error.\nSome errors were emitted",
         fails_last=True,
     ),
     Runner(
@@ -208,7 +210,7 @@ RUNNERS = (
         rf"|webpack .*compiled with {_SOME} error|Application bundle generation failed",
         passed=r"(?:[\d:]+ )?\[build\] Complete!|webpack .*compiled (?:successfully|with \d+ warn)",
         part_passed=r"✓ built in |✓ Compiled successfully|\w+ ⚡\ufe0f? Build success",
-        alarm="error during build\nBuild failed",
+        failure_sample="error during build\nBuild failed",
         fails_last=True,
     ),
     Runner(
@@ -219,7 +221,7 @@ RUNNERS = (
         failure=r"--- FAIL: |=== FAIL: |panic: \S",
         passed=r"DONE \d+ tests(?:, \d+ skipped)? in ",
         part_passed=r"ok  ?\s+\S+\s+(?:[\d.]+s|\(cached\))(?!.*no tests to run)|PASS$",
-        alarm="FAIL\ta\nFAIL",
+        failure_sample="FAIL\ta\nFAIL",
         fails_last=True,
     ),
     Runner(
@@ -239,7 +241,7 @@ RUNNERS = (
         failure=r"test \S.* \.\.\. FAILED$|---- \S+ stdout ----|FAIL \[ *[\d.]+s\]",
         passed=r"Summary \[.* tests? run: \d+ passed(?!.*(?:failed|timed out))",
         part_passed=r"test result: ok\.",
-        alarm="test result: FAILED. 1 passed; 1 failed",
+        failure_sample="test result: FAILED. 1 passed; 1 failed",
         late_error="error: test failed",
         fails_last=True,
     ),
@@ -276,7 +278,7 @@ RUNNERS = (
         failure=r"Failed \S.* \[[<\d .]+m?s\]$",
         passed=r"Test summary: total: \d+, failed: 0",
         part_passed=r"Passed! +- +Failed: +0|Test Run Successful",
-        alarm="Failed!  - Failed: 1, Passed: 1",
+        failure_sample="Failed!  - Failed: 1, Passed: 1",
     ),
     Runner(
         "dotnet",
@@ -315,7 +317,7 @@ RUNNERS = (
         # XCTest and Swift Testing each report their own half.
         part_passed=rf"Executed {_SOME} tests?, with (?:\d+ tests? skipped and )?0 failures"
         rf"|\S+ +Test run with {_SOME} .* passed",
-        alarm="Test Suite failed\nExecuted 2 tests, with 1 failure",
+        failure_sample="Test Suite failed\nExecuted 2 tests, with 1 failure",
     ),
     Runner(
         "swift build",
@@ -330,7 +332,7 @@ RUNNERS = (
         ("test file", "node"),
         failed=rf"(?:\W{{1,3}} )?{_SOME} tests? failed\.?$|Failed: +{_SOME}$",
         part_passed=r"(?:\W{1,3} )?(?:[Aa]ll )?[\w -]{0,40}tests passed[.!]?$|Failed: +0$",
-        alarm="Failed: 1",
+        failure_sample="Failed: 1",
         fails_last=True,
     ),
     Runner(

@@ -34,16 +34,16 @@ class Visible(NamedTuple):
     def everything(self) -> bool:
         return self.start and self.ending
 
-    def would_show(self, alarm: str, comes_last: bool) -> bool:
+    def would_show(self, failure_sample: str, comes_last: bool) -> bool:
         if self.is_altered or not self.end or not (self.start or comes_last):
             return False
-        return self.lets_through(alarm)
+        return self.lets_through(failure_sample)
 
-    def lets_through(self, alarm: str) -> bool:
-        """Whether any line of `alarm` would get through all the greps."""
+    def lets_through(self, failure_sample: str) -> bool:
+        """Whether any line of `failure_sample` would get through all the greps."""
         return not self.greps or any(
             line and all(grep.lets_through(line) for grep in self.greps)
-            for line in alarm.split("\n")
+            for line in failure_sample.split("\n")
         )
 
 

@@ -119,8 +119,8 @@ def _spaced_pattern(*cues: Cue) -> re.Pattern[str]:
     return re.compile(rf"(?:{opening}|.*?(?:\b(?=\w)|(?=[^\w ])){anywhere}){_EDGE}", re.DOTALL)
 
 
-def has(folded: str, *cues: Cue) -> bool:
-    """Whether any of the cues occurs in the text, which must come from `wording.folded`."""
-    if folded.isascii() or not _CJK.search(folded):
-        return _spaced_pattern(*cues).match(folded) is not None
-    return pattern(*cues).search(folded) is not None
+def has(text: str, *cues: Cue) -> bool:
+    """Whether any of the cues occurs in the text, which must come from `wording.normalized`."""
+    if text.isascii() or not _CJK.search(text):
+        return _spaced_pattern(*cues).match(text) is not None
+    return pattern(*cues).search(text) is not None

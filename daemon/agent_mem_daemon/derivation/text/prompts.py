@@ -6,7 +6,7 @@ from agent_mem_daemon.derivation.text import cue_tables
 from agent_mem_daemon.derivation.text.cue_tables import Cue
 from agent_mem_daemon.derivation.text.layout import prose_lines
 from agent_mem_daemon.derivation.text.voice import pastes, typed_lines
-from agent_mem_daemon.derivation.text.wording import folded, plain
+from agent_mem_daemon.derivation.text.wording import normalized, plain
 from agent_mem_daemon.model.items import clip
 from agent_mem_protocol.tools import CONTINUE_PROMPT, LEARN_PROMPT
 
@@ -38,7 +38,7 @@ def _is_made_of(prompt: str, *cues: Cue) -> bool:
     prompt = _in_plain_words(prompt)
     if len(prompt) > _LONGEST_NUDGE:
         return False
-    rest = cue_tables.pattern(*cues, "filler").sub("", folded(prompt))
+    rest = cue_tables.pattern(*cues, "filler").sub("", normalized(prompt))
     return not any(map(str.isalnum, rest))
 
 
@@ -54,12 +54,14 @@ def is_carry_on(prompt: str) -> bool:
 def takes_over(prompt: str) -> bool:
     """Whether it says to go on with earlier work, in whatever further words."""
     prompt = _in_plain_words(prompt)
-    return len(prompt) <= 2 * _LONGEST_NUDGE and cue_tables.has(folded(prompt), "carry_on")
+    return len(prompt) <= 2 * _LONGEST_NUDGE and cue_tables.has(normalized(prompt), "carry_on")
 
 
 def points_back(prompt: str) -> bool:
     """Whether it means nothing without the reply before it, as "do 1 and 3" does."""
-    return len(prompt) <= 2 * _LONGEST_NUDGE and cue_tables.has(folded(prompt), "back_reference")
+    return len(prompt) <= 2 * _LONGEST_NUDGE and cue_tables.has(
+        normalized(prompt), "back_reference"
+    )
 
 
 def opening(text: str) -> str:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from agent_mem_daemon.derivation.text import cue_tables, sentences
 from agent_mem_daemon.derivation.text.labels import heading_kind
 from agent_mem_daemon.derivation.text.layout import Line
-from agent_mem_daemon.derivation.text.wording import folded, plain
+from agent_mem_daemon.derivation.text.wording import normalized, plain
 
 _LONGEST_UNBROKEN = 160
 _PAUSE = re.compile(r"(?<=[^.\s])\.{2,}\s*(?=[^./\s])")  # Some people end sentences this way.
@@ -26,12 +26,12 @@ class Statement(NamedTuple):
     @property
     def is_meant(self) -> bool:
         """False if it says "just this once", or reports what someone else says."""
-        is_for_once = cue_tables.has(folded(self.context), "just_once")
-        return not (is_for_once or cue_tables.has(folded(self.text), "reported"))
+        is_for_once = cue_tables.has(normalized(self.context), "just_once")
+        return not (is_for_once or cue_tables.has(normalized(self.text), "reported"))
 
     @property
     def may_last(self) -> bool:
-        is_for_now = cue_tables.has(folded(self.context), "for_now")
+        is_for_now = cue_tables.has(normalized(self.context), "for_now")
         return self.is_meant and not (self.is_question or is_for_now)
 
 
@@ -62,7 +62,7 @@ def _sentences(line: Line) -> list[sentences.Sentence]:
     found: list[sentences.Sentence] = []
     for sentence in sentences.split(line.text, line.start):
         for part in _parts(sentence):
-            if found and cue_tables.has(folded(part.text[:40]), "exception"):
+            if found and cue_tables.has(normalized(part.text[:40]), "exception"):
                 start = found.pop().start
                 text = line.text[start - line.start : part.end - line.start]
                 found.append(sentences.Sentence(text, start))

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from agent_mem_daemon.derivation.text import cue_tables, sentences
 from agent_mem_daemon.derivation.text.labels import is_label
 from agent_mem_daemon.derivation.text.layout import Line, is_machine_output, prose_lines
-from agent_mem_daemon.derivation.text.wording import folded, masked
+from agent_mem_daemon.derivation.text.wording import masked, normalized
 
 _SHORTEST_DOCUMENT = 1200
 _LONGEST_TYPED = 6000
@@ -38,7 +38,7 @@ class Paste(NamedTuple):
 
 def is_document(prompt: str) -> bool:
     """Whether the prompt looks like a pasted template, specification or log."""
-    if len(prompt) >= _SHORTEST_BRIEF and cue_tables.has(folded(prompt[:80]), "role"):
+    if len(prompt) >= _SHORTEST_BRIEF and cue_tables.has(normalized(prompt[:80]), "role"):
         return True
     if len(prompt) < _SHORTEST_DOCUMENT:
         return False
@@ -65,7 +65,9 @@ def pastes(prompt: str) -> tuple[Paste, ...]:
     start = _announced(prompt[:_LONGEST_TYPED])
     blocks = list(_BLOCK.finditer(prompt))
     closing = blocks[-1] if len(blocks) > 1 and _is_remark(blocks[-1][0]) else None
-    asks_about_it = closing is not None and cue_tables.has(folded(closing[0]), "about_the_above")
+    asks_about_it = closing is not None and cue_tables.has(
+        normalized(closing[0]), "about_the_above"
+    )
     is_foreign = is_document(prompt) or _has_marks_of_a_page(prompt[:start])
     is_announced = start is not None and start <= _LONGEST_REMARK
     if (is_foreign and not is_announced) or (asks_about_it and start is None):
@@ -76,7 +78,7 @@ def pastes(prompt: str) -> tuple[Paste, ...]:
     is_typed_again = closing and (
         asks_about_it
         or closing[0].rstrip().endswith(("?", "？"))
-        or (not is_foreign and cue_tables.has(folded(prompt[:start][-40:]), "program_output"))
+        or (not is_foreign and cue_tables.has(normalized(prompt[:start][-40:]), "program_output"))
     )
     has_paste = closing and prompt[start : closing.start()].strip()
     end = closing.start() if closing and is_typed_again and has_paste else len(prompt)
@@ -89,7 +91,7 @@ def _is_remark(block: str) -> bool:
 
 def _has_marks_of_a_page(text: str) -> bool:
     return "\n" in text and any(
-        cue_tables.has(folded(line.text[:120]), "page_mark") for line in prose_lines(text)[:12]
+        cue_tables.has(normalized(line.text[:120]), "page_mark") for line in prose_lines(text)[:12]
     )
 
 
@@ -107,7 +109,7 @@ def _announced(prompt: str) -> int | None:
                 return after
         for sentence in sentences.split(line.text[:_LONGEST_REMARK], line.start):
             leads_block = sentence.end == end and (not number or not prompt[end : end + 2].strip())
-            words = folded(sentence.text)
+            words = normalized(sentence.text)
             if _is_open(prompt, sentence.end) and (
                 cue_tables.has(words, "announcement")
                 or (leads_block and cue_tables.has(words, "pointer"))
@@ -118,7 +120,7 @@ def _announced(prompt: str) -> int | None:
 
 def _leads_a_paste(lead: str, following: Line | None) -> bool:
     """Whether the words before a colon introduce a paste. `following` is the line after it."""
-    words = folded(lead)
+    words = normalized(lead)
     if is_label(lead) or cue_tables.has(words, "own_lead"):
         return False
     if cue_tables.has(words, "announcement", "pointer", "reported", "source"):
@@ -152,6 +154,6 @@ def _fields(block: re.Match[str]) -> Paste | None:
     """The range of pasted `name: value` rows, as in a config. Rows with our labels do not count."""
     rows = list(_FIELD.finditer(block.string, *block.span()))
     foreign = sum(
-        not (is_label(row[1]) or cue_tables.has(folded(row[1]), "own_lead")) for row in rows
+        not (is_label(row[1]) or cue_tables.has(normalized(row[1]), "own_lead")) for row in rows
     )
     return Paste(rows[0].start(), rows[-1].end()) if len(rows) > 2 and foreign > 1 else None

@@ -29,13 +29,13 @@ def masked(text: str) -> str:
     return _QUOTED.sub(lambda quoted: "¤" * len(quoted[0]), text)
 
 
-def folded(text: str) -> str:
+def normalized(text: str) -> str:
     """The text as cues are matched against it: plain, lower case, with code and quotes blanked."""
     return masked(plain(text)).lower().replace("’", "'").lstrip("*_¡¿( ")
 
 
 @lru_cache(maxsize=1 << 12)
-def identity(summary: str) -> str:
+def wording_key(summary: str) -> str:
     """Equal for two wordings that differ only in case, spacing and punctuation."""
     return "".join(
         re.findall(r"[^\W_]+|[+#<>=]|(?<=\d)\W(?=\d)|(?<!\S)-(?=\d)", summary.casefold())

@@ -1,1 +1,1 @@
-"""Looking after a project's memory: policies, repairs, snapshots and forgetting."""
+"""Looking after memory: projects, policies, repairs, snapshots, forgetting, the daemon's state."""

@@ -94,7 +94,7 @@ async def clear_traces(service: Service, emptied_keys: list[str]) -> None:
     await doc_refresh.refresh_blocks(service)
     await service.database.run(remove_emptied)
     for project_id in await service.database.run(timeline.with_undoing_due):
-        await service.settle(project_id)
+        await service.finish_fold(project_id)
     await service.database.run_bare(scrubbing.scrub)
 
 
@@ -108,7 +108,7 @@ async def mem_forget(
             owner_of(call, any_id, to_write=True)
         turn_ids = [any_id for any_id in ids if turns.get(call.store, any_id)]
         eraser.items([shown_item(call, any_id) for any_id in ids if any_id not in turn_ids])
-        eraser.turns_alone(turn_ids)
+        eraser.single_turns(turn_ids)
         return {"forgotten": ids}
 
     return await _forget(service, caller, erase, request_key)

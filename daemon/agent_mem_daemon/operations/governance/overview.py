@@ -34,7 +34,7 @@ _CHANGE_LISTS = {
 def _baseline(call: Call, view: View, since: str) -> tuple[int, str]:
     if re.fullmatch("[0-9a-f]{16}", since):
         key = (view.project.id, since)
-        if at := call.setting.pack_baselines.get(key) or metrics.pack_baseline(call.store, *key):
+        if at := call.context.pack_baselines.get(key) or metrics.pack_baseline(call.store, *key):
             return at, "pack_hash"
         raise Refusal(f"no pack of {view.project.key} is known by that hash; give a time instead")
     if since:

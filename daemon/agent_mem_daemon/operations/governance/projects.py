@@ -141,5 +141,5 @@ async def rebuild(
 
     chosen = await service.transact(caller, start_over)
     for project_id in chosen.values():
-        await service.settle(project_id)
+        await service.finish_fold(project_id)
     return Rebuilt(list(chosen))

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import msgspec
 
 from agent_mem_daemon.capture.cleaning import clean_text
-from agent_mem_daemon.derivation.text.wording import identity
+from agent_mem_daemon.derivation.text.wording import wording_key
 from agent_mem_daemon.model.acts import Act, AnyBody, Mark, Note
 from agent_mem_daemon.model.items import Item, Span, clip
 from agent_mem_daemon.operations import checkouts
@@ -65,7 +65,7 @@ class _Checkpoint:
         for kind in ("pending_item", "decision", "constraint"):
             for item in self._view.items("open", kind):
                 if item.id not in settled and self._is_stated_here(item):
-                    self._stated[kind, identity(clip(item.summary))] = item.id
+                    self._stated[kind, wording_key(clip(item.summary))] = item.id
         if given.done:
             self._act(Mark(ids=list(dict.fromkeys(given.done)), status="done"))
         if given.dropped:
@@ -97,7 +97,7 @@ class _Checkpoint:
 
     def _is_stated_here(self, item: Item) -> bool:
         """Whether the item makes stating it again needless. Guesses and plan steps do not."""
-        is_here = self._checkout.counts(item.branch, item.created_at)
+        is_here = self._checkout.includes_work_of(item.branch, item.created_at)
         return is_here and item.basis in ("stated", "labelled")
 
     def _act(self, body: AnyBody) -> int:
@@ -108,7 +108,7 @@ class _Checkpoint:
     def _state(self, kind: str, texts: list[str]) -> list[int]:
         ids = []
         for text in _cleaned(texts):
-            if (key := (kind, identity(clip(text)))) not in self._stated:
+            if (key := (kind, wording_key(clip(text)))) not in self._stated:
                 self._stated[key] = self._act(Note(text=text, type=kind))
             ids.append(self._stated[key])
         return list(dict.fromkeys(ids))

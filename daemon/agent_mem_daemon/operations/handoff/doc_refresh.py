@@ -22,12 +22,12 @@ async def refresh_blocks(service: Service) -> None:
     shared = {projects.EVERYWHERE, *service.config().memory.inherit_everywhere}
     for project, folders in await service.database.run(partial(_showing, due=due, shared=shared)):
         if project.id in due:
-            await service.settle(project.id)
+            await service.finish_fold(project.id)
         for folder in await anyio.to_thread.run_sync(_with_a_block, folders):
             with suppress(Refusal):
                 asked = {"project_key": project.key, "existing_only": True}
                 await service.call("sync_doc", asked, PERSON._replace(cwd=folder))
-    await service.database.run(partial(scrubbing.strike_off, project_ids=due))
+    await service.database.run(partial(scrubbing.mark_refreshed, project_ids=due))
 
 
 def _showing(store: Store, due: list[int], shared: set[str]) -> list[tuple[Project, list[str]]]:

@@ -141,12 +141,12 @@ def _baseline(view: View) -> int:
 @operation(patience=URGENT)
 def mem_context_pack(call: Call, arguments: tool.Pack) -> PackResult | NotModified:
     scope = scope_of(call, arguments)
-    needs_own_turn = call.setting.may_await_turn and not (arguments.focus or arguments.session_id)
+    needs_own_turn = call.context.may_await_turn and not (arguments.focus or arguments.session_id)
     if needs_own_turn and not scope.presence.own:
         raise NotYetWritten
     built, call.cache_hit = build(call, scope, arguments)
     project, pack_hash = scope.view.project, built.result.pack_hash
-    baselines = call.setting.pack_baselines
+    baselines = call.context.pack_baselines
     baselines[project.id, pack_hash] = built.baseline
     if len(baselines) > _BASELINES_KEPT:
         del baselines[next(iter(baselines))]

@@ -185,7 +185,7 @@ def _start(
     silent = tuple(stored for stored in others if not running or stored.id != running.id)
     scope = scope._replace(presence=Presence(running, silent=silent, is_certain=True))
     built, call.cache_hit = packs.build(call, scope, tool.Pack(max_chars=START_CHARS))
-    is_due = _has_work(built) and (is_afresh or service.is_first_saying(*session, compacted_in))
+    is_due = _has_work(built) and (is_afresh or service.is_first_time(*session, compacted_in))
     return built.pack.text if is_due else ""
 
 
@@ -201,6 +201,6 @@ def _stop(service: Service, call: Call, given: Json, own: StoredTurn) -> str:
     view, state, presence, *_ = scope_of(call, tool.InProject())
     verdict = judge(state, presence._replace(own=own), True, is_behind=False)
     reason = "" if view.is_behind else reason_to_go_on(own.turn, reply, verdict)
-    if not (reason and service.is_first_saying("stop", own.id)):
+    if not (reason and service.is_first_time("stop", own.id)):
         return ""
     return markup.from_hook(view.project.key, reason)

@@ -70,7 +70,9 @@ def explain_stop(call: Call, arguments: tool.InProject) -> ExplainedStop:
     scope = scope_of(call, arguments).for_onlooker
     pack, checkout = packs.build(call, scope, tool.Pack())[0].pack, scope.state.checkout
     work = scope.view.items("open", *WORK)
-    elsewhere = Counter(i.branch for i in work if not checkout.counts(i.branch, i.created_at))
+    elsewhere = Counter(
+        i.branch for i in work if not checkout.includes_work_of(i.branch, i.created_at)
+    )
     names = ("branch", "head", "operation", "uncommitted", "unpushed", "folder")
     return ExplainedStop(
         state=pack.work_status,

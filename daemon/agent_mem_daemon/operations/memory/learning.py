@@ -3,7 +3,7 @@
 from itertools import accumulate
 from typing import NamedTuple
 
-from agent_mem_daemon.derivation.text.wording import identity
+from agent_mem_daemon.derivation.text.wording import wording_key
 from agent_mem_daemon.model import markup
 from agent_mem_daemon.model.items import Item, Status, clip
 from agent_mem_daemon.operations.call import Call
@@ -100,11 +100,11 @@ def _unread(said: list[Item], read: set[int]) -> list[Wish]:
     """The unread sentences, once each. One repeated after it was read counts as unread."""
     found: dict[str, Wish] = {}
     latest_read = max((item.created_at for item in said if item.id in read), default=0)
-    old = {identity(item.summary) for item in said if item.id in read}
+    old = {wording_key(item.summary) for item in said if item.id in read}
     for wish in Wishes(said).ranked():
-        is_twin = identity(wish.item.summary) in old and wish.item.created_at <= latest_read
+        is_twin = wording_key(wish.item.summary) in old and wish.item.created_at <= latest_read
         if wish.item.id not in read and not is_twin:
-            found.setdefault(identity(wish.text), wish)
+            found.setdefault(wording_key(wish.text), wish)
     return list(found.values())
 
 

@@ -239,7 +239,7 @@ def list_items(call: Call, arguments: ItemPage) -> SomeItems:
     def seen(item: Item) -> ItemSeenHere:
         shown = ItemSeenHere(**asdict(short_item(item)))
         if item.state.status == "open" and item.type in WORK and item.id not in counted:
-            is_here = state.checkout.counts(item.branch, item.created_at)
+            is_here = state.checkout.includes_work_of(item.branch, item.created_at)
             if item.type == "failed_check":
                 is_here = state.checkout.holds_code_of(item.branch, item.created_at)
             why = "run_since" if item.type == "failed_check" else "doubtful"

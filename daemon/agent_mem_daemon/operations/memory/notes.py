@@ -66,13 +66,13 @@ def _create(call: Call, project: Project, arguments: tool.Note) -> NoteCreated:
         if owner_of(call, note.supersedes, to_write=True).id != project.id:
             raise Refusal(f"item {note.supersedes} belongs to another project than {project.key}")
         old = shown_item(call, note.supersedes)
-        if not checkouts.of(call, project).counts(old.branch, old.created_at):
+        if not checkouts.of(call, project).includes_work_of(old.branch, old.created_at):
             branch = old.branch  # Another branch's work stays there.
         earlier = acts.get(call.store, old.id)
         if earlier and isinstance(earlier.body, Note) and tool.REWORDED in note.tags:
             note.quote_id = earlier.body.quote_id if note.type == "constraint" else None
     if arguments.quote.strip():
-        note.quote_id = _ground(call, project, note, clean_text(arguments.quote))
+        note.quote_id = _quote_anchor(call, project, note, clean_text(arguments.quote))
     branch = branch or checkouts.branch_of(call, project)
     existing = _same_open_note(call, project, note, branch)
     session_id = call.session(project, arguments.session_id)
@@ -94,7 +94,7 @@ def _create(call: Call, project: Project, arguments: tool.Note) -> NoteCreated:
     )
 
 
-def _ground(call: Call, project: Project, note: Note, quote: str) -> int:
+def _quote_anchor(call: Call, project: Project, note: Note, quote: str) -> int:
     """Checks that the user typed a lesson's quote, and returns the id of its anchor."""
     if note.type != "constraint":
         raise Refusal('`quote` is for a lesson: give type "constraint", or leave it out')

@@ -124,13 +124,13 @@ class Eraser:
         turns.rewrite(self._store, stored, stored._replace(turn=blanked))
         self.turns_changed.add(turn_id)
 
-    def turns_alone(self, turn_ids: list[int]) -> None:
+    def single_turns(self, turn_ids: list[int]) -> None:
         """Erases single turns, and notes that reword their items. Work they closed stays closed."""
         chosen = [stored for turn_id in turn_ids if (stored := turns.get(self._store, turn_id))]
         marks = [mark for stored in chosen for mark in self._settled_by(stored, set(turn_ids))]
         for stored in chosen:
             for item in items.of_source(self._store, stored.id):
-                self._rewordings(item.id, words.telling(item.summary))
+                self._rewordings(item.id, words.content_terms(item.summary))
             self.erased_prose += (stored.turn.user, stored.turn.reply)
             self._acts_of(stored)
             # Other sessions may repeat it. Block only sentences with a name: others recur by
@@ -172,7 +172,7 @@ class Eraser:
 
     def _rewordings(self, item_id: int, own: frozenset[str]) -> None:
         for act in self._acts("kind = 'note' AND json_extract(body, '$.supersedes') = ?", item_id):
-            shared = own & words.telling(act.body.text) if isinstance(act.body, Note) else ()
+            shared = own & words.content_terms(act.body.text) if isinstance(act.body, Note) else ()
             if 2 * len(shared) >= len(own):  # With fewer, it is a new statement.
                 self._rewordings(act.id, own)
                 self.act(act)
@@ -212,7 +212,7 @@ class Eraser:
             erasures.close_session(self._store, stored.turn, stored.project_id, clock.now())
         for act in acts.select(self._store, "session_id = ?", session_id):
             self.act(act)
-        self.turns_alone(
+        self.single_turns(
             self._store.column("SELECT id FROM turns WHERE session_id = ?", session_id)
         )
 

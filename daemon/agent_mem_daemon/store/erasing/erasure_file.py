@@ -33,7 +33,7 @@ def recover(store: Store) -> None:
 def save(store: Store) -> None:
     """Appends new erasures to the file. On a full disk they are left for the next call."""
     for project in projects.with_erased_history(store):
-        projects.close_off(store, project)
+        projects.record_cutoff(store, project)
     if new := erasures.select(store, "NOT is_copied"):
         with suppress(OSError), open(store.home / FILE_NAME, "ab") as file:
             file.write(b"".join([b"\n", *map(_line, new)]))

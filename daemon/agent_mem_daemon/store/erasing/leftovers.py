@@ -29,7 +29,7 @@ def names_left(
     names = {name.casefold(): name for text in erased for name in _NAME.findall(text)}
     found = {}
     for name in list(names.values())[:_MOST_TRIED]:
-        terms = [search_index.any_of([term]) for term in words.telling(name, strict=True)]
+        terms = [search_index.any_of([term]) for term in words.content_terms(name, strict=True)]
         condition = search_index.both(terms)
         ids = search_index.anywhere(store, condition, _MOST_PLACES + 1) if terms else []
         owners = ((any_id, projects.holding(store, any_id)) for any_id in ids)

@@ -28,7 +28,7 @@ def projects_due(store: Store) -> list[int]:
     return store.column("SELECT value FROM settings WHERE name GLOB ?", f"{_LOST_TEXT}*")
 
 
-def strike_off(store: Store, project_ids: Iterable[int]) -> None:
+def mark_refreshed(store: Store, project_ids: Iterable[int]) -> None:
     names = [(f"{_LOST_TEXT}{project_id}",) for project_id in project_ids]
     store.execute_many("DELETE FROM settings WHERE name = ?", names)
 

@@ -90,7 +90,9 @@ def of_text(turn: Turn) -> str:
 
 
 def _labels(turn: Turn) -> Iterator[str]:
-    yield from map(asked_label, filter(words.is_telling, words.terms(turn.user[:_ASKED_CHARS])))
+    yield from map(
+        asked_label, filter(words.is_content_term, words.terms(turn.user[:_ASKED_CHARS]))
+    )
     paths: dict[str, None] = {}
     for path in edited_files(turn):
         while path not in paths:

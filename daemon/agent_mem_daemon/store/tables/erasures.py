@@ -160,12 +160,12 @@ def adopt(store: Store, erasure: Erasure) -> None:
         add(store, erasure)
 
 
-def close_off(store: Store, name: str, before: int) -> None:
+def record_cutoff(store: Store, name: str, before: int) -> None:
     """Records, under a hash of a project's name, that its history before a time is forgotten."""
     add(store, Erasure(digest("project", name), 0, before, b""))
 
 
-def closed_off(store: Store, name: str) -> int:
+def cutoff_of(store: Store, name: str) -> int:
     return (
         store.value("SELECT max(length) FROM erasures WHERE key = ?", digest("project", name)) or 0
     )
@@ -173,18 +173,18 @@ def closed_off(store: Store, name: str) -> int:
 
 def cutoff(store: Store) -> int:
     """The time before which all projects' history was forgotten."""
-    return closed_off(store, _ALL_PROJECTS)
+    return cutoff_of(store, _ALL_PROJECTS)
 
 
 def raise_cutoff(store: Store, at: int) -> None:
-    close_off(store, _ALL_PROJECTS, at)
+    record_cutoff(store, _ALL_PROJECTS, at)
 
 
 def is_gone(store: Store, key: bytes) -> bool:
     return bool(store.row("SELECT 1 FROM erasures WHERE key = ? AND length = 0", key))
 
 
-def scrub(store: Store, key: bytes, project_id: int | None, turn: Turn) -> Turn | None:
+def without_erased(store: Store, key: bytes, project_id: int | None, turn: Turn) -> Turn | None:
     """The turn without its forgotten passages, or None if all of it was forgotten."""
     passages = passages_of(store, key, project_id)
     if any(length == 0 for length, _ in passages) or is_rewound(store, turn):

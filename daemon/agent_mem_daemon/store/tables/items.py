@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import msgspec
 
-from agent_mem_daemon.model.items import HIDDEN, REMARKS, Item, Span, State, Status
-from agent_mem_daemon.model.ledger import CLOSED_REACH, REMARK_REACH, Change, Event
+from agent_mem_daemon.model.items import HIDDEN, NUMEROUS, Item, Span, State, Status
+from agent_mem_daemon.model.ledger import CLOSED_REACH, NUMEROUS_REACH, Change, Event
 from agent_mem_daemon.store.connection import Store, as_json, marks
 
 RESTORE = "restore"  # The rule of a change that a restore made.
@@ -111,7 +111,7 @@ def within_reach(store: Store, project_id: int, seq: int) -> Iterable[Item]:
         "SELECT min(type) FROM items WHERE project_id = ? AND status = 'open' AND type > ?",
         *(project_id, kind),
     ):
-        earliest = seq - REMARK_REACH if kind in REMARKS else 0
+        earliest = seq - NUMEROUS_REACH if kind in NUMEROUS else 0
         yield from select(store, old, project_id, kind, earliest, seq - CLOSED_REACH)
 
 

@@ -15,7 +15,7 @@ from agent_mem_protocol.errors import NotFound, Refusal
 from agent_mem_protocol.repository import Place, ancestors, canonical, is_within, locate
 
 # Folders in which people keep unrelated things side by side.
-_SHELVES = re.compile(
+_CONTAINER_FOLDERS = re.compile(
     r"(my )?documents|desktop|downloads|dropbox|onedrive.*|my drive|code|coding|dev"
     r"|develop(er|ment)|projects?|repos?|src|git|github|work|workspaces?|clients|customers|sites"
     r"|te?mp|scratch",
@@ -110,7 +110,7 @@ def create(store: Store, key: str, uid: str | None = None, **columns: Any) -> Pr
     project_id = store.insert("projects (uid, key)", (uid or os.urandom(12).hex(), key))
     store.insert("progress (project_id)", (project_id,))
     project = update(store, by_id(store, project_id), **columns)
-    return _not_before(store, _not_before(store, project, uid), project.remote)
+    return _inherit_cutoff(store, _inherit_cutoff(store, project, uid), project.remote)
 
 
 def update(store: Store, project: Project, **columns: Any) -> Project:
@@ -133,7 +133,7 @@ def holds_projects(store: Store, place: Place) -> bool:
     """Whether this is a folder above projects, such as the home folder, and not one itself."""
     if is_within(canonical(os.path.expanduser("~")), place.root) or place.root == canonical("/tmp"):
         return True
-    if place.git_dir or (_at(store, place.root) and not _is_shelf(place.root)):
+    if place.git_dir or (_at(store, place.root) and not _is_container(place.root)):
         return False  # A project stays one, whatever is cloned into it.
     below = place.root + os.sep
     if store.row("SELECT 1 FROM projects WHERE substr(root, 1, ?) = ?", len(below), below):
@@ -141,8 +141,8 @@ def holds_projects(store: Store, place: Place) -> bool:
     return _has_repository(place.root)
 
 
-def _is_shelf(folder: str) -> bool:
-    return bool(_SHELVES.fullmatch(os.path.basename(folder)))
+def _is_container(folder: str) -> bool:
+    return bool(_CONTAINER_FOLDERS.fullmatch(os.path.basename(folder)))
 
 
 def _has_repository(folder: str, depth: int = 2) -> bool:
@@ -188,7 +188,7 @@ def _enclosing(store: Store, folder: str) -> Project | None:
     """The project of a plain folder, or of one that is gone, such as a deleted worktree."""
     for path in ancestors(folder):
         if project := _at(store, path):
-            is_above = _is_shelf(path) or holds_projects(store, Place(path, path))
+            is_above = _is_container(path) or holds_projects(store, Place(path, path))
             return None if path != folder and is_above else project
     return None
 
@@ -257,10 +257,10 @@ def ensure(store: Store, place: Place, url: str | None = None) -> Project:
         known = _one(store, "remote = ? ORDER BY root IS NULL, id", remote)
         return known or create(store, free_key(store, os.path.basename(remote)), remote=remote)
     project = find(store, place) or create(store, unsaved(store, place).key)
-    return settle_at(store, project, place)
+    return attach_folder(store, project, place)
 
 
-def settle_at(store: Store, project: Project, place: Place) -> Project:
+def attach_folder(store: Store, project: Project, place: Place) -> Project:
     if project.root and not place.git_dir:
         return project
     if (previous := _at(store, place.root)) and previous.id != project.id:
@@ -279,7 +279,7 @@ def settle_at(store: Store, project: Project, place: Place) -> Project:
         store.execute("DELETE FROM project_folders WHERE path = ? AND project_id = ?", stale)
     mark = identity.git_folder_id(place) if place.git_dir else None
     project = update(
-        store, _not_before(store, project, place.root), root=place.root, git_folder_id=mark
+        store, _inherit_cutoff(store, project, place.root), root=place.root, git_folder_id=mark
     )
     if place.common_dir and not project.root_commit and _has_commits(place.common_dir):
         return update(
@@ -293,9 +293,9 @@ def _has_moved(project: Project, place: Place) -> bool:
     return mark is not None and mark == project.git_folder_id
 
 
-def _not_before(store: Store, project: Project, name: str | None) -> Project:
+def _inherit_cutoff(store: Store, project: Project, name: str | None) -> Project:
     """Copies the `erased_before` of an earlier project of this name, to keep that history out."""
-    cutoff = erasures.closed_off(store, name) if name else 0
+    cutoff = erasures.cutoff_of(store, name) if name else 0
     return (
         update(store, project, erased_before=cutoff) if cutoff > project.erased_before else project
     )
@@ -305,18 +305,18 @@ def with_erased_history(store: Store) -> list[Project]:
     return [Project(*row) for row in store.rows("SELECT * FROM projects WHERE erased_before")]
 
 
-def close_off(store: Store, project: Project) -> None:
+def record_cutoff(store: Store, project: Project) -> None:
     """Keep its forgotten history out of any later project with one of its names."""
     key = f"key {project.key}"
     for name in filter(
         None, (*folders(store, project), project.uid, *aliases(store, project), project.remote, key)
     ):
-        erasures.close_off(store, name, project.erased_before)
+        erasures.record_cutoff(store, name, project.erased_before)
 
 
 def erase(store: Store, project: Project) -> None:
     """Deletes an emptied project, and every row that names it."""
-    close_off(store, project)
+    record_cutoff(store, project)
     erasures.disown(store, project.id)
     for table in ("project_folders", "project_aliases", "metrics", "items", "changes", "progress"):
         store.execute(f"DELETE FROM {table} WHERE project_id = ?", (project.id,))
@@ -332,7 +332,9 @@ def _has_commits(common_dir: str) -> bool:
 
 
 def ensure_key(store: Store, key: str) -> Project:
-    return by_key(store, key) or _not_before(store, create(store, slug(key)), f"key {slug(key)}")
+    return by_key(store, key) or _inherit_cutoff(
+        store, create(store, slug(key)), f"key {slug(key)}"
+    )
 
 
 def everywhere(store: Store) -> Project:

@@ -247,7 +247,7 @@ def put(
     scope = project.id if origin == "event" else None
     known = find(store, turn, scope)
     erased_before = max(project.erased_before, erasures.cutoff(store))
-    scrubbed = erasures.scrub(store, key_of(turn), scope, turn)
+    scrubbed = erasures.without_erased(store, key_of(turn), scope, turn)
     if not scrubbed or (not known and turn.started_at < erased_before):
         return "refused", None
     text_terms = text_terms if scrubbed is turn else ""

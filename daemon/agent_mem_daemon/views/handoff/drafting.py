@@ -119,13 +119,13 @@ class Drafting:
         told: list[Line] = []
         sessions: list[Line] = []
         if story:
-            telling = StoryLines(story, mask)
+            story_lines = StoryLines(story, mask)
             told = [
-                *telling.lines(),
+                *story_lines.lines(),
                 *self._plan(story, mask),
                 *fact_lines.activity_lines(story, mask),
             ]
-            sessions = list(telling.sessions())
+            sessions = list(story_lines.sessions())
         sections = self._listed.lines(self._told)
         goal = [sections.pop("objective")] if "objective" in sections else []
         if goal and self._is_goal_left_behind(goal[0].items[0]):

@@ -153,7 +153,7 @@ class MemoryLines:
             for number, (speaker, text) in enumerate(passages)
         ]
         named = [path for path in files if not self._mask.hides(path, stored.id)][:_FILES_NAMED]
-        if not self._checkout.counts(turn.branch, turn.started_at):
+        if not self._checkout.includes_work_of(turn.branch, turn.started_at):
             named.append(f"on unmerged {turn.branch}")
         asked = f' "{request}"' if request and not prompts.is_nudge(request) else ""
         where = f" ({', '.join(named)})" if named else ""
@@ -164,7 +164,9 @@ class MemoryLines:
 def how_it_was_mended(mended: Mended, mask: Mask) -> str:
     """What the agent said while it fixed the failure, or in its reply."""
     turn, error = mended.between, frozenset(mended.failure.signatures[0].split())
-    weights = dict.fromkeys(cue_tables.specific(frozenset(filter(words.is_telling, error))), 1.0)
+    weights = dict.fromkeys(
+        cue_tables.specific(frozenset(filter(words.is_content_term, error))), 1.0
+    )
     said = [
         Source("agent", turn.text("remarks"), has_lead=True),
         Source("agent", turn.reply, 0.6 if turn.remarks else 1, has_lead=True),

@@ -61,7 +61,7 @@ class Pack(Struct, kw_only=True):
 def build_pack(
     view: View, state: WorkState, presence: Presence, inherited: list[Inherited], request: Request
 ) -> Pack:
-    listed = ItemLines(view, words.telling(request.focus))
+    listed = ItemLines(view, words.content_terms(request.focus))
     story = None
     if request.for_file:
         listed.gather(state, [each for each in inherited if each.project_key != EVERYWHERE])

@@ -10,17 +10,17 @@ from agent_mem_daemon.derivation.text import cue_tables, sentences
 from agent_mem_daemon.derivation.text.labels import heading_kind
 from agent_mem_daemon.derivation.text.layout import Line, prose_lines
 from agent_mem_daemon.derivation.text.voice import Paste, is_document, pastes
-from agent_mem_daemon.derivation.text.wording import folded, plain
+from agent_mem_daemon.derivation.text.wording import normalized, plain
 from agent_mem_daemon.views.masking import Mask
 
-Voice = Literal["request", "reply", "remark", "document"]
+TextKind = Literal["request", "reply", "remark", "document"]
 
 _LONGEST_PIECE = 320
 _SHORTEST_OPENING = 20
 _HEAD_CHARS, _TAIL_CHARS = 12_000, 4_000
 _ROW = re.compile(r"[^\n]*\S[^\n]*")
 _DECORATION = re.compile(r"\s*(?:```\w*|~~~\w*|[-=*_─━|: ]{3,}|`?[★─].*|</?[\w-]+>)\s*")
-_IN_CODE = "¤"  # What `folded` leaves of a code span.
+_IN_CODE = "¤"  # What `normalized` leaves of a code span.
 _ERASED = re.compile("█+")
 # What matters in a log or in code is the line that says what went wrong.
 _ERROR = re.compile(r"error|fail|exception|panic|denied|not found|cannot", re.IGNORECASE)
@@ -36,24 +36,24 @@ class Piece(NamedTuple):
 
 
 @lru_cache(maxsize=256)
-def pieces(text: str, voice: Voice) -> tuple[Piece, ...]:
+def pieces(text: str, text_kind: TextKind) -> tuple[Piece, ...]:
     """In the order of the text."""
     if len(text) > _HEAD_CHARS + _TAIL_CHARS:
         head, tail = text[:_HEAD_CHARS].rpartition("\n")[0], text[-_TAIL_CHARS:].partition("\n")[2]
         fence = "\n```" * (head.count("```") % 2)
         text = f"{head or text[:_HEAD_CHARS]}{fence}\n…\n{tail or text[-_TAIL_CHARS:]}"
     text = _ERASED.sub("[forgotten]", text)
-    pasted = pastes(text) if voice == "request" else ()
-    if voice == "request" and is_document(text):
-        voice = "document"
-    found = list(_pieces(text, voice, pasted))
+    pasted = pastes(text) if text_kind == "request" else ()
+    if text_kind == "request" and is_document(text):
+        text_kind = "document"
+    found = list(_pieces(text, text_kind, pasted))
     # Give no opening bonus to an agent's "Perfect!" or "Done.".
-    shortest = _SHORTEST_OPENING if voice in ("reply", "remark") else 0
+    shortest = _SHORTEST_OPENING if text_kind in ("reply", "remark") else 0
     prose = [n for n, piece in enumerate(found) if piece.worth > 0 and len(piece.text) >= shortest]
     prose = prose or [*range(len(found))]
     bonuses = dict(zip(prose, (6, 3, 1.5), strict=False))
     for number, bonus in zip(
-        reversed(prose), (4, 1.5) if voice != "document" else (2,), strict=False
+        reversed(prose), (4, 1.5) if text_kind != "document" else (2,), strict=False
     ):
         bonuses[number] = max(bonus, bonuses.get(number, 0))
     return tuple(
@@ -62,7 +62,7 @@ def pieces(text: str, voice: Voice) -> tuple[Piece, ...]:
     )
 
 
-def _pieces(text: str, voice: Voice, pasted: tuple[Paste, ...]) -> Iterator[Piece]:
+def _pieces(text: str, text_kind: TextKind, pasted: tuple[Paste, ...]) -> Iterator[Piece]:
     lines = iter(prose_lines(text))
     line, count = next(lines, None), 0
     places: dict[int, int] = {}  # The last piece of each line that leads others.
@@ -71,7 +71,7 @@ def _pieces(text: str, voice: Voice, pasted: tuple[Paste, ...]) -> Iterator[Piec
         has_prose = False
         while line and line.start < row.end():
             under = places.get(line.lead.start) if line.lead else None
-            found += _of_line(line, voice, under, count + len(found), pasted)
+            found += _of_line(line, text_kind, under, count + len(found), pasted)
             if line.introduces:
                 places[line.start] = count + len(found) - 1
             line, has_prose = next(lines, None), True
@@ -94,7 +94,7 @@ def _of_other(row: str) -> list[Piece]:
 
 
 def _of_line(
-    line: Line, voice: Voice, under: int | None, place: int, pasted: tuple[Paste, ...]
+    line: Line, text_kind: TextKind, under: int | None, place: int, pasted: tuple[Paste, ...]
 ) -> list[Piece]:
     end = line.start + len(line.text)
     if line.shape == "heading":
@@ -109,7 +109,7 @@ def _of_line(
     )
     found: list[Piece] = []
     for number, sentence in enumerate(sentences.split(line.text, line.start)):
-        own = worth - 0.5 * bool(number) + _said(sentence, voice)
+        own = worth - 0.5 * bool(number) + _said(sentence, text_kind)
         if sentence.text.rstrip("*").endswith(":") and line.shape == "paragraph":
             own -= 0.8  # A lead-in is shown anyway with what it introduces.
         needs = place if number and line.shape == "entry" else under
@@ -125,19 +125,19 @@ def _is_about_what_is_left(line: Line) -> bool:
     if not lead or not lead.introduces:
         return False
     is_labelled = heading_kind(lead, "agent") in ("pending_item", "blocker")
-    return is_labelled or cue_tables.has(folded(lead.text), "left_heading", "state_heading")
+    return is_labelled or cue_tables.has(normalized(lead.text), "left_heading", "state_heading")
 
 
-def _said(sentence: sentences.Sentence, voice: Voice) -> float:
-    text = folded(sentence.text)
-    if voice in ("request", "document"):
+def _said(sentence: sentences.Sentence, text_kind: TextKind) -> float:
+    text = normalized(sentence.text)
+    if text_kind in ("request", "document"):
         is_limit = cue_tables.has(text, "lasting", "limit")
-        if voice == "document":
+        if text_kind == "document":
             return 0.6 * is_limit + sentence.is_question
         return 2.5 * is_limit + sentence.is_question + bool(_ERROR.search(text))
     if text.count(_IN_CODE) > len(text) * 0.6:
         return -0.8  # Mostly a command or a path, which other lines show better.
-    if voice == "remark" and cue_tables.has(text, "narration"):
+    if text_kind == "remark" and cue_tables.has(text, "narration"):
         return -2.5
     return 1.5 * cue_tables.has(text, "admission", "finding") + sentence.is_question
 

@@ -80,7 +80,7 @@ class StoryFinder:
             self._checkout = Checkout()  # A session named by id counts on any branch.
             thread = self._thread(session_id)
             return self._tell(thread, [], []) if thread else None
-        apart = self._checkout.lineage.apart - dict(self._checkout.lineage.taken_at).keys()
+        apart = self._checkout.lineage.apart - dict(self._checkout.lineage.merged_at).keys()
         latest = sessions.latest_outside(self._store, self._project_id, apart, _SESSIONS_WEIGHED)
         threads = [thread for session in latest if (thread := self._thread(session.id))]
         threads.sort(key=lambda t: (t.last.turn.active_at, t.last.order), reverse=True)
@@ -96,13 +96,13 @@ class StoryFinder:
 
     def _backwards(self, session_id: int) -> Iterator[StoredTurn]:
         for stored in islice(turns.backwards(self._store, session_id), _TURNS_SKIPPED):
-            is_here = self._checkout.counts(stored.turn.branch, stored.turn.started_at)
+            is_here = self._checkout.includes_work_of(stored.turn.branch, stored.turn.started_at)
             if is_here and not (
-                self._is_only_arriving(stored) or prompts.is_learning(stored.turn.user)
+                self._is_callers_new_turn(stored) or prompts.is_learning(stored.turn.user)
             ):
                 yield stored
 
-    def _is_only_arriving(self, stored: StoredTurn) -> bool:
+    def _is_callers_new_turn(self, stored: StoredTurn) -> bool:
         """Whether this is the caller's own turn, just begun, which the pack need not repeat."""
         own, turn = self._presence.own, stored.turn
         if (
@@ -134,12 +134,12 @@ class StoryFinder:
         for number, thread in enumerate(threads[: _MOST_SIDE_SESSIONS + 1]):
             older = threads[number + 1 : _MOST_SIDE_SESSIONS + 1]
             is_beside = self._presence.is_beside(thread.last.session_id)
-            if not (is_beside or _is_aside(thread, older) or self._outlived(thread, older)):
+            if not (is_beside or _is_aside(thread, older) or self._ran_in_parallel(thread, older)):
                 return number
             passed += [] if is_beside else [thread]
         return threads.index(passed[0]) if passed else 0
 
-    def _outlived(self, thread: Thread, older: list[Thread]) -> bool:
+    def _ran_in_parallel(self, thread: Thread, older: list[Thread]) -> bool:
         """Whether the thread only ran in parallel with one that a limit or an error stopped."""
         stopped = next((t for t in older if t.last.turn.how_it_ended in ("limit", "error")), None)
         last = thread.last.turn
@@ -176,7 +176,7 @@ class StoryFinder:
         return Story(told[::-1], first, delegated, later, earlier, withdrawn)
 
     def _counts(self, stored: StoredTurn) -> bool:
-        return self._checkout.counts(stored.turn.branch, stored.turn.started_at)
+        return self._checkout.includes_work_of(stored.turn.branch, stored.turn.started_at)
 
 
 def _is_aside(thread: Thread, older: list[Thread]) -> bool:

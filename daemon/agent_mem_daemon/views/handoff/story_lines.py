@@ -7,7 +7,7 @@ from agent_mem_daemon.derivation.text import prompts
 from agent_mem_daemon.model.items import clip
 from agent_mem_daemon.store.tables.turns import StoredTurn
 from agent_mem_daemon.views.handoff.fitting import Line
-from agent_mem_daemon.views.handoff.quoting import Piece, Voice, masked, pieces
+from agent_mem_daemon.views.handoff.quoting import Piece, TextKind, masked, pieces
 from agent_mem_daemon.views.handoff.story import Story, Thread, work_status_of
 from agent_mem_daemon.views.masking import Mask
 
@@ -21,7 +21,7 @@ def day(at: int) -> str:
     return clock.date(at)[5:]
 
 
-def typist(stored: StoredTurn) -> str:
+def prompt_author(stored: StoredTurn) -> str:
     return "user" if stored.turn.voice == "person" else "script"
 
 
@@ -94,9 +94,9 @@ class StoryLines:
         return lines + words
 
     def _quote(
-        self, stored: StoredTurn, title: str, text: str, voice: Voice, weight: float
+        self, stored: StoredTurn, title: str, text: str, text_kind: TextKind, weight: float
     ) -> list[Line]:
-        return self._line(stored, title, list(pieces(text, voice)), weight)
+        return self._line(stored, title, list(pieces(text, text_kind)), weight)
 
     def _line(
         self, stored: StoredTurn, title: str, found: list[Piece], weight: float
@@ -112,7 +112,7 @@ class StoryLines:
         self, stored: StoredTurn, title: str, weight: float, is_essential: bool = False
     ) -> list[Line]:
         lines = self._quote(
-            stored, f"{title}, {typist(stored)}", stored.turn.user, "request", weight
+            stored, f"{title}, {prompt_author(stored)}", stored.turn.user, "request", weight
         )
         for line in lines:
             line.is_essential = is_essential

@@ -35,7 +35,7 @@ def latest_summary(view: View, checkout: Checkout) -> Summary | None:
     found = view.items("open", "session_summary", most=_MOST_WEIGHED)
     for item in sorted(found, key=lambda item: item.order, reverse=True):
         act = acts.get(view.store, item.id)
-        if act and isinstance(act.body, Note) and checkout.counts(act.branch, act.at):
+        if act and isinstance(act.body, Note) and checkout.includes_work_of(act.branch, act.at):
             is_hidden = view.policies.hides(item, "pack", view.now)
             return None if is_hidden else Summary(act.id, act.at, act.body.text)
     return None

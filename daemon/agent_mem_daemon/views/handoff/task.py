@@ -2,7 +2,7 @@
 
 from agent_mem_daemon import words
 from agent_mem_daemon.derivation.text import cue_tables, prompts
-from agent_mem_daemon.derivation.text.wording import folded
+from agent_mem_daemon.derivation.text.wording import normalized
 from agent_mem_daemon.model.paths import edited_files
 from agent_mem_daemon.views.handoff.story import Story
 
@@ -13,12 +13,12 @@ _SEQUEL_OF_FINISHED, _SEQUEL_OF_UNFINISHED = 0.6, 0.34
 
 
 def own_words(text: str) -> frozenset[str]:
-    return cue_tables.specific(words.telling(text[:_CHARS_COMPARED], strict=True))
+    return cue_tables.specific(words.content_terms(text[:_CHARS_COMPARED], strict=True))
 
 
 def names_a_task(focus: str) -> bool:
     """ "Carry on", "what is left?" and "commit it" name none."""
-    goes_on = cue_tables.has(folded(focus[:300]), "asks_state") or prompts.takes_over(focus)
+    goes_on = cue_tables.has(normalized(focus[:300]), "asks_state") or prompts.takes_over(focus)
     return bool(own_words(focus)) and not (goes_on or prompts.is_ours(focus))
 
 

@@ -80,14 +80,14 @@ def stem_prefix(term: str) -> str:
 
 def sources_of(turn: Turn, with_commands: bool = True) -> list[Source]:
     found, start = [], 0
-    typist: Speaker = "user" if turn.voice == "person" else "script"
+    prompt_author: Speaker = "user" if turn.voice == "person" else "script"
     for paste in voice.pastes(turn.user):
-        found.append(Source(typist, turn.user[start : paste.start], 0.7))
+        found.append(Source(prompt_author, turn.user[start : paste.start], 0.7))
         found.append(Source("pasted", turn.user[paste.start : paste.end], 0.6))
         start = paste.end
     return [
         *found,
-        Source(typist, turn.user[start:], 0.7),
+        Source(prompt_author, turn.user[start:], 0.7),
         Source("summary", turn.summary, 0.7),
         Source("agent", turn.proposal, 0.8, has_lead=not turn.reply),
         Source("agent", turn.text("remarks"), 0.7 if turn.reply else 1),

@@ -5,7 +5,7 @@ from functools import partial
 from typing import NamedTuple
 
 from agent_mem_daemon import clock
-from agent_mem_daemon.derivation.text.wording import identity
+from agent_mem_daemon.derivation.text.wording import wording_key
 from agent_mem_daemon.derivation.unfinished import CUT_OFF_RULE
 from agent_mem_daemon.model.acts import Note
 from agent_mem_daemon.model.items import HIDDEN, SUMMARY_CHARS, Item, Span, clip, stand_in
@@ -105,7 +105,7 @@ def _is_excluded(
     quoted = stand_in(Span(source.id, "reply", 0, 0), "turn", text, source.turn.started_at)
     hidden = (item for item in derived if policies.hides(item, "retrieval", clock.now()))
     return policies.excludes(quoted, "retrieval") or any(
-        identity(item.summary) in identity(text) for item in hidden
+        wording_key(item.summary) in wording_key(text) for item in hidden
     )
 
 

@@ -34,10 +34,10 @@ def _related() -> dict[str, list[str]]:
 def read_query(text: str) -> Query:
     """A word or two are taken literally. Only a longer question is widened."""
     every = list(dict.fromkeys(words.terms(text)))
-    telling = [t for t in every if words.is_telling(t)]
-    terms = (telling or every)[:_MOST_TERMS]
+    content_terms = [t for t in every if words.is_content_term(t)]
+    terms = (content_terms or every)[:_MOST_TERMS]
     if (
-        len(telling) < _FEWEST_TERMS_OF_A_QUESTION
+        len(content_terms) < _FEWEST_TERMS_OF_A_QUESTION
         or len(text.split()) + len(_IDEOGRAPH.findall(text)) < 4
     ):
         return Query(terms, {})

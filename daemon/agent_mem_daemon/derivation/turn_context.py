@@ -10,7 +10,7 @@ from agent_mem_daemon.derivation.text import prompts
 from agent_mem_daemon.derivation.text.layout import Line, prose_lines
 from agent_mem_daemon.derivation.text.statements import Statement, statements
 from agent_mem_daemon.derivation.text.voice import typed_lines
-from agent_mem_daemon.derivation.text.wording import identity
+from agent_mem_daemon.derivation.text.wording import wording_key
 from agent_mem_daemon.model.items import LASTING, Author, Item, Span, clip
 from agent_mem_daemon.model.ledger import Ledger
 from agent_mem_daemon.model.turns import Turn
@@ -19,7 +19,7 @@ _MOST_STATEMENTS = 60
 
 
 @dataclass
-class Folding:
+class TurnContext:
     ledger: Ledger
     turn: Turn
     # Earlier turns, latest first: of this session, and of any session on this branch.
@@ -54,10 +54,10 @@ class Folding:
 
     def twins(self, text: str, *kinds: str) -> list[Item]:
         """Items of any status on this branch that have the same wording, oldest first."""
-        key = identity(clip(text))
+        key = wording_key(clip(text))
         return [
             item
-            for item in self.ledger.matching(words.telling(clip(text)))
+            for item in self.ledger.matching(words.content_terms(clip(text)))
             if item.type in kinds and self.is_here(item)
-            if key in (identity(clip(item.summary)), identity(item.reworded_from) or None)
+            if key in (wording_key(clip(item.summary)), wording_key(item.reworded_from) or None)
         ]
