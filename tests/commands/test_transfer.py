@@ -4,6 +4,7 @@ import json
 import sqlite3
 from contextlib import closing
 
+from support.in_process import Memory
 from support.user import InProcessUser
 
 THREAD = "01a2acce-2d30-7820-ad4f-180ab07e5700"
@@ -162,3 +163,15 @@ def test_an_import_does_not_erase_what_the_other_machine_forgot(user, shop):
     user.ingest({**turn, "assistant_message": turn["assistant_message"] + "\nThat is all."})
     user.json("rebuild")
     assert open_work(user, shop) == ["call the zanzibar office"]
+
+
+def test_a_word_that_was_erased_everywhere_stays_out_after_moving_memory(user, shop):
+    user.say(shop, "Name the launch", "It is Zanzibar.")
+    user.run("agent-mem", "forget", "--word", "Zanzibar", "--yes")
+    user.run("agent-mem", "export", path := user.home / "all.jsonl")
+    assert '"project":"*"' not in user.run("agent-mem", "export", "-", "--project", "shop").stdout
+    with Memory.new() as moved:
+        moved.import_file(path)
+        moved.ingest(user.event(shop, "What was it?", "The launch is Zanzibar."))
+        [latest] = moved.call("log", limit=1)["items"]
+    assert latest["outcome"].startswith("The launch is") and "Zanzibar" not in latest["outcome"]

@@ -20,6 +20,7 @@ from agent_mem_daemon.model.items import Author, Span
 from agent_mem_daemon.model.turns import Part, Turn
 from agent_mem_daemon.store import ids
 from agent_mem_daemon.store.connection import Store, as_json
+from agent_mem_daemon.store.erasing import erased_words
 from agent_mem_daemon.store.tables import acts, anchors, erasures, projects, sessions, turns
 from agent_mem_daemon.store.tables.projects import Project
 from agent_mem_protocol import jsontext
@@ -29,6 +30,7 @@ from agent_mem_protocol.repository import locate
 
 FORMAT = "agent-mem-export"
 FORMAT_VERSION = 3
+ANY_PROJECT = "*"
 _PAGE_IDS = 500
 _PAGE_CHARS = 2_000_000
 
@@ -96,7 +98,8 @@ Line = Header | ProjectLine | TurnLine | AnchorLine | ActLine | ErasureLine | En
 _LINE: "msgspec.json.Decoder[Line]" = msgspec.json.Decoder(Line)
 
 
-def page(store: Store, chosen: list[Project], after: int | None) -> tuple[list[str], int | None]:
+def page(store: Store, only: Project | None, after: int | None) -> tuple[list[str], int | None]:
+    chosen = [only] if only else projects.every(store)
     uids = {project.id: project.uid for project in chosen}
     if after is None:
         opening = [Header(FORMAT_VERSION, len(chosen)), *(project_line(store, p) for p in chosen)]
@@ -110,10 +113,11 @@ def page(store: Store, chosen: list[Project], after: int | None) -> tuple[list[s
                 break
     if wanted:
         return lines, after
+    # Words that were erased everywhere are not one project's to give away.
     erased = [
-        ErasureLine(key, uids[project_id], length, digest, clue, at)
+        ErasureLine(key, uids.get(project_id, ANY_PROJECT), length, digest, clue, at)
         for key, project_id, length, digest, clue, at in erasures.select(store)
-        if project_id in uids
+        if project_id in uids or (not only and (key, project_id) == (erased_words.EVERYWHERE, 0))
     ]
     return [as_json(line) for line in (*erased, End())], None
 
@@ -211,14 +215,15 @@ class _Merger:
             self._begin(intake.store, line)
         elif not self._has_header:
             raise Refusal("the export's first line is damaged")
+        elif isinstance(line, ErasureLine) and line.project in (ANY_PROJECT, *self._projects):
+            owner = self._projects[line.project][0].id if line.project != ANY_PROJECT else 0
+            row = (line.key, owner, line.length, line.digest, line.clue, line.at)
+            erasures.adopt(intake.store, erasures.Erasure(*row))
         elif line is None or getattr(line, "project", None) not in (None, *self._projects):
             intake.skipped += 1
         elif isinstance(line, ProjectLine):
             self._projects[line.uid] = (self._project(intake.store, line), line.erased_before)
-        elif isinstance(line, ErasureLine):
-            row = (line.key, self._projects[line.project][0].id, line.length, line.digest)
-            erasures.adopt(intake.store, erasures.Erasure(*row, line.clue, line.at))
-        elif not isinstance(line, End) and (local_id := self._record(intake, line)):
+        elif not isinstance(line, End | ErasureLine) and (local_id := self._record(intake, line)):
             self._ids.add(intake.store, line.id, local_id)
 
     def finish(self, intake: Intake) -> None:

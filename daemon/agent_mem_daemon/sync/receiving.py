@@ -119,8 +119,8 @@ class Receiver:
     def _take_erasure(self, intake: Intake, line: ErasureLine) -> None:
         store = intake.store
         project = self._project(store, line.project)
-        owner = 0 if line.project == records.ANY_PROJECT else erasures.OF_ERASED_PROJECT
-        if not project and line.project not in (records.ANY_PROJECT, records.ERASED_PROJECT):
+        owner = 0 if line.project == exchange.ANY_PROJECT else erasures.OF_ERASED_PROJECT
+        if not project and line.project not in (exchange.ANY_PROJECT, records.ERASED_PROJECT):
             self._kept_out += 1
         erasure = erasures.Erasure(
             line.key, project.id if project else owner, line.length, line.digest, line.clue, line.at

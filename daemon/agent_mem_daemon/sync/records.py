@@ -14,8 +14,8 @@ from agent_mem_daemon.store.connection import Store
 from agent_mem_daemon.store.tables import sync_log
 from agent_mem_daemon.store.tables.turns import Origin
 
-# In place of an erasure's project.
-ANY_PROJECT, ERASED_PROJECT = "*", "-"
+# In place of an erasure's project, as `exchange.ANY_PROJECT` is.
+ERASED_PROJECT = "-"
 
 
 class Header(Struct, tag="segment"):

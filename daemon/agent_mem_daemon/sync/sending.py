@@ -93,7 +93,7 @@ class _Filling:
 
     def _uid(self, project_id: int) -> str:
         if not (project := self._known.get(project_id)):
-            return records.ERASED_PROJECT if project_id else records.ANY_PROJECT
+            return records.ERASED_PROJECT if project_id else exchange.ANY_PROJECT
         self.projects.add(project)
         return project.uid
 

@@ -102,5 +102,5 @@ class ExportPage(Result):
 @operation()
 def export(call: Call, arguments: Export) -> ExportPage:
     key = arguments.project_key
-    chosen = [projects.require(call.store, key)] if key else projects.every(call.store)
-    return ExportPage(*exchange.page(call.store, chosen, arguments.after))
+    only = projects.require(call.store, key) if key else None
+    return ExportPage(*exchange.page(call.store, only, arguments.after))
