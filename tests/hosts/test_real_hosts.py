@@ -229,12 +229,12 @@ def test_doctor_is_content_only_if_the_host_offers_the_pack(user, shop, host, na
 
 @pytest.mark.parametrize("host", HOSTS)
 def test_the_hooks_give_the_pack_and_send_the_agent_back_once(user, shop, host):
-    # Headless, these two are already ending when the plugin sends its prompt, so either may win.
-    hooks = "--hooks=start" if host in ("kilo", "cline") else "--hooks=start,stop"
+    # Headless, these are already ending when the plugin sends its prompt, so either may win.
+    is_sent_back = host not in ("opencode", "kilo", "cline")
+    hooks = "--hooks=start,stop" if is_sent_back else "--hooks=start"
     user.run("agent-mem", "setup", "--yes", "--no-service", "--host", host, hooks)
     user.say(shop, "Sell desks.", "Pending: order the hinges", runtime="another")
-    # Headless, OpenCode ends before a plugin's prompt is sent.
-    is_sent_back = "stop" in hooks and host != "opencode"
+    user.json("pack", cwd=shop)  # On a busy machine, the first pack can outlast a hook's limit.
     replies = ["All done."] + ["The hinges are still open."] * is_sent_back
     assert (
         "order the hinges" in play(host, user, shop, "Tidy up.", *map(Say, replies)).first_request

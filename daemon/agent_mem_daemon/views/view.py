@@ -1,7 +1,7 @@
 """Reading one project's items with its policies applied. Valid until the project next changes."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 from agent_mem_daemon import clock
@@ -137,15 +137,10 @@ class View:
 
     @cached_property
     def reversed_choices(self) -> list[Item]:
-        statuses: tuple[Status, ...] = ("superseded", "dropped")
-        kinds = ("decision", "quote", "objective", "constraint")
-        return [
-            item
-            for status in statuses
-            for item in items.with_status(
-                self.store, self.project.id, status, kinds, _WITHDRAWN_MASKED
-            )
-        ]
+        """Choices and rules that were replaced. A rule that was dropped is in `withdrawn`."""
+        choices = ("decision", "quote", "objective")
+        read = partial(items.with_status, self.store, self.project.id, each=_WITHDRAWN_MASKED)
+        return read("superseded", (*choices, "constraint")) + read("dropped", choices)
 
     @cached_property
     def dormant_count(self) -> int:
