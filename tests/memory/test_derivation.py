@@ -135,7 +135,7 @@ def reach(request, monkeypatch):
     if request.param:
         for module in (ledger, items):
             monkeypatch.setattr(module, "CLOSED_REACH", 2)
-            monkeypatch.setattr(module, "REMARK_REACH", 4)
+            monkeypatch.setattr(module, "NUMEROUS_REACH", 4)
 
 
 @given(histories(), st.data())
