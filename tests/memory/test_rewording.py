@@ -168,3 +168,36 @@ def test_a_reversed_rule_does_not_come_back_as_a_wish(user, shop, said, reversal
     user.say(shop, "Paint the fence", session_id="today")
     brief = user.json("pack", "--focus", "Add a CSV importer for suppliers", cwd=shop)["text"]
     assert not [prompt for prompt in said if prompt in brief]
+
+
+@pytest.mark.parametrize("take_back", [("repair", "undo"), ("mark", "dismissed")])
+def test_taking_back_a_middle_version_leaves_only_the_latest(user, shop, take_back):
+    first = note(user, shop, "Use Redis", "decision")
+    second = reword(user, shop, first, "Use Valkey", "decision")
+    reword(user, shop, second, "Use Postgres", "decision")
+    user.json(*take_back, second)
+    [line] = decisions(user, shop)
+    assert "Postgres" in line and "|" not in line
+
+
+def test_reopening_a_dismissed_version_ends_the_one_that_had_come_back(user, shop):
+    second = reword(user, shop, note(user, shop, "Use Redis", "decision"), "Use Valkey", "decision")
+    for status, live in [("dismissed", "Redis"), ("open", "Valkey")] * 2:
+        user.json("mark", status, second)
+        [line] = decisions(user, shop)
+        assert live in line and "|" not in line
+
+
+def test_a_rewording_keeps_tags_and_importance(user, shop):
+    first = note(user, shop, "Use Redis", "decision", "--tag", "infra", "--importance", 5)
+    second = reword(user, shop, first, "Use Valkey", "decision")
+    with user.agent(shop) as agent:
+        found = agent.call("mem_get", observation_id=second)
+    assert (found["tags"], found["importance"]) == (["infra", "reworded"], 5)
+
+
+def test_a_rule_that_holds_everywhere_is_still_one_when_replaced(user, shop):
+    user.say(shop, "Hello")
+    first = user.json("note", "Never push to main", "--everywhere")["id"]
+    user.json("note", "Never push to trunk", "--supersedes", first, cwd=shop)
+    assert "(everywhere) Never push to trunk" in pack(user, shop)

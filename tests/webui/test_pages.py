@@ -258,3 +258,19 @@ def test_the_runtime_page_shows_syncs_machines_and_damaged_files(user, shop, sit
     user.run("agent-mem", "sync", "now", check=False)
     page = site.send("GET", "/ui/runtime").text
     assert f"{damaged.name}</code> is damaged" in page and "verdict is-open" in page
+
+
+def test_a_rule_of_two_projects_holds_everywhere_once(user, shop, site):
+    for folder in (shop, user.project("blog")):
+        rule = user.json("note", "Never push to main", "--type", "constraint", cwd=folder)
+        site.submit(f"/ui/observations/{rule['id']}/confirm", everywhere="yes")
+    assert [rule["everywhere"] for rule in user.json("rules", cwd=folder)["items"]] == [True]
+    refused = site.submit("/ui/projects/(everywhere)/notes", text="Use Redis", type="decision")
+    assert "nly a rule can hold everywhere" in refused.text
+
+
+def test_a_link_to_no_sentence_offers_nothing_to_dismiss(user, shop, site):
+    user.say(shop, "Hello")
+    assert "The quoted sentence" in site.send("GET", "/ui/turns/1?said=user.0.5").text
+    assert "The quoted sentence" not in site.send("GET", "/ui/turns/1?said=user.90.99").text
+    assert site.send("GET", "/ui/turns/1?said=x").status == 400

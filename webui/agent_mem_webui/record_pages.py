@@ -103,8 +103,9 @@ def _around(before: str, after: str) -> Json:
 
 async def turn(request: Request) -> Json:
     found = await read(request, "mem_get")
-    said = request.query_params.get("said")
-    explained = await read(request, "explain_turn", said=said.split(".") if said else None)
+    said = request.query_params.get("said") or "user"
+    place = dict(zip(("part", "start", "end"), said.split("."), strict=False))
+    explained = await read(request, "explain_turn", **place)
     if sentence := explained["sentence"]:
         sentence |= _around(sentence["before"], sentence["after"])
     return {

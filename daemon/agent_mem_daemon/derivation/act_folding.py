@@ -165,13 +165,16 @@ class ActFolder:
             if self._has_changed_since(item):
                 continue
             newer = self._latest_version(item) if fields["status"] == "open" else None
+            before = item.state
             self._ledger.update(item, rule, **fields, settled_by=self._act.author)
             # Reopening ends the newer version, unless that is a rule and this item is not.
             is_live = newer and newer is not item and newer.state.status == "open"
             if newer and is_live and newer.is_rule <= item.is_rule:
                 self._supersede(newer, item, "earlier_version_reopened")
-            if fields["status"] == "dismissed":
+            if fields["status"] == "dismissed" and before.status != "superseded":
                 self._bring_back_replaced(item)
+            if (before.status, fields["status"]) == ("dismissed", "open"):
+                self._replace_again(item, before.seq)
 
     def _has_changed_since(self, item: Item) -> bool:
         """Whether a new failure or edit came later in the act's turn, and so must stay open."""
@@ -191,6 +194,17 @@ class ActFolder:
             old = self._current(entry.item_id) if entry.status == "superseded" else None
             if old and entry.before and old.state.replaced_by == false.id:
                 self._return_to(old, entry.before, "replacement_dismissed")
+
+    def _replace_again(self, reopened: Item, dismissed_seq: int) -> None:
+        """Ends the items that came back when this one was dismissed."""
+        first, then = (
+            items.journal(self._store, self._act.project_id, seq - 1, seq)
+            for seq in (reopened.created_seq, dismissed_seq)
+        )
+        replaced = {entry.item_id for entry in first if entry.status == "superseded"}
+        for item_id in sorted(replaced & {e.item_id for e in then if e.status == "open"}):
+            if (old := self._current(item_id)) and old.state.status == "open":
+                self._supersede(old, reopened, "supersedes")
 
     def _current(self, item_id: int) -> Item | None:
         if held := self._ledger.get(item_id):
@@ -245,10 +259,19 @@ class ActFolder:
 
     def _undo(self, act_id: int) -> None:
         if seq := self._seq_of(act_id):
-            for entry in reversed(items.journal(self._store, self._act.project_id, seq - 1, seq)):
+            entries = items.journal(self._store, self._act.project_id, seq - 1, seq)
+            for entry in [e for e in reversed(entries) if not self._is_replaced_twice(e.item_id)]:
                 item = self._current(entry.item_id)
                 if item and item.state.status == entry.status:  # Skip an item that changed later.
                     self._return_to(item, entry.before, "undo")
+
+    def _is_replaced_twice(self, item_id: int) -> bool:
+        """If so, bringing it back would leave two live versions."""
+        item = self._current(item_id)
+        if not item or item.state.status != "superseded":
+            return False
+        newer = self._current(item.state.replaced_by or 0)
+        return newer is not None and newer.state.status == "superseded"
 
     def _restore(self, restore: Restore) -> None:
         if seq := self._seq_of(restore.snapshot_id):

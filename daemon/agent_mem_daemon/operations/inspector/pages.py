@@ -143,7 +143,9 @@ def timeline_turns(call: Call, arguments: TimelinePage) -> Listing[TurnInProject
 
 
 class InTurn(tool.Get, kw_only=True):
-    said: tuple[Part, int, int] | None = None  # A sentence's part and range in the turn.
+    part: Part = "user"  # With `start` and `end`, where a sentence is in the turn.
+    start: Annotated[int, Meta(ge=0)] = 0
+    end: Annotated[int, Meta(ge=0)] = 0
 
 
 class Sentence(Result):
@@ -165,9 +167,8 @@ def explain_turn(call: Call, arguments: InTurn) -> ExplainedTurn:
     if not (stored := turns.get(call.store, arguments.observation_id)):
         raise NotFound(f"{arguments.observation_id} is an item, not a turn")
     sentence = None
-    if arguments.said:
-        part, start, end = arguments.said
-        text = stored.turn.text(part)
+    text, start, end = stored.turn.text(arguments.part), arguments.start, arguments.end
+    if text[start:end].strip():
         is_hidden = Mask.of(view).hides(text[start:end], stored.id)
         sentence = Sentence(text[:start], text[start:end], text[end:], is_hidden)
     place = turns.ids_in_session(call.store, stored.session_id).index(stored.id)

@@ -45,7 +45,9 @@ class NoteCreated(Result):
 def mem_note_create(call: Call, arguments: tool.Note) -> NoteCreated:
     if arguments.supersedes and not arguments.project_key:
         owner = owner_of(call, arguments.supersedes, to_write=True)
-        if owner.uid == projects.EVERYWHERE or not call.own:
+        if owner.uid == projects.EVERYWHERE:
+            return note_everywhere(call, arguments)
+        if not call.own:
             return _create(call, owner, arguments)
     project = call.project(arguments.project_key, to_write=True, may_create=True)
     return _create(call, project, arguments)
@@ -61,6 +63,8 @@ def _create(call: Call, project: Project, arguments: tool.Note) -> NoteCreated:
     note = clean_act(msgspec.convert(arguments, Note, from_attributes=True))
     if not note.text:
         raise Refusal("`text` is empty; give one self-contained statement")
+    if project.uid == projects.EVERYWHERE and note.type != "constraint":
+        raise Refusal("only a rule can hold everywhere; add this to one project")
     branch = None
     if note.supersedes:
         if owner_of(call, note.supersedes, to_write=True).id != project.id:
@@ -68,13 +72,17 @@ def _create(call: Call, project: Project, arguments: tool.Note) -> NoteCreated:
         old = shown_item(call, note.supersedes)
         if not checkouts.of(call, project).includes_work_of(old.branch, old.created_at):
             branch = old.branch  # Another branch's work stays there.
+        if tool.REWORDED in note.tags:  # Policies and the ranking go by these.
+            note.tags = [*dict.fromkeys([*old.tags, *note.tags])]
+            if note.importance == Note(text="").importance:
+                note.importance = old.importance
         earlier = acts.get(call.store, old.id)
         if earlier and isinstance(earlier.body, Note) and tool.REWORDED in note.tags:
             note.quote_id = earlier.body.quote_id if note.type == "constraint" else None
     if arguments.quote.strip():
         note.quote_id = _quote_anchor(call, project, note, clean_text(arguments.quote))
     branch = branch or checkouts.branch_of(call, project)
-    existing = _same_open_note(call, project, note, branch)
+    existing = same_open_note(call, project, note, branch)
     session_id = call.session(project, arguments.session_id)
     act = existing or record_act(call, project, note, session_id, branch=branch)
     note = cast(Note, act.body)
@@ -114,7 +122,7 @@ def _quote_anchor(call: Call, project: Project, note: Note, quote: str) -> int:
     return anchors.ensure(call.store, span, "quote")
 
 
-def _same_open_note(call: Call, project: Project, note: Note, branch: str | None) -> Act | None:
+def same_open_note(call: Call, project: Project, note: Note, branch: str | None) -> Act | None:
     """An identical open note, if there is one, so that repeating a note makes no second item."""
     for act in acts.same_notes(call.store, project.id, note):
         wait_for_fold(call, project)

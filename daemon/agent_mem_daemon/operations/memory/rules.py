@@ -10,6 +10,7 @@ from agent_mem_daemon.model.items import Item
 from agent_mem_daemon.operations.acting import record_act
 from agent_mem_daemon.operations.call import Call
 from agent_mem_daemon.operations.ids import owner_of, shown_item
+from agent_mem_daemon.operations.memory.notes import same_open_note
 from agent_mem_daemon.operations.results import Listing, Result, ShortItem, listing, short_item
 from agent_mem_daemon.operations.scope import sources_of, view_of
 from agent_mem_daemon.operations.table import operation
@@ -96,16 +97,18 @@ def confirm_rules(call: Call, arguments: Confirm) -> Listing[Confirmed]:
         act = acts.get(call.store, item.id)
         quote_id = act.body.quote_id if act and isinstance(act.body, Note) else None
         text = without_opener(item.summary) if item.type == "said" else item.summary
-        made = []
+        note = Note(text=text, type="constraint", tags=[*item.tags], importance=item.importance)
+        rule_id, made = item.id, []
         if target != project:
             moved = Mark(ids=[item.id], status="superseded", reason="It holds everywhere")
-            made.append(record_act(call, target, Note(text=text, type="constraint")).id)
+            existing = same_open_note(call, target, note, None)
+            rule_id = (existing or record_act(call, target, note)).id
+            made += [] if existing else [rule_id]
             made.append(record_act(call, project, moved).id)
         elif not (item.is_rule and item.basis == "stated"):
-            note = Note(text=text, type="constraint", supersedes=item.id, quote_id=quote_id)
-            made.append(record_act(call, project, note).id)
+            note.supersedes, note.quote_id = item.id, quote_id
+            made.append(rule_id := record_act(call, project, note).id)
         is_everywhere = target.uid == projects.EVERYWHERE
-        rule_id = made[0] if made else item.id
         confirmed.append(Confirmed(rule_id, item.id, text, target.key, is_everywhere, made))
     return listing(confirmed)
 
