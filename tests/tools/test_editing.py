@@ -145,3 +145,37 @@ def test_a_write_sent_again_after_a_forget_is_answered_and_not_applied_twice(
     shop.call("mem_forget", ids=[state(shop, "The launch is called Falcon")])
     assert text_form(method, send()) == "already_applied: yes"
     assert shop.call("mem_recent")["count"] == 1
+
+
+@pytest.mark.parametrize("kind", ["constraint", "pending_item"])
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        ("Keep retries > 5", "Keep retries < 5"),
+        ("Write the parser in C++", "Write the parser in C#"),
+        ("Run the linter before the tests", "Run the linter after the tests"),
+        ("Turn caching on in staging", "Turn caching off in staging"),
+        ("Copy the dump to staging", "Copy the dump from staging"),
+        ("Scale the workers up at night", "Scale the workers down at night"),
+        ("Deploy plan A", "Deploy plan B"),
+    ],
+)
+def test_statements_that_differ_in_a_sign_or_a_small_word_are_no_duplicates(shop, kind, one, other):
+    for text in (one, other):
+        state(shop, text, kind)
+    assert proposed(shop) == []
+
+
+@pytest.mark.parametrize("names", [["Valkey"], ["Valkey", "KeyDB"]])
+def test_undoing_a_restore_adds_no_second_version_of_what_was_reworded_since(shop, names):
+    def reword(name):
+        shop.call("mem_note_create", text=f"Try {name}", type="pending_item", supersedes=first)
+
+    first = state(shop, "Try Redis", "pending_item")
+    snapshot = shop.call("mem_snapshot_create", label="start")["id"]
+    for name in names:
+        reword(name)
+    undo = shop.call("mem_snapshot_restore", snapshot_id=snapshot)["undo_snapshot_id"]
+    reword("Postgres")
+    shop.call("mem_snapshot_restore", snapshot_id=undo)
+    assert [i["summary"] for i in shop.call("mem_open_work")["pending_items"]] == ["Try Postgres"]

@@ -15,6 +15,8 @@ REPAIR_STATUS: dict[str, Status] = {
 _ALIKE = 0.8
 _MOST_COMPARED = 40
 _NO_SUBJECT = words.content_terms("always never avoid without please siempre nunca sin")
+# Signs and stop words that are no terms, but change what a statement means.
+_QUALIFIER = re.compile(r"[<>=]|!(?==)|\b(?:before|after|during|from|all|some|or|if)\b")
 _NEGATION = re.compile(r"\b(?:not?|never|avoid|without|nunca|sin)\b|n['’]t\b|ない|禁止|不|别", re.I)
 
 
@@ -76,6 +78,8 @@ def _is_reordered(one: Item, other: Item) -> bool:
 
 def _says_no_more(item: Item, other: Item) -> bool:
     """Whether `item` adds nothing to `other`. Rules and decisions must have the very same words."""
+    if _QUALIFIER.findall(item.summary.lower()) != _QUALIFIER.findall(other.summary.lower()):
+        return False
     own, its = _subject(item), _subject(other)
     return own == its or (own < its and item.type not in LASTING)
 

@@ -177,7 +177,14 @@ def to_restore(
     if not is_undo:
         return changed
     last_rules = {entry.item_id: entry.rule for entry in journal(store, project_id, seq)}
-    return [(item, state) for item, state in changed if last_rules[item.id] == RESTORE]
+    newer = {item.id: state.replaced_by for item, state in changed if state}
+    left = {item.id for item, _ in changed if last_rules[item.id] != RESTORE}
+    for item, _ in changed:  # What was reworded since must not get a second live version.
+        later = newer.get(item.id) if item.state.status == "superseded" else None
+        while later and later not in left and last_rules[item.id] != RESTORE:
+            left.add(later)
+            later = newer.get(later)
+    return [(item, state) for item, state in changed if item.id not in left]
 
 
 def undo_after(store: Store, project_id: int, seq: int) -> None:
