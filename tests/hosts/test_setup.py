@@ -326,3 +326,39 @@ def test_print_gives_a_whole_document_and_changes_nothing(user, host, table):
     command = json.loads(done.stdout)[table]["agent-mem"]["command"]
     assert Path(command[0] if host == "opencode" else command).is_file()
     assert list(user.home.iterdir()) == []
+
+
+@posix_only
+@pytest.mark.parametrize(
+    ("host", "program", "package"),
+    [
+        ("pi", "pi", "@earendil-works/pi-coding-agent"),
+        ("kilo", "kilo", "@kilocode/cli"),
+        ("copilot-cli", "copilot", "@github/copilot"),
+    ],
+)
+def test_another_program_of_a_hosts_name_is_not_that_host(user, host, program, package):
+    command = user.home / program
+    command.touch(0o755)
+    user.env["PATH"] = f"{user.home}:{user.env['PATH']}"
+    assert "No coding agent was found" in user.set_up("--dry-run").stdout
+
+    (folder := user.home / "node_modules" / package).mkdir(parents=True)
+    command.symlink_to(command.rename(folder / "cli.js"))
+    assert host in user.set_up("--dry-run").stdout.splitlines()
+
+
+@pytest.mark.parametrize(
+    ("host", "name"),
+    [
+        ("pi", ".pi/agent/mcp.json"),
+        ("cursor", ".cursor/mcp.json"),
+        ("antigravity", ".gemini/config/mcp_config.json"),
+    ],
+)
+def test_a_file_without_servers_shows_one_host_and_comes_back_the_same(user, host, name):
+    (path := user.home / name).parent.mkdir(parents=True)
+    path.write_text(own := '{\n  "mcpServers": {}\n}\n')
+    assert f"Set up: {host}." in user.set_up().stdout
+    user.set_up("--remove")
+    assert path.read_text() == own

@@ -153,3 +153,19 @@ def test_the_files_are_as_open_to_others_as_their_folder(user, shared):
     shared.chmod(0o770)
     sync(user, "setup", shared, "--yes")
     assert sorted(stat.S_IMODE(path.stat().st_mode) for path in shared.rglob("*")) == [0o660, 0o770]
+
+
+def test_an_agents_shell_gets_no_key_and_neither_starts_nor_ends_a_sync(user, other, shared):
+    sync(user, "setup", shared, "--yes")
+    key = sync(user, "key").strip()
+    user.env["CLAUDECODE"] = other.env["CODEX_THREAD_ID"] = "1"
+    for person, *argv in (
+        (user, "key"),
+        (user, "off"),
+        (other, "setup", other.home, "--yes"),
+        (other, "join", shared, "--yes"),
+    ):
+        shown = sync(person, *argv, stdin=key, check=False)
+        assert "your own terminal" in shown and key not in shown
+    sync(user, "now")
+    assert [person.json("sync", "status")["state"] for person in (user, other)] == ["ok", "off"]

@@ -117,10 +117,13 @@ def call(method: str, /, **arguments: Any) -> Json:
         raise click.BadParameter(found["fault"], context, next(named, None)) from None
 
 
+def is_in_agents_shell() -> bool:
+    return any(os.environ.get(host.shell_variable) for host in HOSTS.values())
+
+
 def _speaker(method: str) -> Json:
     """An agent can run these commands too, and must not speak for the user with them."""
-    is_in_agents_shell = any(os.environ.get(host.shell_variable) for host in HOSTS.values())
-    return {"by_agent": True} if method in _SAID_BY_SOMEONE and is_in_agents_shell else {}
+    return {"by_agent": True} if method in _SAID_BY_SOMEONE and is_in_agents_shell() else {}
 
 
 def view(name: str, method: str, summary: str, *options: Any) -> click.Command:

@@ -5,7 +5,7 @@ import sys
 
 import click
 
-from agent_mem_daemon.cli.common import Json, call, home, json_option, show
+from agent_mem_daemon.cli.common import Json, call, home, is_in_agents_shell, json_option, show
 from agent_mem_daemon.sync.wording import describe
 from agent_mem_protocol.errors import Refusal
 
@@ -17,8 +17,12 @@ _MOST_KEY_CHARS = 1000
 
 
 @click.group()
-def sync() -> None:
+@click.pass_context
+def sync(context: click.Context) -> None:
     """Share memory between your machines, encrypted, through a folder that you already sync."""
+    # What an agent's shell prints goes to its model, and stays in the host's transcript.
+    if (name := context.invoked_subcommand) not in ("now", "status") and is_in_agents_shell():
+        raise Refusal(f"this is an agent's shell. Run `agent-mem sync {name}` in your own terminal")
 
 
 @sync.command()

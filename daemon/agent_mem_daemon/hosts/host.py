@@ -1,5 +1,6 @@
 """What agent-mem must know of a host. Every command loads this, so readers load on demand."""
 
+import os
 import pkgutil
 import re
 import shutil
@@ -21,10 +22,16 @@ class Program(NamedTuple):
     headless_options: tuple[str, ...] = ("-p", "--prompt")  # With one, it runs without a terminal.
     marks_headless: bool = False  # Its transcripts say when it ran that way.
     alias: str = ""  # A second command, which may also be another program's.
+    package: str = ""  # If other programs have its name: a part of the path that it links to.
 
     @property
     def names(self) -> list[str]:
         return [*filter(None, (self.name, self.alias))]
+
+    def is_on_path(self) -> bool:
+        """Another program of the same name does not count."""
+        path = shutil.which(self.name)
+        return path is not None and self.package in os.path.realpath(path)
 
 
 class Host:
@@ -80,7 +87,7 @@ class Host:
     def is_installed(self) -> bool:
         """Judged by its files, without running it."""
         traces = [self.folder(), *self.transcript_roots()]
-        is_on_path = self.program and shutil.which(self.program.name)
+        is_on_path = self.program and self.program.is_on_path()
         return bool(is_on_path) or any(path.exists() for path in traces)
 
     def is_database(self, path: str) -> bool:

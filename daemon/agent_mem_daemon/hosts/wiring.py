@@ -57,6 +57,7 @@ class Wiring:
     servers_name: str  # The file in its folder that lists MCP servers.
     servers_key: str = "mcpServers"
     entry_extras: Mapping[str, Any] = {}  # More keys for the entry, as to load tools up front.
+    keeps_empty_list: bool = False  # The file is there for that list, and the host may require it.
     variables_key: str = "env"
     permissions_name: str = ""  # A file whose `permissions.allow` approves tools by name.
     approval_advice: str = ""  # Shown by set-up, if no setting approves the tools.
@@ -131,7 +132,9 @@ class Wiring:
 
     def disconnect(self, file: SettingsFile) -> None:
         if self.entry_in(file):
-            file.delete(self.servers_key, SERVER)
+            del file.table(self.servers_key)[SERVER]
+            if not (self.keeps_empty_list or file.get(self.servers_key)):
+                file.delete(self.servers_key)
         if file.path == self.folder() / self.permissions_name:
             allowed = file.strings("permissions", "allow")
             if others := [rule for rule in allowed if rule not in _ALLOW_RULES]:

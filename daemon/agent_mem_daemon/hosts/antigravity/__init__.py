@@ -21,7 +21,7 @@ def _fuller(path: str) -> str:
 
 
 class _Wiring(Wiring):
-    servers_name = "mcp_config.json"
+    servers_name, keeps_empty_list = "mcp_config.json", True
     approval_advice = "Antigravity may ask before each tool until you allow it"
 
 

@@ -59,6 +59,7 @@ class _Wiring(_Entry):
         script=Path(__file__).with_name("plugin.js"),
         advice="Cline sends an agent back only in a terminal",
     )
+    keeps_empty_list = True  # Cline rejects a file without it.
     approval_advice = "With auto-approve off, Cline asks before each of the bridge's tools"
 
     def servers_file(self) -> Path:
@@ -71,11 +72,6 @@ class _Wiring(_Entry):
         entry = _Entry(self.host, lambda: file.path.parent)
         entry.servers_name = file.path.name
         entry.connect(file, home)
-
-    def disconnect(self, file: SettingsFile) -> None:
-        """Cline rejects a file without the list."""
-        if self.entry_in(file):
-            del file.table(self.servers_key)[SERVER]
 
     def obstacles(self) -> Iterator[Obstacle]:
         for file in map(SettingsFile, self.settings_paths()):

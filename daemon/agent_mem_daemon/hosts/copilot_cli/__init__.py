@@ -50,7 +50,7 @@ class CopilotCli(Host):
     reader_version = 2
     shell_variable = "COPILOT_CLI"
     writes_late = True
-    program = Program("copilot", prompt_option=("-i",))
+    program = Program("copilot", prompt_option=("-i",), package="@github")
     wiring_class, client_names = _Wiring, "copilot"
 
     def recognises(self, record: dict[str, Any]) -> bool:

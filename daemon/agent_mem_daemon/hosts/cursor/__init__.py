@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 
 class _Wiring(Wiring):
-    servers_name = "mcp.json"
+    servers_name, keeps_empty_list = "mcp.json", True
     # Its allow-list in permissions.json would replace and lock the user's own, so none is written.
     approval_advice = (
         f"Cursor asks before each tool until you allow it. For its CLI, `agent mcp enable {SERVER}`"

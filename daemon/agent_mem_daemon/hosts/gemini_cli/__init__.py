@@ -83,8 +83,8 @@ class GeminiCli(Host):
 
     def is_installed(self) -> bool:
         """Antigravity keeps its files in the same folder."""
-        names = {path.name for path in self.folder().glob("*")} - {"config", "GEMINI.md"}
-        is_anothers = names and all(name.startswith("antigravity") for name in names)
+        names = {path.name for path in self.folder().glob("*")} - {"GEMINI.md"}
+        is_anothers = names and all(name.startswith(("antigravity", "config")) for name in names)
         return bool(self.program_path()) or (not is_anothers and super().is_installed())
 
     def places(self, root: Path) -> list[Path]:

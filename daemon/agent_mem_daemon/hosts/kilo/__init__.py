@@ -41,7 +41,7 @@ class Kilo(OpenCode):
     name = "kilo"
     reader_version = 1
     shell_variable = "KILO"
-    program = Program("kilo", headless_options=("run",), prompt_option=("--prompt",))
+    program = Program("kilo", ("--prompt",), ("run",), package="kilocode")
     wiring_class, client_names = _Wiring, "kilo"
 
 

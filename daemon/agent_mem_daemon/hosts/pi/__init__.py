@@ -22,7 +22,7 @@ def _configured_folder(folder: Path) -> Path | None:
 
 class _Wiring(Wiring):
     hooks = Plugin(f"extensions/{SERVER}.js", script=Path(__file__).with_name("extension.js"))
-    servers_name = "mcp.json"
+    servers_name, keeps_empty_list = "mcp.json", True
     # Otherwise the tools are not offered, and the model has to write a script to call one.
     entry_extras = MappingProxyType({"exposure": "direct"})
 
@@ -43,7 +43,7 @@ class Pi(Host):
     transcripts, transcript_names = "sessions", r"\.jsonl$"
     reader_class = "pi.reader:PiReader"
     shell_variable = "PI_CODING_AGENT"
-    program = Program("pi", headless_options=("-p", "--print", "--mode"))
+    program = Program("pi", headless_options=("-p", "--print", "--mode"), package="pi-coding-agent")
     wiring_class, client_names = _Wiring, "pi(?![a-z])"
 
     def transcript_roots(self) -> list[Path]:
