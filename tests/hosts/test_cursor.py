@@ -348,5 +348,7 @@ def test_continue_starts_it_with_the_prompt(user, shop, tmp_path, host, program,
     assert (f"Set up: {host}." in set_up(user)) == (program != "agent")
     set_up(user, "--host", host)
     user.say(shop, "Add refunds.", "")
+    offered = user.run("agent-mem", "continue", cwd=shop, check=False).stderr
+    assert (f"Name a host: {host}" in offered) == (program != "agent")
     shown = user.run("agent-mem", "continue", host, cwd=shop).stdout
     assert f"started with {first}{CONTINUE_PROMPT}." in shown

@@ -59,7 +59,7 @@ def test_of_repeated_keys_the_last_is_changed_and_all_are_deleted():
     assert update(text, {"b": 3}).count('"a"') == 0
 
 
-@pytest.mark.parametrize("text", ['{"a": 1,}', '{"a": 1} /* open', "{'a': 1}", '{"a": 1}{}'])
+@pytest.mark.parametrize("text", ['{"a": 1,,}', '{"a": 1} /* open', "{'a': 1}", '{"a": 1}{}'])
 def test_what_the_hosts_reject_is_rejected(text):
     with pytest.raises(ValueError, match="line 1"):
         parse(text)

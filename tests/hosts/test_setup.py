@@ -362,3 +362,28 @@ def test_a_file_without_servers_shows_one_host_and_comes_back_the_same(user, hos
     assert f"Set up: {host}." in user.set_up().stdout
     user.set_up("--remove")
     assert path.read_text() == own
+
+
+@pytest.mark.parametrize("host", ["opencode", "kilo"])
+@pytest.mark.parametrize(
+    "own",
+    [
+        '{\n  "model": "a,}", // mine, too\n}\n',
+        '{\n  "mcp": {\n    "mine": {"command": ["x",],},\n  },\n}\n',
+        '{"model": "a",}',
+    ],
+)
+def test_trailing_commas_are_kept_where_the_host_takes_them(user, host, own):
+    (path := user.home / ".config" / host / f"{host}.jsonc").parent.mkdir(parents=True)
+    path.write_text(own)
+    user.set_up()
+    assert "agent-mem" in json_edit.parse(path.read_text())["mcp"]
+    user.set_up("--remove")
+    assert path.read_text() == own
+
+
+def test_a_trailing_comma_is_named_where_the_host_rejects_it(user):
+    (path := user.home / ".qwen" / "settings.json").parent.mkdir()
+    path.write_text(own := '{"a": 1,}')
+    assert "a comma stands before" in user.set_up(check=False).stderr
+    assert path.read_text() == own

@@ -1,6 +1,7 @@
 """Choosing a host, and starting it with a prompt."""
 
 import os
+import shutil
 import subprocess
 import sys
 from collections.abc import Collection
@@ -33,7 +34,9 @@ def _is_wired(host: Host) -> bool:
 
 
 def chosen_host(question: str, limited: Collection[str] = ()) -> Host:
-    ready = [host for host in HOSTS.values() if host.program_path() and _is_wired(host)]
+    # An alias may be another program's, so it is run only for a host that the user names.
+    found = (host for host in HOSTS.values() if host.program and shutil.which(host.program.name))
+    ready = [host for host in found if _is_wired(host)]
     ready.sort(key=lambda host: host.name in limited)
     if not ready:
         raise Failure("no host on PATH is set up. Run `agent-mem setup`, or use --print")

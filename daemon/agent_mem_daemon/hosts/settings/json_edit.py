@@ -1,6 +1,7 @@
 """Changing JSON with comments while every other character stays where it is.
 
-Comments are blanked to spaces, so that offsets hold and the standard decoder does the parsing.
+Comments and trailing commas are blanked to spaces, so that offsets hold and the standard decoder
+does the parsing.
 """
 
 import json
@@ -9,6 +10,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 _STRING_OR_COMMENT = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"|//[^\r\n]*|/\*.*?\*/', re.DOTALL)
+_STRING_OR_LAST_COMMA = re.compile(r'("[^"\\]*(?:\\.[^"\\]*)*")|,(?=\s*[\]}])')
 _NOT_SPACE = re.compile(r"\S")
 _DECODER = json.JSONDecoder()
 
@@ -23,12 +25,16 @@ class _Member(NamedTuple):
 
 def parse(text: str) -> Any:
     """An empty file is an empty object. Bad syntax is a ValueError that names the line."""
-    bare = _blank_comments(text)
+    bare = _bare(text)
     return json.loads(bare) if bare.strip() else {}
 
 
 def has_comments(text: str) -> bool:
     return _blank_comments(text) != text
+
+
+def has_trailing_commas(text: str) -> bool:
+    return _bare(text) != _blank_comments(text)
 
 
 def update(text: str, wanted: dict[str, Any]) -> str:
@@ -39,7 +45,7 @@ def update(text: str, wanted: dict[str, Any]) -> str:
 
 
 def _update_container(text: str, start: int, wanted: Any) -> str:
-    members = list(_members(_blank_comments(text), start))
+    members = list(_members(_bare(text), start))
     if isinstance(wanted, list):
         return _update_array(text, start, members, wanted)
     in_force = {member.key: member for member in members}  # Of repeated keys, the last counts.
@@ -77,7 +83,7 @@ def _replace(text: str, member: _Member, value: Any) -> str:
 
 
 def _append(text: str, start: int, label: str, value: Any) -> str:
-    bare = _blank_comments(text)
+    bare = _bare(text)
     members = list(_members(bare, start))
     after_last = members[-1].end if members else start + 1
     close = _skip_space(bare, after_last)
@@ -94,17 +100,19 @@ def _append(text: str, start: int, label: str, value: Any) -> str:
     closing_space = text[after_last + len(comments) : close]
     if not members and "\n" not in closing_space:
         closing_space = f"\n{outer}"
-    addition = ("," if members else "") + comments + lines.replace("\n", f"\n{indent}")
+    addition = comments + lines.replace("\n", f"\n{indent}")
+    if members:
+        addition = f"{addition}," if "," in _blank_comments(comments) else f",{addition}"
     return text[:after_last] + addition + closing_space + text[close:]
 
 
 def _delete(text: str, start: int, index: int) -> str:
-    bare = _blank_comments(text)
+    bare = _bare(text)
     members = list(_members(bare, start))
     member = members[index]
     before, after = text[: member.start], text[member.end :]
-    if index + 1 < len(members):
-        comma = bare.index(",", member.end)
+    comma = _skip_space(uncommented := _blank_comments(text), member.end)
+    if uncommented[comma] == ",":
         after = text[member.end : comma] + text[comma + 1 :]
     elif index:
         comma = bare.index(",", members[index - 1].end)
@@ -135,6 +143,10 @@ def _blank_comments(text: str) -> str:
     return _STRING_OR_COMMENT.sub(
         lambda found: found[0] if found[0][0] == '"' else re.sub(r"[^\n]", " ", found[0]), text
     )
+
+
+def _bare(text: str) -> str:
+    return _STRING_OR_LAST_COMMA.sub(lambda found: found[1] or " ", _blank_comments(text))
 
 
 def _skip_space(bare: str, position: int) -> int:

@@ -11,6 +11,7 @@ from agent_mem_daemon.hosts.settings import json_edit
 from agent_mem_protocol.errors import Refusal
 
 _FORMATS = {".toml": "toml", ".js": "js"}
+_WITH_TRAILING_COMMAS = ("opencode", "kilo")  # Other hosts may reject a file that has one.
 
 
 class UnusableSettings(Refusal):
@@ -34,6 +35,9 @@ class SettingsFile:
             raise self.unusable("is not UTF-8 text") from None
         except (ValueError, RecursionError) as error:
             raise self.unusable(f"is malformed ({error})") from None
+        allows_commas = self._format is not json_edit or path.stem in _WITH_TRAILING_COMMAS
+        if not allows_commas and json_edit.has_trailing_commas(self._text):
+            raise self.unusable("is malformed (a comma stands before a closing bracket)")
         if not isinstance(self.data, dict):
             raise self.unusable("is malformed (it does not hold an object)")
 
